@@ -1,0 +1,68 @@
+"""The entry point: `python cli.py VERB` in a clone, or `rulevault VERB` once installed."""
+
+import argparse
+import errno
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from rulevault import RuleVaultError, __version__
+from rulevault.commands.arguments import Parser
+from rulevault.text import printable
+
+VERBS = {
+    "mine": "find every confident rule in a table or in baskets",
+    "rules": "filter, sort, test and export a store's rules",
+    "explain": "show one rule's counts, its shorter versions, and its rows",
+    "report": "write a store's result as one HTML page",
+    "train": "build a classifier from rules",
+    "predict": "classify rows with a trained model",
+    "info": "show what a store holds, and what mining it cost",
+    "check": "verify every page of a store",
+}
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = Parser(prog="rulevault", description="Find every confident rule, however rare.")
+    parser.add_argument("--version", action="version", version=f"rulevault {__version__}")
+    verbs = parser.add_subparsers(metavar="VERB", required=True)
+    for name, summary in VERBS.items():
+        verb = verbs.add_parser(name, help=summary, description=summary)
+        if name in arguments[:1]:
+            command = import_module(f"rulevault.commands.{name}")
+            command.add_arguments(verb)
+            verb.set_defaults(run=command.run)
+    return parser.parse_args(arguments or ["--help"])
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    # No verb multiplies matrices, and starting BLAS's threads doubles NumPy's import time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        values = vars(parse(sys.argv[1:] if arguments is None else arguments))
+        values.pop("run")(values)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except RuleVaultError as error:
+        return fail(str(error), error.exit_status)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return fail(f"The disk is full ({error.strerror}); make room and run this again.", 1)
+        return fail(str(error), 1)
+    return 0
+
+
+def fail(message: str, status: int) -> int:
+
+    print("Error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,31 @@
+"""Turns option groups into command-line arguments.
+
+A verb's module has `add_arguments(parser)` and `run(values)`. It imports NumPy, Arrow and Rich only
+inside `run`.
+"""
+
+import argparse
+import dataclasses
+from typing import Any, NoReturn
+
+from ..errors import UsageError
+from ..options.base import Options, flag
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(allow_abbrev=False, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see `{self.prog} --help`.")
+
+
+def add_options(parser: argparse.ArgumentParser, *groups: type[Options]) -> None:
+    """Add each group under its docstring. An option that is not typed arrives as None."""
+    for group in groups:
+        section = parser.add_argument_group(group.__doc__)
+        for field in dataclasses.fields(group):
+            text = field.metadata["help"].replace("%", "%%")
+            section.add_argument(
+                flag(field.name), default=None, help=text, **field.metadata["argparse"]
+            )

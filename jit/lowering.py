@@ -1,0 +1,69 @@
+"""The LLVM form of each function in `intrinsics`, and of the casts that read a frame."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from .intrinsics import GOLDEN
+
+INT = types.int64
+I64 = ir.IntType(64)
+
+
+def _lowered(signature: Any, emit: Callable[..., Any]) -> tuple[Any, Any]:
+    return signature, lambda context, builder, _, args: emit(builder, *args)
+
+
+def popcount(typing: Any, word: Any) -> Any:
+    return _lowered(INT(INT), lambda builder, word: builder.ctpop(word))
+
+
+def lowest_bit(typing: Any, word: Any) -> Any:
+    return _lowered(INT(INT), lambda builder, word: builder.cttz(word, cgutils.true_bit))
+
+
+def scramble(typing: Any, word: Any) -> Any:
+    def emit(builder: Any, word: Any) -> Any:
+        return builder.lshr(builder.mul(word, I64(GOLDEN)), I64(1))
+
+    return _lowered(INT(INT), emit)
+
+
+def product_at_least(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    def emit(builder: Any, *words: Any) -> Any:
+        a, b, c, d = (builder.sext(word, ir.IntType(128)) for word in words)
+        return builder.icmp_signed(">=", builder.mul(a, b), builder.mul(c, d))
+
+    return _lowered(types.boolean(INT, INT, INT, INT), emit)
+
+
+def copy_32(typing: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointers = [
+            builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
+            for kind, array, offset in ((target, *args[:2]), (source, *args[2:]))
+        ]
+        cgutils.raw_memcpy(builder, *pointers, I64(32), 1)
+        return context.get_dummy_value()
+
+    return types.none(target, INT, source, INT), emit
+
+
+def as_pointer(typing: Any, slot: Any) -> Any:
+    pointer = cgutils.voidptr_t
+    return _lowered(types.voidptr(INT), lambda builder, slot: builder.inttoptr(slot, pointer))
+
+
+def as_float(typing: Any, slot: Any) -> Any:
+    double = ir.DoubleType()
+    return _lowered(types.float64(INT), lambda builder, slot: builder.bitcast(slot, double))
+
+
+INTRINSICS = {
+    typer.__name__: intrinsic(typer)
+    for typer in (popcount, lowest_bit, scramble, product_at_least, copy_32, as_pointer, as_float)
+}

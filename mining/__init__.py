@@ -1,0 +1,1 @@
+"""The miners and their kernels. They see integer codes, never text or files."""

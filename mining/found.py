@@ -1,0 +1,83 @@
+"""The one form in which every miner stores its rules.
+
+A record is a family: a base rule, and p optional items that change neither count. It stands for the
+2^p rules that add any of them to the antecedent. Families are disjoint, a base antecedent is never
+empty, and a plain rule is a family with no optional items, stored without the words for them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import astuple
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..jit import Array
+from ..storage import Bucket, BucketId, PageStore
+from .layout import LOW, Layout
+
+RULES = "rules"
+ITEMSETS = "itemsets"
+
+
+class RuleBatch(NamedTuple):
+    """Records of int64: the base's key, any optional items' key, `count | antecedent_count << 32`."""
+
+    layout: Layout
+    records: Array
+
+    @property
+    def has_optional(self) -> bool:
+        return bool(self.records.shape[1] > self.layout.words + 1)
+
+    @property
+    def keys(self) -> Array:
+        return self.records[:, : self.layout.words]
+
+    @property
+    def optional(self) -> Array:
+        """Keys in the same layout, with field 0 empty. Only for a batch that `has_optional`."""
+        return self.records[:, self.layout.words : -1]
+
+    @property
+    def counts(self) -> Array:
+        return self.records[:, -1] & LOW
+
+    @property
+    def antecedent_counts(self) -> Array:
+        return self.records[:, -1] >> 32
+
+    @property
+    def consequents(self) -> Array:
+        return self.layout.codes(self.records, 0) + (self.layout.first[0] - 1)
+
+
+class RuleBucket(NamedTuple):
+    """A bucket of such records. Its level is their length, or 0 for families of many lengths."""
+
+    bucket: Bucket
+    layout: Layout
+    max_count: int  # lets a query for the best rules skip the bucket
+
+    @classmethod
+    def write(
+        cls, store: PageStore, level: int, name: BucketId, batch: RuleBatch, kind: str = RULES
+    ) -> "RuleBucket":
+        max_count = int(batch.records.view(np.uint32)[:, -2].max(initial=0))
+        return cls(store.write(kind, level, name, batch.records), batch.layout, max_count)
+
+
+def buckets_to_plain(buckets: Sequence[RuleBucket]) -> dict[str, Any]:
+    """The list as values that msgpack can hold, with each layout once."""
+    layouts = {layout: n for n, layout in enumerate(dict.fromkeys(b.layout for b in buckets))}
+    return {
+        "layouts": [astuple(layout) for layout in layouts],
+        "buckets": [(b.bucket.to_plain(), layouts[b.layout], b.max_count) for b in buckets],
+    }
+
+
+def buckets_from_plain(plain: dict[str, Any]) -> list[RuleBucket]:
+    layouts = [Layout(tuple(sizes), tuple(first), kind) for sizes, first, kind in plain["layouts"]]
+    return [
+        RuleBucket(Bucket.from_plain(bucket), layouts[layout], max_count)
+        for bucket, layout, max_count in plain["buckets"]
+    ]

@@ -1,0 +1,116 @@
+"""The input as it is stored: coded rows, in the order of the source.
+
+Each row carries a word `weight | number << 32`: how many rows it stands for (1 or more), and its
+place among the source's data rows, from 1.
+"""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..jit import Array
+from ..storage import Bucket, Extent, PageStore
+from .layout import LOW, NO_ITEM, Layout
+
+TUPLES = "tuples"
+
+
+class RowBatch(NamedTuple):
+    """Rows as item lists: row r has `items[starts[r] : starts[r + 1]]`, in rising order."""
+
+    starts: Array  # int64[rows + 1]
+    items: Array  # int32
+    weights: Array  # int64[rows]
+    numbers: Array  # int64[rows]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`tuples` holds int64[layout.words + 1] a row: its key, then its weight and number."""
+
+    cardinalities: tuple[int, ...]  # how many values each column has
+    has_class: bool  # if so, it is the last column, and no row lacks it
+    tuples: Bucket
+    item_counts: Array  # int64[item]: the weight of the rows that have the item
+    total: int  # the weight of all rows, at most MAX_ROWS
+
+    @functools.cached_property
+    def layout(self) -> Layout:
+        return Layout.of_table(self.cardinalities, self.has_class)
+
+    @property
+    def buckets(self) -> tuple[Bucket, ...]:
+        return (self.tuples,)
+
+    @property
+    def classes(self) -> range:
+        """The class items."""
+        return range(self.layout.first[0], len(self.item_counts))
+
+    def batches(self, store: PageStore, max_items: int) -> Iterator[RowBatch]:
+        rows = max(1, max_items // len(self.layout.sizes))
+        for records in store.scan(self.tuples, rows * self.tuples.record_bytes):
+            items = np.roll(self.layout.unpack(records), -1, axis=1)
+            present = items != NO_ITEM
+            yield _batch(present.sum(axis=1), items[present], records[:, -1])
+
+
+@dataclass(frozen=True, eq=False)
+class Baskets:
+    """`heads` holds int64[2] a basket: its length, then its weight and number.
+
+    `contents` holds the baskets' items end to end, as int32, each basket's distinct and rising.
+    """
+
+    heads: Bucket
+    contents: Bucket
+    item_counts: Array
+    total: int
+
+    @property
+    def buckets(self) -> tuple[Bucket, ...]:
+        return self.heads, self.contents
+
+    def batches(self, store: PageStore, max_items: int) -> Iterator[RowBatch]:
+        """A batch has at most `max_items` items, unless one basket has more."""
+        offset = 0
+        for heads in store.scan(self.heads, max_items * 4):
+            ends = offset + np.cumsum(heads[:, 0])
+            first = 0
+            while first < len(heads):
+                last = max(first + 1, int(np.searchsorted(ends, offset + max_items, "right")))
+                items = store.read(Extent(self.contents, offset, int(ends[last - 1])))
+                yield _batch(heads[first:last, 0], items, heads[first:last, 1])
+                first, offset = last, int(ends[last - 1])
+
+
+Rows = Table | Baskets
+
+
+def rows_to_plain(rows: Rows) -> dict[str, Any]:
+    """The description as values that msgpack can hold."""
+    plain = {
+        "buckets": [bucket.to_plain() for bucket in rows.buckets],
+        "item_counts": rows.item_counts.astype("<i8").tobytes(),
+        "total": rows.total,
+    }
+    if isinstance(rows, Table):
+        return {**plain, "cardinalities": rows.cardinalities, "has_class": rows.has_class}
+    return plain
+
+
+def rows_from_plain(plain: dict[str, Any]) -> Rows:
+    buckets = [Bucket.from_plain(bucket) for bucket in plain["buckets"]]
+    counts, total = np.frombuffer(plain["item_counts"], "<i8"), plain["total"]
+    if "cardinalities" in plain:
+        return Table(tuple(plain["cardinalities"]), plain["has_class"], buckets[0], counts, total)
+    return Baskets(buckets[0], buckets[1], counts, total)
+
+
+def _batch(lengths: Array, items: Array, tags: Array) -> RowBatch:
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return RowBatch(starts, items, tags & LOW, tags >> 32)

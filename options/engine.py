@@ -1,0 +1,83 @@
+"""How the work is done. None of these changes the rules that are found."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from ..errors import UsageError
+from .base import Options, one_of, option, path, positive, share, size, size_text, switch
+
+ALGORITHMS = ("auto", "confidence", "apriori", "families")
+BLOCKINGS = ("auto", "random", "heuristic-1", "heuristic-2")
+SMALLEST_SHARE = 16 << 10  # of the budget, for one worker
+
+
+def _partition(value: Any) -> tuple[tuple[str, int], ...]:
+    try:
+        if isinstance(value, str):
+            value = [part.rsplit("=", 1) for part in value.split(",")]
+        pairs = value.items() if isinstance(value, Mapping) else value
+        return tuple((str(name).strip(), positive(buckets)) for name, buckets in pairs)
+    except (ValueError, TypeError):
+        raise ValueError("columns with their numbers of buckets, as in car=10,zipcode=5") from None
+
+
+def _buffer_share(value: Any) -> Fraction:
+    if not Fraction(1, 100) <= share(value) <= Fraction(19, 20):
+        raise ValueError("from 1% to 95% of --memory")
+    return share(value)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resources(Options):
+    """resources"""
+
+    memory: int = option(
+        512 << 20, size, "memory budget over all processes (default 512MB)", metavar="SIZE"
+    )
+    workers: int | None = option(
+        None, positive, "cores to use (default: all, or one for a small job)", metavar="N"
+    )
+    max_size: int = option(
+        20 << 30, size, "refuse a store or an export above this (default 20GB)", metavar="SIZE"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        needed = SMALLEST_SHARE * (self.workers or 1)
+        if self.memory < needed:
+            raise UsageError(
+                f"A budget of {size_text(self.memory)} is too small to work in; "
+                f"give --memory {needed >> 10}KB or more."
+            )
+
+    @property
+    def cores(self) -> int:
+        """How many processes or threads a large job may use."""
+        affinity = getattr(os, "sched_getaffinity", None)
+        return self.workers or (len(affinity(0)) if affinity else os.cpu_count() or 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Engine(Resources):
+    """engine"""
+
+    store: str | None = option(
+        None, path, "keep the result in this folder (default: a temporary one)", metavar="DIR"
+    )
+    overwrite: bool = switch("replace a store that holds other data")
+    algorithm: str = option("auto", one_of(*ALGORITHMS), "the miner", metavar="|".join(ALGORITHMS))
+    m1: Fraction | None = option(
+        None, _buffer_share, "share of the budget for T-blocks (default: planned)", metavar="F"
+    )
+    partition: tuple[tuple[str, int], ...] | None = option(
+        None, _partition, "hash buckets by column (default: planned)", metavar="COLUMN=N,..."
+    )
+    blocking: str = option(
+        "auto", one_of(*BLOCKINGS), "how T-buckets form T-blocks", metavar="|".join(BLOCKINGS)
+    )
+    cluster: Any = option(
+        None, lambda cluster: cluster, "run on this Dask scheduler", metavar="ADDRESS"
+    )

@@ -1,0 +1,1 @@
+"""Partitioning, the hypergraph, T-blocking and worker pools. Knows buckets, not rules."""

@@ -1,0 +1,22 @@
+"""A page store and a buffer manager for out-of-core miners. docs/storage.md is the guide."""
+
+from .bucket import Bucket, BucketId, Extent
+from .buffers import Buffer, BufferManager, BufferStats
+from .counts import IOCounts, Traffic
+from .store import BucketWriter, Changes, PageStore
+from .vault import Vault
+
+__all__ = [
+    "Bucket",
+    "BucketId",
+    "BucketWriter",
+    "Buffer",
+    "BufferManager",
+    "BufferStats",
+    "Changes",
+    "Extent",
+    "IOCounts",
+    "PageStore",
+    "Traffic",
+    "Vault",
+]

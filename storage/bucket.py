@@ -1,0 +1,112 @@
+"""A bucket's description, and the bytes of its keys and pages."""
+
+import functools
+import math
+import struct
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import msgpack
+import numpy as np
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
+from numpy.typing import NDArray
+from zlib_ng.zlib_ng import crc32
+
+BucketId = int | str | tuple[int | str, ...]
+
+CRC = struct.Struct("<I")
+PAGE_NUMBER = struct.Struct(">I")
+
+# LMDB's own header and our CRC, so that a page fills a whole number of LMDB's.
+PAGE_OVERHEAD = 24
+
+
+class Bucket(NamedTuple):
+    """A run of fixed-width records. Every page but the last holds `page_records` of them."""
+
+    kind: str
+    level: int
+    id: BucketId
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]  # of one record
+    records: int
+    page_records: int
+    scratch: bool
+
+    @property
+    def key(self) -> bytes:
+        """What the keys of the bucket's pages start with."""
+        return key_of(self.kind, self.level, self.id)
+
+    @property
+    def record_bytes(self) -> int:
+        return self.dtype.itemsize * math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.records * self.record_bytes
+
+    @property
+    def pages(self) -> int:
+        return -(-self.records // self.page_records)
+
+    def empty(self, records: int) -> NDArray[Any]:
+        return np.empty((records, *self.shape), self.dtype)
+
+    def whole(self) -> "Extent":
+        return Extent(self, 0, self.records)
+
+    def pieces(self, max_bytes: int) -> list["Extent"]:
+        """Cover the bucket with extents of at most `max_bytes`, in whole pages where those fit."""
+        step = max(1, max_bytes // self.record_bytes)
+        if self.page_records < step < self.records:
+            step -= step % self.page_records
+        return [
+            Extent(self, start, min(start + step, self.records))
+            for start in range(0, self.records, step)
+        ]
+
+    def to_plain(self) -> list[Any]:
+        """The description as values that msgpack can hold."""
+        return [*self[:3], dtype_to_descr(self.dtype), *self[4:]]
+
+    @classmethod
+    def from_plain(cls, plain: Sequence[Any]) -> "Bucket":
+        kind, level, name, dtype, shape, *rest = plain
+        name = tuple(name) if isinstance(name, list) else name
+        return cls(kind, level, name, descr_to_dtype(dtype), tuple(shape), *rest)
+
+
+class Extent(NamedTuple):
+    """The records of a bucket from `start` up to `stop`."""
+
+    bucket: Bucket
+    start: int
+    stop: int
+
+    @property
+    def records(self) -> int:
+        return self.stop - self.start
+
+    @property
+    def nbytes(self) -> int:
+        return self.records * self.bucket.record_bytes
+
+
+@functools.lru_cache(maxsize=4096)
+def key_of(kind: str, level: int, name: BucketId) -> bytes:
+    """msgpack is prefix-free, so no bucket's key starts another's."""
+    return bytes(msgpack.packb((kind, level, name), default=int))
+
+
+def seal(key: bytes, payload: bytes | memoryview) -> bytes:
+    """A page: the payload, then a CRC that covers the key too, so that swapped pages fail."""
+    return b"".join((payload, CRC.pack(crc32(payload, crc32(key)))))
+
+
+def unseal(key: bytes, page: memoryview | None) -> memoryview | None:
+    """The page's payload, or None if the page is missing or fails its check."""
+    if page is None or len(page) < CRC.size:
+        return None
+    payload = page[: -CRC.size]
+    return payload if crc32(payload, crc32(key)) == CRC.unpack(page[-CRC.size :])[0] else None

@@ -1,0 +1,55 @@
+"""Logical I/O, counted by kind and level. Counts are values: they add and subtract."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Traffic(NamedTuple):
+    pages_read: int = 0
+    pages_written: int = 0
+    records_read: int = 0
+    records_written: int = 0
+
+    def plus(self, other: "Traffic", sign: int = 1) -> "Traffic":
+        return Traffic(*(mine + sign * theirs for mine, theirs in zip(self, other, strict=True)))
+
+
+@dataclass(frozen=True)
+class IOCounts:
+    """The traffic of each (kind, level)."""
+
+    parts: Mapping[tuple[str, int], Traffic] = field(default_factory=dict)
+
+    def total(self, kind: str | None = None, level: int | None = None) -> Traffic:
+        """The sum over one kind, one level, or everything."""
+        chosen = (
+            traffic
+            for (its_kind, its_level), traffic in self.parts.items()
+            if kind in (None, its_kind) and level in (None, its_level)
+        )
+        return Traffic(*map(sum, zip(*chosen, strict=True)))
+
+    @property
+    def pages_read(self) -> int:
+        return self.total().pages_read
+
+    @property
+    def pages_written(self) -> int:
+        return self.total().pages_written
+
+    @property
+    def records_read(self) -> int:
+        return self.total().records_read
+
+    def __add__(self, other: "IOCounts") -> "IOCounts":
+        return self._combined(other, 1)
+
+    def __sub__(self, other: "IOCounts") -> "IOCounts":
+        return self._combined(other, -1)
+
+    def _combined(self, other: "IOCounts", sign: int) -> "IOCounts":
+        parts = dict(self.parts)
+        for key, traffic in other.parts.items():
+            parts[key] = parts.get(key, Traffic()).plus(traffic, sign)
+        return IOCounts({key: traffic for key, traffic in parts.items() if any(traffic)})

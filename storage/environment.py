@@ -1,0 +1,170 @@
+"""One LMDB file, with LMDB's traps handled: this is the only module that imports lmdb."""
+
+import os
+import resource
+import shutil
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import lmdb
+
+from ..errors import DamagedStoreError, StoreError
+
+DATA = "data.mdb"
+LOCK = "lock.mdb"
+_LOCK_BYTES = 8192
+_LARGEST_MAP = 1 << 42
+
+# LMDB forbids opening one file twice in a process, so handles are shared by inode and counted.
+_open: dict[tuple[int, int], "Environment"] = {}
+_guard = threading.RLock()
+
+
+class Environment:
+    """The keys and values in one folder's data file.
+
+    A folder with no lock file is sealed: nobody writes it again, so it is read without locks, and
+    a reader keeps its view when the file is replaced.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.users = 0
+        self.sealed = not (folder / LOCK).exists()
+        self._handle: Any = None
+        with _translated(folder, DamagedStoreError if (folder / DATA).exists() else StoreError):
+            self._connect()
+        self.identity = _identity(folder)
+
+    @classmethod
+    def create(cls, folder: Path) -> "Environment":
+        with _translated(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            # On a full disk, LMDB dies of SIGBUS unless its lock file already has real bytes.
+            (folder / LOCK).write_bytes(bytes(_LOCK_BYTES))
+        return cls.open(folder)
+
+    @classmethod
+    def open(cls, folder: Path) -> "Environment":
+        with _guard:
+            known = _open.get(_identity(folder)) if (folder / DATA).exists() else None
+            environment = known or cls(folder)
+            environment.users += 1
+            _open[environment.identity] = environment
+            return environment
+
+    def close(self) -> None:
+        with _guard:
+            self.users -= 1
+            if not self.users:
+                del _open[self.identity]
+                self.disconnect()
+
+    def disconnect(self) -> None:
+        if self._handle is not None:
+            self._handle.close()
+            self._handle = None
+
+    @contextmanager
+    def reading(self) -> Iterator[Any]:
+        """A transaction whose `get` returns views of the map, valid until the block ends."""
+        with _translated(self.folder), self._connect().begin(buffers=True) as transaction:
+            yield transaction
+
+    def write(self, pairs: Iterable[tuple[bytes, bytes]] = (), drop: Iterable[bytes] = ()) -> None:
+        """Delete and put in one transaction, whose dirty pages stay in memory until it ends."""
+        with _translated(self.folder), self._connect().begin(write=True) as transaction:
+            for key in drop:
+                transaction.delete(key)
+            for key, value in pairs:
+                transaction.put(key, value)
+
+    def keys(self) -> Iterator[bytes]:
+        with self.reading() as transaction:
+            yield from map(bytes, transaction.cursor().iternext(values=False))
+
+    def sync(self) -> None:
+        with _translated(self.folder):
+            self._connect().sync(True)
+
+    def release_dead_readers(self) -> None:
+        """A killed reader's slot would keep freed pages from being used again."""
+        self._connect().reader_check()
+
+    def _connect(self) -> Any:
+        if self._handle is None:
+            # writemap stays off: with it, a full disk is a signal instead of an error.
+            self._handle = lmdb.open(
+                os.fspath(self.folder),
+                map_size=4096 if self.sealed else _map_size(self.folder),
+                readonly=self.sealed,
+                lock=not self.sealed,
+                sync=False,
+                mode=0o666,
+                max_spare_txns=0,
+                lib_version=0,
+            )
+        return self._handle
+
+
+def structural_fault(folder: Path) -> str | None:
+    """What is wrong with the file's B-tree, found without mapping it: LMDB itself could crash."""
+    from lmdb.verify import verify
+
+    try:
+        faults = verify(os.fspath(folder))
+    except PermissionError:
+        raise
+    except Exception as error:  # the walker can trip over damaged bytes in any way
+        return str(error)
+    if not faults and (folder / DATA).stat().st_size % resource.getpagesize():
+        return "the data file is cut short"
+    return str(faults[0]) if faults else None
+
+
+def damaged(folder: Path, fault: object) -> DamagedStoreError:
+    return DamagedStoreError(
+        f"The store {folder} is damaged ({fault}); mine the data again with --overwrite."
+    )
+
+
+def _identity(folder: Path) -> tuple[int, int]:
+    status = (folder / DATA).stat()
+    return status.st_dev, status.st_ino
+
+
+def _map_size(folder: Path) -> int:
+    """Address space is free, except under `ulimit -v`."""
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    allowed = _LARGEST_MAP if limit == resource.RLIM_INFINITY else limit // 6
+    return min(max(shutil.disk_usage(folder).total, 1 << 30), allowed) >> 16 << 16
+
+
+@contextmanager
+def _translated(folder: Path, otherwise: type[StoreError] = StoreError) -> Iterator[None]:
+    try:
+        yield
+    except (lmdb.CorruptedError, lmdb.PageNotFoundError, lmdb.InvalidError) as error:
+        raise damaged(folder, error) from error
+    except (lmdb.Error, OSError) as error:
+        if otherwise is DamagedStoreError and not isinstance(error, OSError):
+            raise damaged(folder, error) from error
+        raise StoreError(
+            f"Cannot write to {folder} ({error}); if its disk is full, make room and run the "
+            "same command again."
+        ) from error
+
+
+def _forget_inherited_handles() -> None:
+    """A forked child must never read through its parent's handle; it connects again on first use."""
+    global _guard
+    _guard = threading.RLock()
+    for environment in _open.values():
+        if not environment.sealed:
+            environment.disconnect()
+
+
+os.register_at_fork(after_in_child=_forget_inherited_handles)

@@ -1,0 +1,369 @@
+"""The page store: buckets of fixed-width records in LMDB, with every page checked and counted.
+
+Invariants:
+- A page's key is (kind, level, bucket id, page number), and no page reaches a caller unchecked.
+- Pages move only in `_get` and `_put`, and only those two count.
+- A bucket exists once the directory has it. `commit` saves the directory and the catalog in one
+  transaction, so pages written after the last commit are invisible to other processes.
+- Scratch buckets live in a second file, which `seal` removes: LMDB files never shrink.
+"""
+
+import os
+import shutil
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import msgpack
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import UsageError
+from .bucket import PAGE_NUMBER, PAGE_OVERHEAD, Bucket, BucketId, Extent, key_of, seal, unseal
+from .counts import IOCounts, Traffic
+from .environment import DATA, LOCK, Environment, damaged, structural_fault
+from .lock import MARKER, WriterLock, has_writer
+
+FORMAT_VERSION = 1
+CATALOG_KEY = b"catalog"
+SCRATCH = "scratch"
+_TRANSACTION_BYTES = 2 << 20
+
+
+class Changes(NamedTuple):
+    """What one process did to a store: a worker returns this, and its driver applies it."""
+
+    io: IOCounts
+    buckets: dict[bytes, Bucket | None]  # None: dropped
+
+
+class PageStore:
+    """Use `create` or `open`. `catalog` is a dictionary of the caller's, saved by `commit`."""
+
+    def __init__(self, path: Path, environment: Environment, lock: WriterLock | None) -> None:
+        self.path = path
+        self.page_bytes = 0
+        self.catalog: dict[str, Any] = {}
+        self._lock = lock
+        self._environments = {False: environment}
+        self._directory: dict[bytes, Bucket] = {}
+        self._changed: dict[bytes, Bucket | None] = {}
+        self._traffic: dict[tuple[str, int], Traffic] = {}
+        self._counting = threading.Lock()
+
+    @classmethod
+    def create(cls, path: str | os.PathLike[str], page_bytes: int = 65536) -> Self:
+        """Make an empty store in a new or empty folder."""
+        folder = Path(path).absolute()
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise UsageError(f"{folder} is not an empty folder, so no store is created there.")
+        environment = Environment.create(folder)
+        store = cls(folder, environment, WriterLock(folder))
+        store.page_bytes = page_bytes
+        try:
+            store._environments[True] = Environment.create(folder / SCRATCH)
+            store.commit()
+        except BaseException:
+            store.close(commit=False)
+            raise
+        return store
+
+    @classmethod
+    def open(
+        cls, path: str | os.PathLike[str], *, writable: bool = False, trusted: bool = False
+    ) -> Self:
+        """Open a store as of its last commit. `trusted` skips the check of LMDB's own structure."""
+        folder = Path(path).absolute()
+        if not (folder / DATA).exists():
+            raise UsageError(f"There is no store at {folder}; mine with --store to make one.")
+        sealed = not (folder / LOCK).exists()
+        if writable and sealed:
+            raise UsageError(f"The store {folder} is a finished result, which is read-only.")
+        folders = [folder] if sealed else [folder, folder / SCRATCH]
+        for each in [] if trusted else folders:
+            fault = structural_fault(each)
+            if fault and (sealed or not has_writer(folder)):
+                raise damaged(folder, fault)
+        lock = WriterLock(folder) if writable else None
+        store = cls(folder, Environment.open(folder), lock)
+        try:
+            store._load_catalog()
+            if not sealed:
+                store._environments[True] = Environment.open(folder / SCRATCH)
+            if writable:
+                store._drop_uncommitted_pages()
+        except BaseException:
+            store.close(commit=False)
+            raise
+        return store
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        self.close(commit=error_type is None)
+
+    def close(self, *, commit: bool = True) -> None:
+        try:
+            if commit and self._lock and self._environments:
+                self.commit()
+        finally:
+            while self._environments:
+                self._environments.popitem()[1].close()
+            if self._lock:
+                self._lock.release()
+
+    def commit(self) -> None:
+        """Save the directory and the catalog, atomically."""
+        plain = {
+            "format": FORMAT_VERSION,
+            "page_bytes": self.page_bytes,
+            "directory": [bucket.to_plain() for bucket in self._directory.values()],
+            "catalog": self.catalog,
+        }
+        self._writable(False).write([(CATALOG_KEY, seal(CATALOG_KEY, msgpack.packb(plain)))])
+
+    def seal(self, *, durable: bool = True) -> None:
+        """Commit and close for good, leaving one read-only file without the scratch buckets."""
+        self._directory = {key: b for key, b in self._directory.items() if not b.scratch}
+        # LMDB falls back to the transaction before the last when a header is damaged, so both agree.
+        self.commit()
+        self.commit()
+        if durable:
+            self._environments[False].sync()
+        self.close(commit=False)
+        (self.path / LOCK).unlink()
+        (self.path / MARKER).unlink()
+        shutil.rmtree(self.path / SCRATCH)
+
+    def bucket(self, kind: str, level: int, name: BucketId) -> Bucket:
+        """The bucket with this id. Raises KeyError if there is none."""
+        return self._directory[key_of(kind, level, name)]
+
+    def buckets(self, kind: str | None = None, level: int | None = None) -> list[Bucket]:
+        return [
+            bucket
+            for bucket in self._directory.values()
+            if kind in (None, bucket.kind) and level in (None, bucket.level)
+        ]
+
+    def page_count(self, bucket: Bucket) -> int:
+        return bucket.pages
+
+    def io(self) -> IOCounts:
+        """Every page moved through this object so far, and through its workers."""
+        return IOCounts(dict(self._traffic))
+
+    def read(self, source: Bucket | Extent, out: NDArray[Any] | None = None) -> NDArray[Any]:
+        """Copy the records out of their pages, into `out` if it is given."""
+        extent = source.whole() if isinstance(source, Bucket) else source
+        return self.gather([extent], extent.bucket.empty(extent.records) if out is None else out)
+
+    def gather(self, extents: Sequence[Extent], out: NDArray[Any]) -> NDArray[Any]:
+        """Read the extents one after another into `out`, and return the part that they fill."""
+        filled = 0
+        for extent in extents:
+            if extent.records:
+                self._get(extent, _bytes_of(out[filled : filled + extent.records]))
+                filled += extent.records
+        return out[:filled]
+
+    def scan(self, bucket: Bucket, max_bytes: int = 1 << 20) -> Iterator[NDArray[Any]]:
+        """The bucket's records in order, at most `max_bytes` at a time."""
+        return map(self.read, bucket.pieces(max_bytes))
+
+    def write(
+        self, kind: str, level: int, name: BucketId, records: NDArray[Any], *, scratch: bool = False
+    ) -> Bucket:
+        """Store an array's rows as a bucket, in place of any bucket with that id."""
+        key = key_of(kind, level, name)
+        if key in self._directory:
+            self.drop(self._directory[key])
+        bucket = self._new_bucket(kind, level, name, records, scratch, self.page_bytes)
+        return self._put(bucket, records)
+
+    def append(
+        self, kind: str, level: int, name: BucketId, records: NDArray[Any], *, scratch: bool = False
+    ) -> Bucket:
+        """Add records to a bucket, creating it if need be. A partly filled last page is rewritten."""
+        bucket = self._directory.get(key_of(kind, level, name))
+        if bucket is None:
+            return self.write(kind, level, name, records, scratch=scratch)
+        if (records.dtype, records.shape[1:]) != (bucket.dtype, bucket.shape):
+            raise UsageError(
+                f"Bucket {name!r} holds records of {bucket.dtype}{list(bucket.shape)}."
+            )
+        whole = bucket.records - bucket.records % bucket.page_records
+        tail = self.read(Extent(bucket, whole, bucket.records))
+        records = np.concatenate([tail, records], dtype=bucket.dtype) if len(tail) else records
+        return self._put(bucket._replace(records=whole), records)
+
+    def writer(
+        self,
+        kind: str,
+        level: int,
+        name: BucketId,
+        like: NDArray[Any],
+        *,
+        scratch: bool = False,
+        page_bytes: int | None = None,
+    ) -> "BucketWriter":
+        """Start a new bucket for records like the rows of `like`, to be filled in many steps."""
+        page_bytes = min(page_bytes or self.page_bytes, self.page_bytes)
+        return BucketWriter(self, self._new_bucket(kind, level, name, like, scratch, page_bytes))
+
+    def drop(self, *buckets: Bucket) -> None:
+        for scratch in {bucket.scratch for bucket in buckets}:
+            chosen = (bucket for bucket in buckets if bucket.scratch == scratch)
+            self._writable(scratch).write(drop=(key for b in chosen for key in _page_keys(b)))
+        self.apply(Changes(IOCounts(), {bucket.key: None for bucket in buckets}))
+
+    def copy(self, bucket: Bucket, source: "PageStore") -> Bucket:
+        """Copy one of another store's buckets, page for page."""
+        copied = self._put(bucket._replace(records=0), bucket.empty(0))
+        for records in source.scan(bucket, max(1 << 20, bucket.page_records * bucket.record_bytes)):
+            copied = self._put(copied, records)
+        return copied
+
+    def check(self) -> int:
+        """Read every page, and return how many there are. Raises DamagedStoreError."""
+        for bucket in self.buckets():
+            for _ in self.scan(bucket):
+                pass
+        return sum(bucket.pages for bucket in self.buckets())
+
+    def take_changes(self) -> Changes:
+        """Hand over the I/O counts and directory changes since the last call, and forget them."""
+        changes = Changes(self.io(), self._changed)
+        self._traffic, self._changed = {}, {}
+        return changes
+
+    def apply(self, changes: Changes) -> None:
+        for key, bucket in changes.buckets.items():
+            self._changed[key] = bucket
+            if bucket is None:
+                self._directory.pop(key, None)
+            else:
+                self._directory[key] = bucket
+        for (kind, level), traffic in changes.io.parts.items():
+            self._count(kind, level, traffic)
+
+    def release_dead_readers(self) -> None:
+        """Call after a process that was reading the store has been killed."""
+        for environment in self._environments.values():
+            environment.release_dead_readers()
+
+    def _get(self, extent: Extent, target: memoryview) -> None:
+        bucket, start, stop = extent
+        prefix, page_size = bucket.key, bucket.page_records * bucket.record_bytes
+        first, last = start // bucket.page_records, (stop - 1) // bucket.page_records
+        skip = start % bucket.page_records * bucket.record_bytes
+        at = 0
+        with self._environment(bucket.scratch).reading() as transaction:
+            for page in range(first, last + 1):
+                key = prefix + PAGE_NUMBER.pack(page)
+                size = min(page_size - skip, len(target) - at)
+                payload = unseal(key, transaction.get(key))
+                if payload is None or len(payload) < skip + size:
+                    where = f"page {page} of {bucket.kind} bucket {bucket.id}"
+                    raise damaged(self.path, f"{where} is missing or fails its checksum")
+                target[at : at + size] = payload[skip : skip + size]
+                at, skip = at + size, 0
+        moved = min((last + 1) * bucket.page_records, bucket.records) - first * bucket.page_records
+        self._count(bucket.kind, bucket.level, Traffic(last + 1 - first, 0, moved, 0))
+
+    def _put(self, bucket: Bucket, records: NDArray[Any]) -> Bucket:
+        """Add pages after the bucket's last, which must be full."""
+        environment = self._writable(bucket.scratch)
+        source = _bytes_of(np.ascontiguousarray(records))
+        prefix, page_size = bucket.key, bucket.page_records * bucket.record_bytes
+        starts = range(0, len(source), page_size)
+        keys = [prefix + PAGE_NUMBER.pack(bucket.pages + n) for n in range(len(starts))]
+        step = max(1, _TRANSACTION_BYTES // page_size)
+        for first in range(0, len(keys), step):
+            batch = zip(keys[first : first + step], starts[first : first + step], strict=True)
+            environment.write([(key, seal(key, source[at : at + page_size])) for key, at in batch])
+        self._count(bucket.kind, bucket.level, Traffic(0, len(keys), 0, len(records)))
+        bucket = bucket._replace(records=bucket.records + len(records))
+        self._directory[prefix] = self._changed[prefix] = bucket
+        return bucket
+
+    def _count(self, kind: str, level: int, traffic: Traffic) -> None:
+        with self._counting:
+            self._traffic[kind, level] = self._traffic.get((kind, level), Traffic()).plus(traffic)
+
+    def _new_bucket(
+        self, kind: str, level: int, name: BucketId, like: NDArray[Any], scratch: bool, size: int
+    ) -> Bucket:
+        bucket = Bucket(kind, int(level), name, like.dtype, like.shape[1:], 0, 1, scratch)
+        if like.dtype.hasobject or not bucket.record_bytes:
+            raise UsageError("Records must have a fixed width: use a numeric or structured dtype.")
+        return bucket._replace(page_records=max(1, (size - PAGE_OVERHEAD) // bucket.record_bytes))
+
+    def _environment(self, scratch: bool) -> Environment:
+        if not self._environments:
+            raise UsageError(f"The store {self.path} is closed.")
+        return self._environments[scratch]
+
+    def _writable(self, scratch: bool) -> Environment:
+        if self._lock is None:
+            raise UsageError(f"The store {self.path} is open for reading only.")
+        return self._environment(scratch)
+
+    def _load_catalog(self) -> None:
+        with self._environments[False].reading() as transaction:
+            payload = unseal(CATALOG_KEY, transaction.get(CATALOG_KEY))
+            if payload is None:
+                raise damaged(self.path, "its catalog is missing or fails its checksum")
+            plain = msgpack.unpackb(payload, strict_map_key=False)
+        if plain["format"] != FORMAT_VERSION:
+            raise UsageError(
+                f"The store {self.path} has format version {plain['format']}, and this RuleVault "
+                f"reads version {FORMAT_VERSION}; upgrade RuleVault."
+            )
+        self.page_bytes, self.catalog = plain["page_bytes"], plain["catalog"]
+        self._directory = {b.key: b for b in map(Bucket.from_plain, plain["directory"])}
+
+    def _drop_uncommitted_pages(self) -> None:
+        for environment in self._environments.values():
+            environment.release_dead_readers()
+            stray = [
+                key
+                for key in environment.keys()  # noqa: SIM118
+                if key != CATALOG_KEY and key[: -PAGE_NUMBER.size] not in self._directory
+            ]
+            environment.write(drop=stray)
+
+
+class BucketWriter:
+    """Fills a bucket in whole pages, holding back less than one page until `close`."""
+
+    def __init__(self, store: PageStore, bucket: Bucket) -> None:
+        self._store = store
+        self._bucket = bucket
+        self._tail = bucket.empty(0)
+
+    def append(self, records: NDArray[Any]) -> None:
+        page = self._bucket.page_records
+        if len(self._tail):
+            room = page - len(self._tail)
+            self._tail, records = np.concatenate([self._tail, records[:room]]), records[room:]
+            if len(self._tail) < page:
+                return
+            self._bucket = self._store._put(self._bucket, self._tail)
+        whole = len(records) - len(records) % page
+        if whole:
+            self._bucket = self._store._put(self._bucket, records[:whole])
+        self._tail = records[whole:].copy()
+
+    def close(self) -> Bucket:
+        return self._store._put(self._bucket, self._tail)
+
+
+def _bytes_of(records: NDArray[Any]) -> memoryview:
+    return records.reshape(-1).view(np.uint8).data
+
+
+def _page_keys(bucket: Bucket) -> Iterator[bytes]:
+    return (bucket.key + PAGE_NUMBER.pack(page) for page in range(bucket.pages))
