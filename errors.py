@@ -32,5 +32,5 @@ class DamagedStoreError(StoreError):
     """The store's bytes are not the ones that were written."""
 
 
-class BudgetError(RuleVaultError):
+class BudgetError(UsageError):
     """A buffer was asked for more bytes than it has free."""
