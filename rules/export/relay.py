@@ -1,0 +1,85 @@
+"""Threads that take turns at a file: each formats the next rows while another writes.
+
+A thread writes what it formatted itself, so the text is still in its core's cache. Turns are handed
+out with the rows, which keeps the order.
+"""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import BinaryIO
+
+import numpy as np
+
+from .lines import Formatter, Program
+from .listing import Listing
+
+_MOST_THREADS = 8
+_THREAD_BYTES = 64 << 20  # of the budget, for each thread after the second
+_RULES_FOR_A_THREAD = 20_000
+
+
+def write_lines(
+    listing: Listing, program: Program, file: BinaryIO, advance: Callable[[int], None], threaded: bool
+) -> None:
+    """Do not ask for threads on a pipe: one that is blocked there cannot be interrupted."""
+    resources = listing.stored.resources
+    most = min(resources.cores, _MOST_THREADS, 2 + resources.memory // _THREAD_BYTES)
+    helpers = min(most - 1, listing.source.rules // _RULES_FOR_A_THREAD) if threaded else 0
+    relay = _Relay(listing, program, file)
+    with ThreadPoolExecutor(max(1, helpers)) as pool:
+        try:
+            running = [pool.submit(relay.run, lambda rows: None) for _ in range(helpers)]
+            relay.run(advance)
+            for helper in running:
+                helper.result()
+        finally:
+            relay.stop()
+
+
+class _Relay:
+    def __init__(self, listing: Listing, program: Program, file: BinaryIO) -> None:
+        self._listing, self._program, self._file = listing, program, file
+        self._rows_at_once = 1024
+        self._parts = listing.parts(lambda: self._rows_at_once)
+        self._taking = threading.Lock()
+        self._turns = threading.Condition()
+        self._taken = self._written = 0  # rows; a turn is named by its first row
+        self._stopped = False
+
+    def run(self, advance: Callable[[int], None]) -> None:
+        try:
+            formatter, reported = Formatter(self._program), 0
+            while self._take_turn(formatter):
+                written = self._written
+                advance(written - reported)
+                reported = written
+        except BaseException:
+            self.stop()
+            raise
+
+    def stop(self) -> None:
+        with self._turns:
+            self._stopped = True
+            self._turns.notify_all()
+
+    def _take_turn(self, formatter: Formatter) -> bool:
+        with self._taking:
+            part = None if self._stopped else next(self._parts, None)
+            if part is None:
+                return False
+            first, last = self._taken, self._taken + len(part.batch.records)
+            self._taken = last
+        columns = self._listing.values(part)
+        if self._program.numbered_from:
+            columns.append(np.arange(first, last) + self._program.numbered_from)
+        for text in formatter.text(part.batch, columns):
+            with self._turns:
+                self._turns.wait_for(lambda: self._written == first or self._stopped)
+            if self._stopped:
+                return False
+            self._file.write(text)
+        with self._turns:
+            self._written, self._rows_at_once = last, formatter.comfortable
+            self._turns.notify_all()
+        return True
