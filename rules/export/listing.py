@@ -80,4 +80,5 @@ def _expanded(part: Part) -> Iterator[Part]:
     if not part.batch.has_optional:
         yield part
         return
-    yield from map(Part, families.expand(part.batch))
+    for rules, owners in families.expand(part.batch):
+        yield Part(rules, tuple(column[owners] for column in part.columns))

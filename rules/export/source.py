@@ -31,9 +31,8 @@ Stream = Callable[[], Iterator[Part]]
 class Source:
     """Every call of `parts` gives the same records in the same order, which the export keeps.
 
-    The parts may be of any size and layout, and may hold families, which the exporter expands,
-    unless there are extra `columns`. One thread at a time advances the stream, but not always the
-    same thread.
+    The parts may be of any size and layout, and may hold families, which the exporter expands. One
+    thread at a time advances the stream, but not always the same thread.
     """
 
     stored: Stored
