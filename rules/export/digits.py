@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from ...jit import Array, kernel
+from ...jit.intrinsics import lowest_bit, popcount
 from ...mining.layout import LOW
 
 WIDEST = 26  # bytes that any number may touch
@@ -16,6 +17,8 @@ _FLOOR, _BINARY, _HIGH, _LOW = range(4)
 _UNITS = 324
 
 _ZERO, _POINT, _MINUS, _E = b"0.-e"
+_ZEROS = 0x3030303030303030
+_POSITIVE = (1 << 63) - 1  # a mask that shows the compiler the sign, so that it divides faster
 
 
 @functools.cache
@@ -38,14 +41,21 @@ def decades() -> Array:
 
 @kernel
 def put_int(out: Array, at: int, number: int) -> int:
-    """For a number from 0 to 10^18."""
-    end, limit = at + 1, 10
-    while limit <= number:
-        end, limit = end + 1, limit * 10
-    for place in range(end - 1, at - 1, -1):
-        out[place] = _ZERO + number % 10
-        number //= 10
-    return end
+    """For a number from 0 to 10^16 - 1."""
+    number &= _POSITIVE
+    if number >= 10**8:
+        at = _put_short(out, at, number // 10**8)
+        _put_word(out, at, _eight_digits(number % 10**8) | _ZEROS)
+        return at + 8
+    return _put_short(out, at, number)
+
+
+@kernel
+def _put_short(out: Array, at: int, number: int) -> int:
+    digits = _eight_digits(number)
+    zeros = lowest_bit(digits | 1 << 56) >> 3
+    _put_word(out, at, (digits | _ZEROS) >> 8 * zeros)
+    return at + 8 - zeros
 
 
 @kernel
@@ -67,16 +77,16 @@ def put_float(out: Array, at: int, value: float, digits: int, decades: Array) ->
     whole = exponent + 1 if -6 <= exponent < 15 else 1  # digits before the point
     point = at + max(whole, 1)
     first = at + 1 if whole > 0 else at + 2 - whole
-    _put_eight(out, at, 0)
+    number &= _POSITIVE
+    middle, last = _eight_digits(number // 10**8 % 10**8), _eight_digits(number % 10**8)
+    _put_word(out, at, _ZEROS)
     out[first] = _ZERO + number // 10**16
-    _put_eight(out, first + 1, number // 10**8 % 10**8)
-    _put_eight(out, first + 9, number % 10**8)
+    _put_word(out, first + 1, middle | _ZEROS)
+    _put_word(out, first + 9, last | _ZEROS)
     for place in range(at, at + whole):
         out[place] = out[place + 1]
     out[point] = _POINT
-    end = first + EXACT
-    while end > point + 2 and out[end - 1] == _ZERO:
-        end -= 1
+    end = max(point + 2, first + (9 + _needed(last) if last else 1 + _needed(middle)))
     if whole == exponent + 1:
         return end
     out[end], out[end + 1] = _E, _MINUS
@@ -94,13 +104,13 @@ def _significand(value: float, digits: int, decades: Array, row: int) -> int:
     if digits < EXACT:
         unit: int = 10 ** (EXACT - digits)
         return (number + unit // 2) // unit * unit
-    for unit in (100, 10):
-        below = number % unit
-        move = (unit if below + rest >= unit / 2 else 0) - below
-        # The factor keeps clear of ties, which a reader might break the other way.
-        if scaled + (move - rest) / high * 1.000001 == scaled:
-            return number + move
-    return number
+    # The factor keeps clear of ties, which a reader might break the other way.
+    step, shortest = 1.000001 / high, number
+    for place in range(2):
+        unit = 100 if place else 10
+        rounded = ((number + unit // 2 - (rest < 0)) & _POSITIVE) // unit * unit
+        shortest = rounded if scaled + (rounded - number - rest) * step == scaled else shortest
+    return shortest
 
 
 @kernel
@@ -113,12 +123,25 @@ def _product_error(a: float, b: float, product: float) -> float:
 
 
 @kernel
-def _put_eight(out: Array, at: int, number: int) -> None:
-    """Eight digits, split in halves three times within one word."""
+def _eight_digits(number: int) -> int:
+    """A digit in each byte, the first in the lowest: the number is halved three times in one word."""
     lanes = number // 10000 | number % 10000 << 32
     high = lanes * 10486 >> 20 & 0x7F0000007F
     lanes = high | (lanes - 100 * high) << 16
     high = lanes * 103 >> 10 & 0x000F000F000F000F
-    lanes = high | (lanes - 10 * high) << 8 | 0x3030303030303030
+    return high | (lanes - 10 * high) << 8
+
+
+@kernel
+def _needed(digits: int) -> int:
+    """How many of the eight come before the trailing zeros."""
+    digits |= digits >> 8
+    digits |= digits >> 16
+    digits |= digits >> 32
+    return popcount(digits + 0x0F0F0F0F0F0F0F0F & 0x1010101010101010)
+
+
+@kernel
+def _put_word(out: Array, at: int, word: int) -> None:
     for place in range(8):
-        out[(at & LOW) + place] = lanes >> 8 * place & 0xFF
+        out[(at & LOW) + place] = word >> 8 * place & 0xFF

@@ -45,7 +45,7 @@ def write_listing(listing: Listing, form: str, path: str, progress: Progress) ->
         progress(f"Writing {listing.noun}", done, total)
 
     with _opened(path) as file:
-        export.write(file, advance, threaded=not is_stream(path))
+        export.write(file, advance, on_disk=not is_stream(path))
 
 
 class _Export:
@@ -72,7 +72,7 @@ class _Export:
             for each in self._sections
         )
 
-    def write(self, file: BinaryIO, advance: Callable[[int], None], threaded: bool) -> None:
+    def write(self, file: BinaryIO, advance: Callable[[int], None], on_disk: bool) -> None:
         if self._form == "parquet":
             from .arrow import write_parquet
 
@@ -82,11 +82,11 @@ class _Export:
             if isinstance(section, bytes):
                 file.write(section)
             else:
-                write_lines(self._listing, section, file, advance, threaded)
+                write_lines(self._listing, section, file, advance, on_disk)
 
     def size(self) -> int:
         file = io.BytesIO()
-        self.write(file, lambda rows: None, threaded=False)
+        self.write(file, lambda rows: None, on_disk=False)
         return file.tell()
 
 
