@@ -8,8 +8,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from rulevault import RuleVaultError, __version__
-from rulevault.commands.arguments import Parser
+from rulevault import RuleVaultError, TooLargeError, __version__
+from rulevault.commands.arguments import Parser, amended
 from rulevault.text import printable
 
 VERBS = {
@@ -41,14 +41,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # No verb multiplies matrices, and starting BLAS's threads doubles NumPy's import time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        values = vars(parse(sys.argv[1:] if arguments is None else arguments))
+        values = vars(parse(arguments))
         values.pop("run")(values)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except TooLargeError as error:
+        advice = f" This fits:\n  {amended(arguments, error.remedy)}" if error.remedy else ""
+        return fail(error.args[0] + advice, error.exit_status)
     except RuleVaultError as error:
         return fail(str(error), error.exit_status)
     except OSError as error:

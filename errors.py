@@ -23,6 +23,10 @@ class TooLargeError(UsageError):
         super().__init__(message)
         self.remedy = remedy or {}
 
+    def __str__(self) -> str:
+        options = ", ".join(f"{name}={value!r}" for name, value in self.remedy.items())
+        return f"{self.args[0]} This fits: {options}." if options else str(self.args[0])
+
 
 class StoreError(RuleVaultError):
     """The store cannot be written, as on a full disk. What it held is intact."""

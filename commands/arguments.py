@@ -6,6 +6,11 @@ inside `run`.
 
 import argparse
 import dataclasses
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
 from ..errors import UsageError
@@ -29,3 +34,17 @@ def add_options(parser: argparse.ArgumentParser, *groups: type[Options]) -> None
             section.add_argument(
                 flag(field.name), default=None, help=text, **field.metadata["argparse"]
             )
+
+
+def amended(arguments: Sequence[str], options: Mapping[str, object]) -> str:
+    """The command as it was typed, with these options in place of any that it had."""
+    words = list(arguments)
+    for name, value in options.items():
+        if flag(name) in words[:-1] and value is not True:
+            words[words.index(flag(name)) + 1] = str(value)
+        else:
+            words += [flag(name)] if value is True else [flag(name), str(value)]
+    program = [sys.executable, sys.argv[0]] if sys.argv[0].endswith(".py") else [sys.argv[0]]
+    if shutil.which(os.path.basename(program[0])) == program[0]:
+        program[0] = os.path.basename(program[0])
+    return shlex.join([*program, *words])

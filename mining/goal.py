@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..jit import kernel
+import numpy as np
+
+from ..jit import Array, kernel
 from ..jit.intrinsics import product_at_least
 from .layout import LOW
+from .rows import Rows, Table
 
 
 class Bar(NamedTuple):
@@ -27,6 +30,25 @@ class Goal:
     min_improvement: Fraction | None = None
     itemsets: bool = False  # store the frequent itemsets too
 
+    def to_plain(self) -> dict[str, Any]:
+        """Values that msgpack and JSON can hold."""
+        improvement = self.min_improvement
+        return vars(self) | {
+            "min_confidence": str(self.min_confidence),
+            "consequents": self.consequents and list(self.consequents),
+            "min_improvement": None if improvement is None else str(improvement),
+        }
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "Goal":
+        improvement = plain["min_improvement"]
+        exact = {
+            "min_confidence": Fraction(plain["min_confidence"]),
+            "consequents": plain["consequents"] and tuple(plain["consequents"]),
+            "min_improvement": None if improvement is None else Fraction(improvement),
+        }
+        return cls(**(plain | exact))
+
     @property
     def bar(self) -> Bar:
         return Bar(self.min_confidence.numerator, self.min_confidence.denominator, self.min_count)
@@ -34,6 +56,18 @@ class Goal:
     @property
     def compares_subsets(self) -> bool:
         return self.general or self.min_improvement is not None
+
+    def predicts_class(self, rows: Rows) -> bool:
+        """Whether the rows are a table, and only its class is wanted as a consequent."""
+        if not isinstance(rows, Table) or self.consequents is None:
+            return False
+        return self.consequents[0] in rows.classes
+
+    def wanted_classes(self, table: Table) -> Array:
+        """bool[class code]"""
+        wanted = np.zeros(len(table.classes) + 1, bool)
+        wanted[np.array(self.consequents) - table.classes.start + 1] = True
+        return wanted
 
 
 @kernel

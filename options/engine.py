@@ -81,3 +81,7 @@ class Engine(Resources):
     cluster: Any = option(
         None, lambda cluster: cluster, "run on this Dask scheduler", metavar="ADDRESS"
     )
+
+    @property
+    def resources(self) -> Resources:
+        return Resources(memory=self.memory, workers=self.workers, max_size=self.max_size)

@@ -1,6 +1,7 @@
 """A bucket's description, and the bytes of its keys and pages."""
 
 import functools
+import itertools
 import math
 import struct
 from collections.abc import Sequence
@@ -57,14 +58,7 @@ class Bucket(NamedTuple):
         return Extent(self, 0, self.records)
 
     def pieces(self, max_bytes: int) -> list["Extent"]:
-        """Cover the bucket with extents of at most `max_bytes`, in whole pages where those fit."""
-        step = max(1, max_bytes // self.record_bytes)
-        if self.page_records < step < self.records:
-            step -= step % self.page_records
-        return [
-            Extent(self, start, min(start + step, self.records))
-            for start in range(0, self.records, step)
-        ]
+        return self.whole().pieces(max_bytes)
 
     def to_plain(self) -> list[Any]:
         """The description as values that msgpack can hold."""
@@ -91,6 +85,17 @@ class Extent(NamedTuple):
     @property
     def nbytes(self) -> int:
         return self.records * self.bucket.record_bytes
+
+    def pieces(self, max_bytes: int) -> list["Extent"]:
+        """Cover the extent with ones of at most `max_bytes`, cut between pages where pages fit."""
+        bucket, start, stop = self
+        step = max(1, max_bytes // bucket.record_bytes)
+        if self.records <= step:
+            return [self] if self.records else []
+        page = bucket.page_records if bucket.page_records <= step else 1
+        step -= step % page
+        cuts = [start, *range(start - start % page + step, stop, step), stop]
+        return [Extent(bucket, *limits) for limits in itertools.pairwise(cuts)]
 
 
 @functools.lru_cache(maxsize=4096)

@@ -7,7 +7,9 @@ STORE/rulevault.lock  marks the folder as a store; the writer holds a lock on it
 
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
+from typing import Self
 
 from ..errors import DamagedStoreError, UsageError
 from .environment import DATA, LOCK
@@ -15,6 +17,7 @@ from .lock import MARKER, WriterLock
 from .store import PageStore
 
 DRAFT = "draft"
+INCOMING = "incoming"
 
 
 class Vault:
@@ -22,26 +25,37 @@ class Vault:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).absolute()
+        self._is_new = not self.path.exists()
         is_ours = (self.path / MARKER).exists() and not (self.path / LOCK).exists()
-        if not is_ours and self.path.exists() and (self.path.is_file() or any(self.path.iterdir())):
+        if not (is_ours or self._is_new) and (self.path.is_file() or any(self.path.iterdir())):
             raise UsageError(
                 f"{path} exists and is not a RuleVault store; give --store a new or empty folder."
             )
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             self._lock = WriterLock(self.path)
-        except OSError as error:
+        except (PermissionError, NotADirectoryError) as error:
             raise UsageError(f"Cannot make a store at {path}: {error.strerror}.") from error
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Let go. A folder that was made for a run which stored nothing is removed."""
+        self._discard(INCOMING)
+        with suppress(OSError):
+            if os.listdir(self.path) == [MARKER]:
+                (self.path / MARKER).unlink()
+                if self._is_new:
+                    self.path.rmdir()
         self._lock.release()
 
     @staticmethod
     def read(path: str | os.PathLike[str]) -> PageStore:
         """Open a folder's finished result."""
-        if not Path(path, DATA).exists() and Path(path, DRAFT).exists():
+        if not Path(path, DATA).exists() and Path(path, MARKER).exists():
             raise UsageError(
-                f"The store {path} holds an unfinished run; run the same command again to finish it."
+                f"The store {path} has no finished result; run the same command again to finish it."
             )
         return PageStore.open(path)
 
@@ -55,16 +69,28 @@ class Vault:
         except (UsageError, DamagedStoreError):
             return None
 
-    def new_draft(self, page_bytes: int, name: str = DRAFT) -> PageStore:
-        self.discard(name)
-        return PageStore.create(self.path / name, page_bytes)
+    def incoming(self, page_bytes: int) -> PageStore:
+        self._discard(INCOMING)
+        return PageStore.create(self.path / INCOMING, page_bytes)
 
-    def discard(self, name: str = DRAFT) -> None:
-        shutil.rmtree(self.path / name, ignore_errors=True)
+    def adopt(self, incoming: PageStore) -> PageStore:
+        """Make the incoming store the draft."""
+        incoming.close()
+        self.discard_draft()
+        incoming.path.rename(self.path / DRAFT)
+        draft = PageStore.open(self.path / DRAFT, writable=True, trusted=True)
+        draft.apply(incoming.take_changes())
+        return draft
 
     def publish(self, draft: PageStore, *, durable: bool) -> PageStore:
         """Make the draft the finished result, and open that."""
         draft.seal(durable=durable)
         (draft.path / DATA).replace(self.path / DATA)
-        self.discard()
+        self._discard(draft.path.name)
         return PageStore.open(self.path, trusted=True)
+
+    def discard_draft(self) -> None:
+        self._discard(DRAFT)
+
+    def _discard(self, name: str) -> None:
+        shutil.rmtree(self.path / name, ignore_errors=True)

@@ -1,0 +1,60 @@
+"""`mine`: find the rules, write them, and summarize the run."""
+
+import argparse
+import os
+from contextlib import ExitStack
+from typing import Any
+
+from ..errors import UsageError
+from ..options.engine import Engine
+from ..options.input import Input
+from ..options.query import Output
+from ..options.search import Search
+from ..rules import export
+from .arguments import add_options
+from .console import console, note, progress_bar
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [FILE] [options]"
+    parser.add_argument(
+        "source",
+        metavar="FILE",
+        nargs="?",
+        help="the data, or - for standard input; leave it out to mine a store's rows again",
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help=f"write the rules to a file ({', '.join(export.FORMATS)}), or - for standard output",
+    )
+    parser.add_argument("--stats", metavar="FILE", help="write the run's figures as JSON")
+    add_options(parser, Search, Input, Output, Engine)
+
+
+def run(values: dict[str, Any]) -> None:
+    target, stats = values.pop("output"), values.pop("stats")
+    output = Output.take(values)
+    if target:
+        export.check_target(target, compact=output.compact)
+    if stats:
+        export.check_folder(stats)
+    files = [f for f in (values["source"], target, stats, values["itemsets"]) if f and f != "-"]
+    files = [os.path.realpath(file) for file in files if not export.is_stream(file)]
+    if len(set(files)) < len(files):
+        raise UsageError("The input and each output must be different files.")
+
+    from ..api import mine
+    from .summary import print_summary, write_stats
+
+    with ExitStack() as stack:
+        with progress_bar() as progress:
+            rules = stack.enter_context(mine(progress=progress, **values))
+            if target:
+                rules.write(target, progress=progress, **vars(output))
+        if stats:
+            write_stats(rules, stats)
+        print_summary(console(stderr="-" in (target, stats, values["itemsets"])), rules)
+    if target and target != "-":
+        note(f"Wrote the rules to {target}.")

@@ -1,0 +1,111 @@
+"""What `mine` and `info` print: the input, the rules found, the best of them, and the I/O cost."""
+
+import json
+import sys
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from ..files import whole_file
+from ..mining.goal import Goal
+from ..options.base import size_text
+from ..rules.result import Rules
+from .reading import print_reading
+from .tables import print_best
+
+_KINDS = ("tuples", "candidates", "rules")
+
+
+def print_summary(console: Console, rules: Rules) -> None:
+    stored, stats = rules.stored, rules.stats
+    print_reading(console, stored.schema, stored.reading)
+    console.print()
+    for line in _outcome(stats, stored.goal):
+        console.print(line, soft_wrap=True)
+    if stats["rules"]:
+        console.print()
+        print_best(console, rules)
+    console.print()
+    console.print(_io_table(stats))
+    for line in _resources(stats):
+        console.print(line, soft_wrap=True)
+
+
+def write_stats(rules: Rules, path: str) -> None:
+    text = json.dumps(rules.stats, indent=2) + "\n"
+    if path == "-":
+        sys.stdout.write(text)
+    else:
+        with whole_file(path) as file:
+            file.write(text.encode())
+
+
+def _outcome(stats: dict[str, Any], goal: Goal) -> list[str]:
+    limits = [f"confidence {float(goal.min_confidence):.6g} or more"]
+    limits += [f"count {goal.min_count:,} or more"] * (goal.min_count > 1)
+    limits += [f"length {goal.max_length} or less"] * (goal.max_length is not None)
+    limits += ["general"] * goal.general
+    if goal.min_improvement is not None:
+        least = float(goal.min_improvement)
+        limits.append(f"improvement {least:.6g} or more" if least else "improvement above 0")
+    lines = [
+        f"Found {_many(stats['rules'], 'rule')} ({', '.join(limits)}) in {stats['seconds']:.2f} s.",
+        f"Algorithm: {stats['algorithm']}, {_many(stats['workers'], 'worker')}"
+        + (", resumed from an unfinished run." if stats["resumed"] else "."),
+    ]
+    if stats["default_support"]:
+        lines.append(
+            f"No limit was given, so the support is 0.1% ({_many(goal.min_count, 'basket')}, never "
+            "under 2); --min-count 1 lifts it."
+        )
+    if stats["families"] != stats["rules"]:
+        lines.append(f"They are stored as {stats['families']:,} families; --compact writes those.")
+    if goal.itemsets:
+        lines.append(f"Found {_many(stats['itemsets'], 'frequent itemset')}.")
+    if not stats["rules"]:
+        lower = "--min-confidence" + (" or --min-count" if goal.min_count > 1 else "")
+        lines.append(f"No rule passes; try a lower {lower}.")
+    return lines
+
+
+def _io_table(stats: dict[str, Any]) -> Table:
+    title = f"I/O in pages of {size_text(stats['io']['page_bytes'])}, read / written"
+    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, show_edge=False)
+    for heading in "length", "candidates", "rules", "tuple pages", "candidate pages", "rule pages":
+        table.add_column(heading, justify="right")
+
+    def pages(io: dict[str, Any]) -> list[str]:
+        return [f"{io[kind]['pages_read']:,} / {io[kind]['pages_written']:,}" for kind in _KINDS]
+
+    for level in stats["levels"]:
+        counts = f"{level['candidates']:,}", f"{level['rules']:,}"
+        table.add_row(str(level["length"]), *counts, *pages(level["io"]))
+    candidates = sum(level["candidates"] for level in stats["levels"])
+    table.add_row(
+        "all", f"{candidates:,}", f"{stats['rules']:,}", *pages(stats["io"]), style="bold"
+    )
+    return table
+
+
+def _resources(stats: dict[str, Any]) -> list[str]:
+    buffer = stats["buffer"]
+    peaks = (
+        f"M{n} {size_text(buffer[f'm{n}_peak'])} of {size_text(buffer[f'm{n}_bytes'])}"
+        for n in "12"
+    )
+    lines = [
+        f"Buffers at their peak: {', '.join(peaks)}; {buffer['hits']:,} hits, {buffer['misses']:,} misses."
+    ]
+    if network := stats.get("network"):
+        for name, part in {"Cluster": network, **network["workers"]}.items():
+            lines.append(
+                f"{name}: {size_text(part['bytes_sent'])} sent, {size_text(part['bytes_received'])} "
+                f"received, {_many(part['tasks'], 'task')} in {part['busy_seconds']:.1f} s."
+            )
+    return lines
+
+
+def _many(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

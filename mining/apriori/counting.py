@@ -1,0 +1,216 @@
+"""Counts the joins of a run of nodes against one T-block.
+
+All the nodes that start with one item can match only the rows that have it. Pairs are counted
+straight from those rows. For longer candidates those rows become bitmaps, and the walk down the trie
+keeps only the words that are not zero, so one kernel suits dense and sparse data.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from ...jit import Array, kernel
+from ...jit.intrinsics import popcount
+from ...storage import Buffer
+from .blocks import TBlock
+from .trie import HEAD, LATER, NO_ROOT, ROOT, first_difference
+
+_MAX_WORDS = 256
+_MAX_BITMAP_BYTES = 1 << 20
+
+
+class Bitmaps(NamedTuple):
+    """Room for the bitmaps of up to `words` * 64 rows. The rows of a word share one weight."""
+
+    lines: Array  # uint32[rank]: the item's bitmap; all 0, "not needed", between uses
+    bits: Array  # int64: the bitmaps, end to end
+    weights: Array  # int64[word]
+    places: Array  # uint32[depth, word]: the words in which the path so far has rows
+    values: Array  # int64[depth, word]: those words
+    sizes: Array  # int64[depth]: how many there are
+
+
+@contextmanager
+def new_bitmaps(buffer: Buffer, room: int, ranks: int, length: int) -> Iterator[Bitmaps]:
+    words = max(1, min(_MAX_WORDS, room // (48 * length)))
+    cells = max(ranks + 1, min(room // 2, _MAX_BITMAP_BYTES) // 8) if length > 1 else 1
+    with (
+        buffer.array((cells,)) as bits,
+        buffer.array((words,)) as weights,
+        buffer.array((length, words), np.uint32) as places,
+        buffer.array((length, words)) as values,
+    ):
+        yield Bitmaps(
+            np.zeros(ranks, np.uint32), bits, weights, places, values, np.zeros(length, int)
+        )
+
+
+def count_joins(
+    block: TBlock, nodes: Array, tips: Array, bitmaps: Bitmaps, counters: Array
+) -> None:
+    """Add `count | antecedent_count << 32` to the counter of each node and later sibling."""
+    count = _count_pairs if nodes.shape[1] == HEAD + 1 else _count_deeper
+    count(block, nodes, tips, bitmaps, counters)
+
+
+@kernel
+def count_with_root(block: TBlock, root: int, counts: Array) -> None:
+    """Add to `counts[item]` the rows that have both the item and the root."""
+    for row in block.occurrences[block.occurrence_starts[root] : block.occurrence_starts[root + 1]]:
+        for item in block.items[block.starts[row] : block.starts[row + 1]]:
+            counts[item] += block.weights[row]
+
+
+@kernel
+def _count_pairs(
+    block: TBlock, nodes: Array, tips: Array, bitmaps: Bitmaps, counters: Array
+) -> None:
+    """Each node's counters are one row of a triangular matrix. `lines` gives an item's column."""
+    columns = bitmaps.lines
+    at = first = stop = 0
+    for node in range(len(nodes)):
+        if node >= stop:
+            _number(columns, tips[first:stop], 0, 0)
+            first, stop = node, node + 1 + nodes[node, LATER]
+            _number(columns, tips[first:stop], 1, 1)
+        item, root, own = tips[node], nodes[node, ROOT], node - first + 1
+        for row in block.occurrences[
+            block.occurrence_starts[item] : block.occurrence_starts[item + 1]
+        ]:
+            items = block.items[block.starts[row] : block.starts[row + 1]]
+            weight = np.int64(block.weights[row])
+            counted = weight << 32 | weight * (root == NO_ROOT or _has(items, root))
+            place = len(items) - 1
+            while items[place] != item:
+                if columns[items[place]]:
+                    counters[at + np.int64(columns[items[place]]) - own - 1] += counted
+                place -= 1
+        at += nodes[node, LATER]
+    _number(columns, tips[first:stop], 0, 0)
+
+
+@kernel
+def _has(items: Array, wanted: int) -> bool:
+    found = False
+    for item in items:
+        found |= item == wanted
+    return found
+
+
+@kernel
+def _number(lines: Array, items: Array, first: int, step: int) -> None:
+    for place in range(len(items)):
+        lines[items[place]] = first + step * place
+
+
+@kernel
+def _count_deeper(
+    block: TBlock, nodes: Array, tips: Array, bitmaps: Bitmaps, counters: Array
+) -> None:
+    at = start = 0
+    while start < len(nodes):
+        stop, joins = start + 1, nodes[start, LATER]
+        while stop < len(nodes) and first_difference(nodes, start, stop) > HEAD:
+            stop, joins = stop + 1, joins + nodes[stop, LATER]
+        if joins:
+            subtree, ends = nodes[start:stop], tips[start : stop + nodes[stop - 1, LATER]]
+            lines = _assign_lines(subtree, ends, bitmaps.lines)
+            item = nodes[start, HEAD]
+            rows = block.occurrences[
+                block.occurrence_starts[item] : block.occurrence_starts[item + 1]
+            ]
+            while len(rows):
+                words = min(len(bitmaps.weights), len(bitmaps.bits) // lines, len(rows))
+                if block.weights[rows[0]] == block.weights[rows[-1]]:
+                    words = min(words, (len(rows) + 63) // 64)
+                rows = rows[_draw(block, rows, subtree[0], bitmaps, lines, words) :]
+                _walk(subtree, ends, bitmaps, words, counters[at:])
+            bitmaps.lines[item:] = 0
+            bitmaps.lines[max(nodes[start, ROOT], 0)] = 0
+        at, start = at + joins, stop
+
+
+@kernel
+def _assign_lines(subtree: Array, tips: Array, lines: Array) -> int:
+    """Give a bitmap to the root and to each item below the first. Line 0 takes all other items."""
+    count = 1
+    for node in range(len(tips)):
+        if not lines[tips[node]]:
+            lines[tips[node]], count = count, count + 1
+        if node < len(subtree) and (not node or not subtree[node - 1, LATER]):
+            for item in subtree[node, ROOT:]:
+                if item != NO_ROOT and not lines[item]:
+                    lines[item], count = count, count + 1
+    return count
+
+
+@kernel
+def _draw(block: TBlock, rows: Array, node: Array, bitmaps: Bitmaps, lines: int, words: int) -> int:
+    """Fill the bitmaps and depth 0 from as many rows as fit, and return how many that was."""
+    bits, first, root, length = bitmaps.bits, node[HEAD], node[ROOT], len(node) - HEAD
+    bits[: lines * words] = 0
+    word, bit, used = -1, 64, 0
+    while used < len(rows):
+        row = rows[used]
+        items = block.items[block.starts[row] : block.starts[row + 1]]
+        if len(items) > length and items[-length - 1] >= first:  # else too few items follow
+            if bit == 64 or block.weights[row] != bitmaps.weights[word]:
+                if word + 1 == words:
+                    break
+                word, bit = word + 1, 0
+                bitmaps.weights[word] = block.weights[row]
+                bitmaps.places[0, word], bitmaps.values[0, word] = word, 0
+            bitmaps.values[0, word] |= 1 << bit
+            place = len(items) - 1
+            while items[place] != first:
+                bits[bitmaps.lines[items[place]] * words + word] |= 1 << bit
+                place -= 1
+            if root != NO_ROOT and root < first and _has(items[:place], root):
+                bits[bitmaps.lines[root] * words + word] |= 1 << bit
+            bit += 1
+        used += 1
+    bitmaps.sizes[0] = word + 1
+    return used
+
+
+@kernel
+def _walk(subtree: Array, tips: Array, bitmaps: Bitmaps, words: int, counters: Array) -> None:
+    lines, bits, weights = bitmaps.lines, bitmaps.bits, bitmaps.weights
+    root, deepest = subtree[0, ROOT], subtree.shape[1] - HEAD - 1
+    with_root = bits[lines[max(root, 0)] * words :]
+    at, previous = 0, -1
+    for node in range(len(subtree)):
+        later = subtree[node, LATER]
+        if not later:
+            continue
+        changed = 1 if previous < 0 else first_difference(subtree, previous, node) - HEAD
+        for depth in range(changed, deepest + 1):
+            _narrow(bitmaps, depth, bits[lines[subtree[node, HEAD + depth]] * words :])
+        places, values = bitmaps.places[deepest, : bitmaps.sizes[deepest]], bitmaps.values[deepest]
+        for sibling in range(later):
+            line, total = bits[lines[tips[node + 1 + sibling]] * words :], 0
+            for n in range(len(places)):
+                both = values[n] & line[places[n]]
+                counts = popcount(both)
+                if root != NO_ROOT:
+                    counts = counts << 32 | popcount(both & with_root[places[n]])
+                total += counts * weights[places[n]]
+            counters[at + sibling] += total
+        at, previous = at + later, node
+
+
+@kernel
+def _narrow(bitmaps: Bitmaps, depth: int, line: Array) -> None:
+    """Intersect the depth above with an item's bitmap, and keep the words that are not zero."""
+    above, above_values = (
+        bitmaps.places[depth - 1, : bitmaps.sizes[depth - 1]],
+        bitmaps.values[depth - 1],
+    )
+    places, values, size = bitmaps.places[depth], bitmaps.values[depth], np.uint64(0)
+    for n in range(len(above)):
+        both = above_values[n] & line[above[n]]
+        places[size], values[size] = above[n], both
+        size += np.uint64(both != 0)
+    bitmaps.sizes[depth] = size

@@ -1,0 +1,137 @@
+"""Turns counted nodes into rules, and decides which nodes are worth extending."""
+
+from typing import NamedTuple
+
+from ...jit import Array, Records, kernel
+from ...jit.intrinsics import product_at_least
+from ..goal import Bar, clears
+from ..layout import BASE, SHIFT, WORD
+from .subsets import NOT_FOUND, raise_best
+from .trie import ANTECEDENT_COUNT, BEST_ANTECEDENT_COUNT, BEST_COUNT, COUNT, HEAD, ROOT
+
+
+class Packing(NamedTuple):
+    """How ranks become the fields of a stored rule."""
+
+    items: Array  # int32[rank]
+    fields_of: Array  # int32[item]: its field in a table's layout; empty for a positional layout
+    fields: Array
+    order: Array  # int64[longest path]: room to sort in
+
+
+class Filters(NamedTuple):
+    general: bool
+    improves: bool
+    numerator: int  # of the minimum improvement
+    denominator: int
+
+
+@kernel
+def judge_rules(
+    nodes: Array,
+    notes: Array,
+    bar: Bar,
+    filters: Filters,
+    packing: Packing,
+    rules: Records,
+    keep: Array,
+) -> int:
+    """For a rooted trie: write the rules, mark the nodes to extend, and return the number of rules.
+
+    With a filter, `notes` has each subset's violations, and BEST the subsets' best confidence. A node
+    is not extended when no superset can pass: it is pure, or confident (for general rules), or
+    violated by the same rows as a subset, which then does at least as well under any extension.
+    """
+    made, length = 0, nodes.shape[1] - HEAD
+    for row in range(len(nodes)):
+        node = nodes[row]
+        count, matched = node[COUNT] + 0, node[ANTECEDENT_COUNT] + 0
+        counts = count | matched << 32
+        passes, extend = clears(counts, bar), True
+        if filters.general or filters.improves:
+            extend = count < matched and not (filters.general and passes)
+            for violations in notes[row]:
+                passes &= violations != NOT_FOUND
+                extend &= violations != NOT_FOUND and violations != matched - count
+        if filters.improves:
+            passes &= _gains(count, matched, node, filters)
+            raise_best(node, count, matched)
+            extend &= _gains(1, 1, node, filters)
+        keep[row] = extend
+        if passes:
+            _sort_path(node, packing)
+            rules[made, :] = 0
+            _toggle_consequent(rules, made, packing, packing.items[node[ROOT]])
+            for place in range(length):
+                _toggle(
+                    rules, made, packing, packing.items[node[HEAD + packing.order[place]]], place
+                )
+            rules[made, -1] = counts
+            made += 1
+    return made
+
+
+@kernel
+def judge_itemsets(
+    nodes: Array, notes: Array, bar: Bar, packing: Packing, highest_only: bool, rules: Records
+) -> int:
+    """For a trie of itemsets: write a rule for each item that the others predict well enough.
+
+    `notes` has the subsets' counts. `rules` has a spare last row, in which the key is built by moving
+    one item at a time. With `highest_only`, write each itemset itself, in the form of one rule.
+    """
+    made, length, key = 0, nodes.shape[1] - HEAD, len(rules) - 1
+    for row in range(len(nodes)):
+        node = nodes[row]
+        _sort_path(node, packing)
+        rules[key, :] = 0
+        for place in range(length - 1):
+            _toggle(rules, key, packing, packing.items[node[HEAD + packing.order[place]]], place)
+        for place in range(length - 1, -1, -1):
+            item = packing.items[node[HEAD + packing.order[place]]]
+            if place < length - 1:
+                _toggle(rules, key, packing, item, place)
+                _toggle(
+                    rules, key, packing, packing.items[node[HEAD + packing.order[place + 1]]], place
+                )
+            matched = node[COUNT] if highest_only else notes[row, packing.order[place]]
+            for word in range(rules.shape[1] - 1):
+                rules[made, word] = rules[key, word]
+            _toggle_consequent(rules, made, packing, item)
+            rules[made, -1] = node[COUNT] | matched << 32
+            made += clears(rules[made, -1], bar)
+            if highest_only:
+                break
+    return made
+
+
+@kernel
+def _gains(count: int, matched: int, node: Array, filters: Filters) -> bool:
+    """Whether count / matched is above the node's best confidence, and by enough."""
+    gain = count * node[BEST_ANTECEDENT_COUNT] - node[BEST_COUNT] * matched
+    scale = matched * node[BEST_ANTECEDENT_COUNT]
+    return gain > 0 and product_at_least(gain, filters.denominator, scale, filters.numerator)  # type: ignore[no-any-return]
+
+
+@kernel
+def _sort_path(node: Array, packing: Packing) -> None:
+    """List in `order` the path's places, by rising item. Counting the lower items has no branch."""
+    path = node[HEAD:]
+    for place in range(len(path)):
+        item, lower = packing.items[path[place]], 0
+        for other in path:
+            lower += packing.items[other] < item
+        packing.order[lower] = place
+
+
+@kernel
+def _toggle(rules: Records, row: int, packing: Packing, item: int, place: int) -> None:
+    """Put an item in the antecedent's `place`, or take it out."""
+    field = packing.fields_of[item] if len(packing.fields_of) else place + 1
+    code = item - packing.fields[field, BASE]
+    rules[row, packing.fields[field, WORD]] ^= code << packing.fields[field, SHIFT]
+
+
+@kernel
+def _toggle_consequent(rules: Records, row: int, packing: Packing, item: int) -> None:
+    rules[row, 0] ^= item - packing.fields[0, BASE]

@@ -1,0 +1,162 @@
+"""Apriori's loop: each level is joined from the one above, counted in passes, and pruned."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from ...jit import Array
+from ...scheduler import Pool, Task
+from ...storage import Bucket, BufferManager
+from ..goal import Goal
+from ..journal import Journal
+from ..layout import Layout
+from ..rows import Rows, Table
+from ..tuples import merge_equal
+from .blocks import DROPPED, StoredBlock, trim, write_blocks
+from .judging import Filters
+from .tasks import Level, Output, grow, plant, settle
+from .trie import COUNT, HEAD, NO_ROOT, ROOT
+
+_PIECES_A_WORKER = 12
+_WORTH_SHARING = 2000  # nodes in a level
+_WORTH_TRIMMING = 0.7  # the share of the items' occurrences that would be left
+
+
+def mine_apriori(
+    pool: Pool, journal: Journal, rows: Rows, goal: Goal, foresee: Callable[[int], None]
+) -> None:
+    """`foresee` is told each level's size before it is counted, and may refuse it."""
+    frequent = np.flatnonzero(rows.item_counts >= goal.min_count)
+    items = frequent[np.argsort(rows.item_counts[frequent], kind="stable")].astype(np.int32)
+    ranks = np.full(len(rows.item_counts), DROPPED, np.int32)
+    ranks[items] = np.arange(len(items))
+    if isinstance(rows, Table):
+        rows = replace(rows, tuples=pool.here(Task(merge_equal, rows.tuples, "merged")))
+    blocks = pool.here(Task(write_blocks, rows, ranks))
+
+    rooted = goal.consequents is not None or goal.compares_subsets
+    tries = [False, True] if rooted and goal.itemsets else [rooted]
+    for is_rooted in tries if len(items) else []:
+        if journal.place is None or journal.place[0] <= is_rooted:
+            trie = _Trie(pool, journal, rows, goal, items, is_rooted, is_rooted == rooted, blocks)
+            trie.search(ranks, foresee)
+
+
+@dataclass
+class _Trie:
+    pool: Pool
+    journal: Journal
+    rows: Rows
+    goal: Goal
+    items: Array
+    rooted: bool
+    gives_rules: bool
+    blocks: list[StoredBlock]
+
+    def search(self, ranks: Array, foresee: Callable[[int], None]) -> None:
+        place = self.journal.place
+        if place is not None and place[0] == self.rooted:
+            length, joins, nodes = place[1], place[2], list(map(Bucket.from_plain, place[3]))
+        else:
+            length = 1
+            joins, nodes = self._commit(length, self._first_level(ranks), [])
+        occurring = self.rows.item_counts[self.items]
+        while joins:
+            foresee(sum(bucket.records for bucket in nodes))
+            length += 1
+            outputs = self._next_level(length, nodes)
+            joins, nodes = self._commit(length, outputs, nodes)
+            alive = np.logical_or.reduce([output.alive for output in outputs])
+            if joins and occurring[alive].sum() < _WORTH_TRIMMING * occurring.sum():
+                occurring = occurring * alive
+                self._trim(alive, length + 1)
+
+    def _first_level(self, ranks: Array) -> list[Output]:
+        level, counts = self._level(1), self.rows.item_counts[self.items]
+        if not self.rooted:
+            return [self.pool.here(Task(_single_items, level, counts))]
+        wanted = ranks if self.goal.consequents is None else ranks[list(self.goal.consequents)]
+        roots = np.sort(wanted[wanted != DROPPED])
+        shares = np.array_split(roots, self.pool.budget.workers)
+        tasks = [Task(plant, level, s.tolist(), counts, self.rows.total) for s in shares if len(s)]
+        return self.pool.map("Length 1", tasks)
+
+    def _next_level(self, length: int, nodes: list[Bucket]) -> list[Output]:
+        """Workers take pieces in turn. Each loads the T-blocks and the level above only once."""
+        size, level = sum(bucket.nbytes for bucket in nodes), self._level(length)
+        scanned = sum(block.pages.records for block in self.blocks)
+        is_small = sum(bucket.records for bucket in nodes) + scanned // 100 < _WORTH_SHARING
+        workers = 1 if is_small else self.pool.budget.workers
+        piece_bytes = math.ceil(size / (workers * _PIECES_A_WORKER)) if workers > 1 else size
+        pieces = list(enumerate(p for bucket in nodes for p in bucket.pieces(piece_bytes)))
+        shares = [pieces[first::workers] for first in range(min(workers, len(pieces)))]
+        above = nodes if level.looks_up else []
+        tasks = [Task(grow, level, share, above) for share in shares]
+        return self.pool.map(f"Length {self._rule_length(length)}", tasks)
+
+    def _commit(
+        self, length: int, outputs: Sequence[Output], above: list[Bucket]
+    ) -> tuple[int, list[Bucket]]:
+        self.journal.guard()
+        nodes = sorted((b for output in outputs for b in output.nodes), key=lambda b: b.id)
+        joins = sum(output.joins for output in outputs)
+        for output in outputs:
+            self.journal.add(output.rules)
+            self.journal.itemsets += output.itemsets
+            if self.gives_rules and self._rule_length(length):
+                self.journal.tally(self._rule_length(length), output.candidates, 0)
+        place: list[Any] = [self.rooted, length, joins]
+        self.journal.save(lambda: [*place, [bucket.to_plain() for bucket in nodes]])
+        self.pool.store.drop(*above)
+        return joins, nodes
+
+    def _trim(self, alive: Array, shortest: int) -> None:
+        tasks = [
+            Task(trim, block, ("trimmed", int(self.rooted), shortest, n), alive, shortest)
+            for n, block in enumerate(self.blocks)
+        ]
+        before, trimmed = self.blocks, self.pool.map("Trimming", tasks)
+        self.blocks = [block for block in trimmed if block.rows]
+        self.pool.store.drop(*(b.pages for b in before if b.pages.id[0] == "trimmed"))  # type: ignore[index]
+
+    def _rule_length(self, length: int) -> int:
+        return length if self.rooted else length - 1
+
+    def _level(self, length: int) -> Level:
+        goal, rule_length = self.goal, self._rule_length(length)
+        improvement = goal.min_improvement or Fraction(0)
+        wants_itemsets = goal.itemsets and not self.rooted
+        return Level(
+            length,
+            self.rooted,
+            goal.bar,
+            Filters(
+                goal.general, goal.min_improvement is not None, *improvement.as_integer_ratio()
+            ),
+            self.items,
+            self._layout(rule_length) if self.gives_rules and rule_length else None,
+            Layout.of_baskets(len(self.rows.item_counts), length - 1) if wants_itemsets else None,
+            rule_length != goal.max_length,
+            self.blocks,
+            self.journal.room(),
+        )
+
+    def _layout(self, length: int) -> Layout:
+        rows = self.rows
+        if not isinstance(rows, Table):
+            return Layout.of_baskets(len(rows.item_counts), length)
+        if self.goal.predicts_class(rows):
+            return rows.layout
+        return Layout.of_any_consequent(rows.cardinalities)
+
+
+def _single_items(buffers: BufferManager, level: Level, counts: Array) -> Output:
+    output = Output(np.zeros(len(counts), bool))
+    nodes = np.zeros((len(counts), HEAD + 1), np.int32)
+    nodes[:, COUNT], nodes[:, ROOT], nodes[:, HEAD] = counts, NO_ROOT, np.arange(len(counts))
+    settle(buffers, level, (0,), nodes, nodes[:, :1].copy(), output)
+    return output

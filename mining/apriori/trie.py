@@ -1,0 +1,91 @@
+"""The trie, one level at a time.
+
+A level is an int32 matrix of nodes in depth-first order. A node holds its whole path, so the levels
+above are implied by shared prefixes, and any run of pages is a piece of the trie. A node of length
+k has HEAD + k columns. Items are ranks, rarest first, which keeps groups of siblings small.
+
+The candidates of the next level are never spelled out: the join of a node with its n-th later
+sibling is the n-th of its counters. One that is frequent becomes a node in the same place.
+
+A trie is *rooted* when each path hangs from a consequent. Its nodes are rules, and can be pruned as
+rules. Otherwise its nodes are itemsets, each of which gives a rule for each of its items.
+"""
+
+from ...jit import Array, kernel
+from ..layout import LOW
+
+COUNT = 0  # rows with the path's items and the root
+ANTECEDENT_COUNT = 1  # rows with the path's items
+BEST_COUNT, BEST_ANTECEDENT_COUNT = 2, 3  # of the most confident rule on any subset of the path
+LATER = 4  # siblings after this one
+ROOT = 5
+HEAD = 6
+
+NO_ROOT = -1
+NODES = "candidates"  # the kind of a level's pages
+
+
+@kernel
+def first_difference(nodes: Array, one: int, other: int) -> int:
+    """The first column, from ROOT, in which two nodes' paths differ."""
+    column = ROOT
+    while column < nodes.shape[1] and nodes[one, column] == nodes[other, column]:
+        column += 1
+    return column
+
+
+@kernel
+def link_siblings(nodes: Array) -> None:
+    """Set LATER in nodes that include all their siblings."""
+    for node in range(len(nodes) - 1, -1, -1):
+        last = (
+            node == len(nodes) - 1 or first_difference(nodes, node, node + 1) < nodes.shape[1] - 1
+        )
+        nodes[node, LATER] = 0 if last else nodes[node + 1, LATER] + 1
+
+
+@kernel
+def mark_alive(nodes: Array, alive: Array) -> None:
+    """Mark the items that some join will have."""
+    for node in range(len(nodes)):
+        if node and nodes[node - 1, LATER]:
+            alive[nodes[node, -1]] = True
+        elif nodes[node, LATER]:
+            for item in nodes[node, ROOT + (nodes[node, ROOT] == NO_ROOT) :]:
+                alive[item] = True
+
+
+@kernel
+def count_frequent(nodes: Array, counters: Array, min_count: int, frequent: Array) -> None:
+    """For each node, how many of its counters reach the minimum."""
+    at = 0
+    for node in range(len(nodes)):
+        mine = counters[at : at + nodes[node, LATER]]
+        at += len(mine)
+        total = 0
+        for sibling in range(len(mine)):
+            total += mine[sibling] & LOW >= min_count
+        frequent[node] = total
+
+
+@kernel
+def join(
+    nodes: Array, tips: Array, counters: Array, frequent: Array, min_count: int, children: Array
+) -> None:
+    """Write the frequent joins as nodes. `tips` are the last items, through the last one's siblings."""
+    at = child = 0
+    for node in range(len(nodes)):
+        mine = counters[at : at + nodes[node, LATER]]
+        at += len(mine)
+        stop, sibling = child + frequent[node], 0
+        while child < stop:
+            if mine[sibling] & LOW >= min_count:
+                children[child, COUNT] = mine[sibling] & LOW
+                children[child, ANTECEDENT_COUNT] = mine[sibling] >> 32
+                children[child, BEST_COUNT], children[child, BEST_ANTECEDENT_COUNT] = 0, 1
+                children[child, LATER] = stop - child - 1
+                for column in range(ROOT, nodes.shape[1]):
+                    children[child, column] = nodes[node, column]
+                children[child, -1] = tips[node + 1 + sibling]
+                child += 1
+            sibling += 1

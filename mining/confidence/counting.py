@@ -1,0 +1,130 @@
+"""Counting candidates against the tuples in M1 (section 3.3), and keeping the confident ones."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...jit import Array, Records, kernel
+from ...storage import Buffer
+from ..goal import Bar, clears
+from ..hashing import Index, clear, copy_record, find, new_index, power_of_two
+from ..layout import LOW, MASK, code_at
+from .cluster import Loaded, key_masks
+
+_HAS_SIBLINGS = -(1 << 63)  # in an entry's first word, which no key uses
+
+
+class _Siblings(NamedTuple):
+    """The candidates whose antecedent an earlier one has too, with another class."""
+
+    entries: Array  # uint32: their places in the main index
+    slots: Array  # uint32: a table of those, by antecedent and class
+
+
+def count(buffer: Buffer, loaded: Loaded, tuples: Array, ranges: Array, fields: Array) -> None:
+    """Add to the candidates' counters the tuples that lie in `ranges`."""
+    largest, width = loaded.largest, loaded.records.shape[1]
+    masks = np.empty((2, width - 1), np.int64)
+    with (
+        buffer.array((largest,), np.uint32) as entries,
+        buffer.array((power_of_two(2 * largest),), np.uint32) as slots,
+        new_index(buffer, largest, width) as index,
+    ):
+        _count_all(index, _Siblings(entries, slots), *loaded, tuples, ranges, fields, masks)
+
+
+def keep_confident(loaded: Loaded, bar: Bar, wanted: Array, fields: Array) -> Loaded:
+    """Move the rules to the front of the records. `wanted[code]` says which classes to keep."""
+    ends = loaded.ends.copy()
+    _keep(loaded.records, ends, bar, wanted, int(fields[0, MASK]))
+    return Loaded(loaded.masks, ends, loaded.records[: ends[-1]])
+
+
+@kernel
+def keep_shown(rules: Records, length: int, min_count: int, fields: Array) -> int:
+    """Move to the front the rules that are frequent and name no missing cell; return how many."""
+    kept = 0
+    for row in range(len(rules)):
+        items = 0
+        for field in range(1, len(fields)):
+            items += code_at(rules, row, fields, field) != 0
+        copy_record(rules, kept, rules, row)
+        kept += (items == length) & (rules[row, -1] & LOW >= min_count)
+    return kept
+
+
+@kernel
+def _keep(records: Records, ends: Array, bar: Bar, wanted: Array, class_mask: int) -> None:
+    kept = start = 0
+    for bucket in range(len(ends)):
+        some, start = records[start : ends[bucket]], ends[bucket]
+        for row in range(len(some)):
+            keep = clears(some[row, -1], bar) & wanted[some[row, 0] & class_mask]
+            copy_record(records, kept, some, row)
+            kept += keep
+        ends[bucket] = kept
+
+
+@kernel
+def _count_all(
+    index: Index,
+    siblings: _Siblings,
+    attributes: Array,
+    ends: Array,
+    candidates: Records,
+    tuples: Records,
+    ranges: Array,
+    fields: Array,
+    masks: Array,
+) -> None:
+    """For each bucket: index its antecedents, probe with each tuple, and collect the counters."""
+    entries, last = index.entries, tuples.shape[1] - 1
+    alone, with_class, class_mask = masks[0], masks[1], fields[0, MASK]
+    entries[0, 0] = start = 0
+    for bucket in range(len(ends)):
+        some, start = candidates[start : ends[bucket]], ends[bucket]
+        if not len(some):
+            continue
+        key_masks(attributes[bucket], fields, masks)
+        slots = index.slots[: clear(index.slots, len(some))]
+        others = siblings.entries[: _enter(Index(entries, slots), some, alone, siblings.entries)]
+        other_slots = siblings.slots[: clear(siblings.slots, len(others))]
+        for entry in others:
+            other_slots[find(other_slots, entries, entries, entry, with_class)] = entry
+
+        for span in range(len(ranges)):
+            block = tuples[ranges[span, 0] : ranges[span, 1]]
+            for row in range(len(block)):
+                entry = slots[find(slots, entries, block, row, alone)]
+                first, weight = entries[entry, 0], block[row, last]
+                same_class = (first ^ block[row, 0]) & class_mask == 0
+                entries[entry, last] += weight << 32 | weight * same_class
+                if first < 0:
+                    entries[
+                        other_slots[find(other_slots, entries, block, row, with_class)], last
+                    ] += weight
+            entries[0, last] = 0
+
+        for entry in others:
+            eldest = slots[find(slots, entries, entries, entry, alone)]
+            entries[entry, last] += entries[eldest, last] & ~LOW
+        for row in range(len(some)):
+            some[row, last] += entries[row + 1, last]
+
+
+@kernel
+def _enter(index: Index, candidates: Records, mask: Array, others: Array) -> int:
+    """Candidate r becomes entry r + 1. Lists the siblings in `others`, and returns their number."""
+    entries, slots = index
+    count = 0
+    for row in range(len(candidates)):
+        copy_record(entries, row + 1, candidates, row)
+        entries[row + 1, -1] = 0
+        slot = find(slots, entries, candidates, row, mask)
+        if slots[slot]:
+            entries[slots[slot], 0] |= _HAS_SIBLINGS
+            others[count] = row + 1
+            count += 1
+        else:
+            slots[slot] = row + 1
+    return count

@@ -1,0 +1,144 @@
+"""Candidate generation, step 2 (section 3.2): project the rules and intersect, record by record.
+
+The first attribute's projections enter an index. Each other attribute marks those that it has too,
+with its own bit in the entry's last word, and the candidates are the entries with every mark.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...jit import Array, Records, kernel
+from ...jit.intrinsics import scramble
+from ...storage import BufferManager
+from ..hashing import Index, clear, copy_record, find, hash_of, new_index
+from .cluster import Loaded, key_masks
+from .recipes import ATTRIBUTE, START, STOP, Recipe, candidate_bytes
+
+_FULL = -1
+
+
+def generate(buffers: BufferManager, recipe: Recipe, fields: Array, room: int) -> Iterator[Loaded]:
+    """The recipe's candidates, with zeroed counters. Each batch is in M2 until the next is made."""
+    if recipe.streamed:
+        yield from _in_parts(buffers, recipe, fields, room)
+        return
+    width = recipe.extents[0].bucket.shape[0]
+    masks, ends = np.empty((2, width - 1), np.int64), np.empty_like(recipe.ends)
+    with buffers.m2.array((int(recipe.bounds.sum()), width)) as out:
+        with (
+            buffers.block(recipe.extents, buffers.m2) as rules,
+            new_index(buffers.m2, int(recipe.bounds.max()), width) as index,
+        ):
+            for_buckets = recipe.masks, recipe.ends, recipe.bounds, recipe.sources
+            _intersect_all(index, rules, *for_buckets, fields, masks, out, ends)
+        if ends[-1]:
+            yield Loaded(recipe.masks, ends, out[: ends[-1]])
+
+
+def _in_parts(buffers: BufferManager, recipe: Recipe, fields: Array, room: int) -> Iterator[Loaded]:
+    """Make one bucket that outgrows M2 in passes over its rules, a share of the hashes each time."""
+    like = recipe.extents[0].bucket
+    width, bound = like.shape[0], int(recipe.bounds[0])
+    piece_bytes = room // 8
+    capacity = max(1, min(bound, (room - piece_bytes) // candidate_bytes(like.record_bytes) - 1))
+    masks = np.empty((2, width - 1), np.int64)
+    key_masks(int(recipe.masks[0]), fields, masks)
+    dropped = recipe.sources[:, ATTRIBUTE].tolist()
+    marks = sum(1 << attribute for attribute in set(dropped[1:]) - {dropped[0]})
+
+    def one_pass(index: Index, part: int, parts: int, out: Array) -> int:
+        index.slots[:] = filled = 0
+        for extent, attribute in zip(recipe.extents, dropped, strict=True):
+            for piece in extent.pieces(piece_bytes):
+                with buffers.block([piece], buffers.m2) as rules:
+                    if attribute == dropped[0]:
+                        filled = _project(index, filled, rules, masks[1], part, parts)
+                    else:
+                        _mark(index, rules, masks[1], attribute)
+                if filled == _FULL:
+                    return _FULL
+        return _survivors(index.entries[1 : filled + 1], marks, out, 0)
+
+    shares = 1 if bound <= capacity else int(1.1 * bound / capacity) + 1
+    waiting = [(part, shares) for part in range(shares)]
+    with buffers.m2.array((capacity, width)) as out:
+        while waiting:
+            part, parts = waiting.pop()
+            buffers.m2.take(piece_bytes)
+            with new_index(buffers.m2, capacity, width) as index:
+                buffers.m2.give_back(piece_bytes)
+                made = one_pass(index, part, parts, out)
+            if made == _FULL:
+                waiting += [(part, 2 * parts), (part + parts, 2 * parts)]
+            elif made:
+                yield Loaded(recipe.masks, np.array([made]), out[:made])
+
+
+@kernel
+def _intersect_all(
+    index: Index,
+    rules: Records,
+    attributes: Array,
+    source_ends: Array,
+    bounds: Array,
+    sources: Array,
+    fields: Array,
+    masks: Array,
+    out: Records,
+    ends: Array,
+) -> None:
+    """Make every bucket of a recipe into `out`, and note where each ends."""
+    made = first = 0
+    for bucket in range(len(attributes)):
+        key_masks(attributes[bucket], fields, masks)
+        sized = Index(index.entries, index.slots[: clear(index.slots, bounds[bucket])])
+        filled = marks = 0
+        for source in range(first, source_ends[bucket]):
+            attribute = sources[source, ATTRIBUTE]
+            some = rules[sources[source, START] : sources[source, STOP]]
+            if attribute == sources[first, ATTRIBUTE]:
+                filled = _project(sized, filled, some, masks[1], 0, 1)
+            else:
+                _mark(sized, some, masks[1], attribute)
+                marks |= 1 << attribute
+        ends[bucket] = made = _survivors(index.entries[1 : filled + 1], marks, out, made)
+        first = source_ends[bucket]
+
+
+@kernel
+def _project(index: Index, filled: int, rules: Records, mask: Array, part: int, parts: int) -> int:
+    """Add the distinct projections of one part. Returns the number of entries, or _FULL."""
+    entries, slots = index
+    last = rules.shape[1] - 1
+    for row in range(len(rules)):
+        if parts > 1 and (scramble(hash_of(rules, row, mask)) >> 24) % parts != part:
+            continue
+        slot = find(slots, entries, rules, row, mask)
+        if not slots[slot]:
+            if filled == len(entries) - 1:
+                return _FULL
+            slots[slot] = filled = filled + 1
+            for word in range(last):
+                entries[filled, word] = rules[row, word] & mask[word]
+            entries[filled, last] = 0
+    return filled
+
+
+@kernel
+def _mark(index: Index, rules: Records, mask: Array, attribute: int) -> None:
+    entries, slots = index
+    last = rules.shape[1] - 1
+    for row in range(len(rules)):
+        entries[slots[find(slots, entries, rules, row, mask)], last] |= 1 << attribute
+
+
+@kernel
+def _survivors(entries: Records, marks: int, out: Records, made: int) -> int:
+    """Append the entries that have every mark. `out` has room for all the entries."""
+    last = entries.shape[1] - 1
+    for entry in range(len(entries)):
+        copy_record(out, made, entries, entry)
+        out[made, last] = 0
+        made += entries[entry, last] == marks
+    return made

@@ -1,0 +1,84 @@
+"""The hash table of packed records that merging, generation and counting share.
+
+A slot holds the index of an entry, and an entry is a record. Entry 0 stands for "not found": a
+kernel adds to it as to any other, which spares the loops a branch that cannot be predicted.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from ..jit import Array, Records, kernel
+from ..jit.intrinsics import lowest_bit, scramble
+from ..storage import Buffer
+
+_ROOMY_SLOTS = 1 << 13  # fits the first-level cache
+
+
+class Index(NamedTuple):
+    entries: Records  # int64[capacity + 1, words + 1]
+    slots: Array  # uint32, a power of two of them, at least 2 for each entry
+
+
+def index_bytes(record_bytes: int) -> int:
+    """The most that `new_index` needs for each entry."""
+    return record_bytes + 16
+
+
+@contextmanager
+def new_index(buffer: Buffer, capacity: int, width: int) -> Iterator[Index]:
+    """An index that is sparser, and so faster, when the buffer has room to spare."""
+    with buffer.array((capacity + 1, width)) as entries:
+        least = power_of_two(2 * capacity)
+        wanted = power_of_two(max(4 * capacity, _ROOMY_SLOTS))
+        size = max(least, min(wanted, power_of_two(buffer.free // 16)))
+        with buffer.array((size,), np.uint32) as slots:
+            yield Index(entries, slots)
+
+
+def power_of_two(least: int) -> int:
+    return 1 << max(least - 1, 1).bit_length()
+
+
+@kernel
+def clear(slots: Array, entries: int) -> int:
+    """Empty as many slots as suit this many entries, and return their number."""
+    wanted = min(max(4 * entries, min(32 * entries, _ROOMY_SLOTS)), len(slots))
+    size = 2
+    while size < wanted:
+        size *= 2
+    slots[:size] = 0
+    return size
+
+
+@kernel
+def hash_of(records: Records, row: int, mask: Array) -> int:
+    mixed = 0
+    for word in range(records.shape[1] - 1):
+        mixed = scramble((mixed >> 20) ^ (records[row, word] & mask[word]))
+    return mixed
+
+
+@kernel
+def differs(entries: Records, entry: int, records: Records, row: int, mask: Array) -> bool:
+    difference = 0
+    for word in range(records.shape[1] - 1):
+        difference |= (entries[entry, word] ^ records[row, word]) & mask[word]
+    return difference != 0
+
+
+@kernel
+def find(slots: Array, entries: Records, records: Records, row: int, mask: Array) -> int:
+    """The slot whose entry agrees with the record under the mask, or the empty one where it would be."""
+    slot = np.uint64(hash_of(records, row, mask)) >> np.uint64(63 - lowest_bit(len(slots)))
+    while (slots[slot] != 0) & differs(entries, slots[slot], records, row, mask):
+        slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
+    return slot  # type: ignore[return-value]
+
+
+@kernel
+def copy_record(target: Records, at: int, source: Records, row: int) -> None:
+    for word in range(source.shape[1]):
+        target[at, word] = source[row, word]

@@ -1,0 +1,70 @@
+"""What a run has found so far. Saving it commits the store, and a later run goes on from there."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+from ..storage import IOCounts, PageStore, Traffic
+from .found import RuleBucket, buckets_from_plain, buckets_to_plain
+
+_KEY = "journal"
+
+
+@dataclass
+class Journal:
+    store: PageStore
+    max_bytes: int  # that the store may hold
+    refuse: Callable[[], NoReturn]  # raises the error for a store that outgrows them
+    durable: bool  # False for a temporary store, which nobody can resume
+    rules: list[RuleBucket] = field(default_factory=list)
+    itemsets: list[RuleBucket] = field(default_factory=list)
+    levels: dict[int, tuple[int, int]] = field(default_factory=dict)  # candidates and rules
+    place: Any = None  # the miner's own note of where to go on; None at the start
+    earlier_io: IOCounts = field(default_factory=IOCounts)  # of the runs that this one resumes
+
+    def tally(self, length: int, candidates: int, rules: int) -> None:
+        before = self.levels.get(length, (0, 0))
+        self.levels[length] = before[0] + candidates, before[1] + rules
+
+    def add(self, buckets: Iterable[RuleBucket]) -> None:
+        """Take buckets of plain rules."""
+        for found in buckets:
+            self.rules.append(found)
+            self.tally(found.bucket.level, 0, found.bucket.records)
+
+    def room(self) -> int:
+        return self.max_bytes - sum(bucket.nbytes for bucket in self.store.buckets())
+
+    def guard(self) -> None:
+        """Call before a save: a task that ran out of room has left its work unfinished."""
+        if self.room() < 0:
+            self.refuse()
+
+    def io(self) -> IOCounts:
+        return self.earlier_io + self.store.io()
+
+    def save(self, place: Callable[[], Any]) -> None:
+        """Commit. `place` makes values that msgpack can hold, and every bucket they name exists."""
+        if self.durable:
+            self.store.catalog[_KEY] = {
+                "rules": buckets_to_plain(self.rules),
+                "itemsets": buckets_to_plain(self.itemsets),
+                # A count of rules can pass 64 bits.
+                "levels": [(k, tried, str(found)) for k, (tried, found) in self.levels.items()],
+                "io": list(self.io().parts.items()),
+                "place": place(),
+            }
+            self.store.commit()
+
+    def restore(self) -> None:
+        """Take up the last save, if there is one."""
+        saved = self.store.catalog.get(_KEY)
+        if saved:
+            self.rules = buckets_from_plain(saved["rules"])
+            self.itemsets = buckets_from_plain(saved["itemsets"])
+            self.levels = {k: (tried, int(found)) for k, tried, found in saved["levels"]}
+            self.earlier_io = IOCounts({(kind, k): Traffic(*n) for (kind, k), n in saved["io"]})
+            self.place = saved["place"]
+
+    def finish(self) -> None:
+        self.store.catalog.pop(_KEY, None)

@@ -1,0 +1,127 @@
+"""Chooses the miner, and refuses early a job whose result would not fit."""
+
+import math
+from dataclasses import dataclass
+from typing import NoReturn
+
+import numpy as np
+
+from ..errors import TooLargeError, UsageError
+from ..options.base import size_text
+from .confidence.cluster import MAX_ATTRIBUTES
+from .confidence.recipes import PLANNING_BYTES
+from .estimate import Estimate
+from .goal import Goal
+from .rows import Rows, Table
+
+PLAIN_RULES = 50_000_000  # above this, rules are stored as families
+_WORTH_ESTIMATING = 2_000_000  # nodes in one of Apriori's levels
+_QUICK_NODES, _QUICK_TRIPLES = 2e7, 2e11  # a job of some seconds, to suggest in place of another
+_SPARE_MEMORY = 32 << 20  # of each process's fixed allowance, for planning a level
+
+
+@dataclass
+class Planner:
+    rows: Rows
+    goal: Goal
+    estimate: Estimate
+    asked: str  # --algorithm
+    memory: int
+    max_bytes: int
+    limit_name: str  # what sets `max_bytes`, as a message says it
+
+    def choose(self) -> str:
+        rows, goal, asked = self.rows, self.goal, self.asked
+        if (
+            not isinstance(rows, Table)
+            or not goal.predicts_class(rows)
+            or goal.compares_subsets
+            or goal.itemsets
+        ):
+            if asked not in ("auto", "apriori"):
+                raise UsageError(
+                    f"--algorithm {asked} finds only the class rules of a table, without --general, "
+                    "--min-improvement or --itemsets; use --algorithm apriori."
+                )
+            return "apriori"
+        algorithm = self._best_for(rows) if asked == "auto" else asked
+        if algorithm == "confidence" and not self._directory_fits(rows):
+            raise TooLargeError(
+                f"The bucket ids of {len(rows.cardinalities) - 1} columns would not fit --memory.",
+                {"algorithm": "families"},
+            )
+        self._check(rows, algorithm)
+        return algorithm
+
+    def foresee(self, nodes: int) -> None:
+        """Apriori's small jobs never pay for an estimate: it is made once a level is large."""
+        if nodes >= _WORTH_ESTIMATING:
+            lengths = np.arange(len(self.estimate.nodes))
+            is_rooted = self.goal.consequents is not None or self.goal.compares_subsets
+            levels = self.estimate.nodes * 4 * (lengths + 7) / (1 if is_rooted else lengths + 1)
+            self._require(self.estimate.rules @ (16 + lengths) + levels.max())
+
+    def refuse(self, needed: float | None = None) -> NoReturn:
+        estimate = self.estimate
+        lengths = np.arange(len(estimate.nodes))
+        quick = (
+            (np.cumsum(estimate.nodes * (60 + 6 * lengths)) <= self.max_bytes / 2)
+            & (np.cumsum(estimate.nodes) <= _QUICK_NODES)
+            & (np.cumsum(estimate.triples) <= _QUICK_TRIPLES)
+        )
+        length = max(1, min(int(quick.sum()) - 1, len(lengths) - 2))
+        size = f"about {size_text(needed)}" if needed else "more"
+        raise TooLargeError(
+            f"This search has about {estimate.rules.sum():.2g} rules and needs {size} on disk, "
+            f"but {self.limit_name} is {size_text(self.max_bytes)}.",
+            {"max_length": length}
+            | ({} if self.asked in ("auto", "apriori") else {"algorithm": "auto"}),
+        )
+
+    def _best_for(self, table: Table) -> str:
+        if self.goal.max_length is not None and self.goal.max_length < len(table.cardinalities) - 1:
+            return "apriori"
+        few = self._most_rules(table) <= PLAIN_RULES
+        if self.goal.min_count > 1:
+            return "apriori" if few or self.estimate.nodes.sum() <= PLAIN_RULES else "families"
+        if self._directory_fits(table) and (few or self._plain_rules(table) <= PLAIN_RULES):
+            return "confidence"
+        return "families"
+
+    def _check(self, table: Table, algorithm: str) -> None:
+        words = table.layout.words
+        if (
+            algorithm == "apriori"
+            or self._most_rules(table) * 8 * (2 * words + 1) <= self.max_bytes
+        ):
+            return
+        if algorithm == "confidence":
+            self._require(self._plain_rules(table) * 8 * (words + 1))
+        else:
+            records = self.estimate.rules if self.goal.max_length else self.estimate.families
+            self._require(records.sum() * 8 * (2 * words + 1))
+
+    def _require(self, needed: float) -> None:
+        if needed > self.max_bytes:
+            self.refuse(needed)
+
+    def _most_rules(self, table: Table) -> int:
+        """A bound that needs no sample: by rows, or by the antecedents that could be written."""
+        *columns, classes = table.cardinalities
+        each = min(
+            classes,
+            math.floor(1 / self.goal.min_confidence) if self.goal.min_confidence else classes,
+        )
+        return min(
+            table.tuples.records << len(columns), each * math.prod(size + 2 for size in columns)
+        )
+
+    def _plain_rules(self, table: Table) -> float:
+        """The top-down miner also keeps the rules that name a missing cell."""
+        with_missing = table.tuples.records * 2.0 ** (len(table.cardinalities) - 1)
+        return float(self.estimate.rules.sum() * with_missing / max(self.estimate.triples.sum(), 1))
+
+    def _directory_fits(self, table: Table) -> bool:
+        columns = len(table.cardinalities) - 1
+        widest = math.comb(columns, columns // 2) * math.ceil(columns / 2) * PLANNING_BYTES
+        return columns <= MAX_ATTRIBUTES and widest <= self.memory // 2 + _SPARE_MEMORY

@@ -1,0 +1,113 @@
+"""Runs one search on stored rows, from the choice of miner to the figures of the run."""
+
+import shutil
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from ..options.engine import Engine
+from ..progress import Progress, silent
+from ..scheduler import Budget, Pool, open_pool
+from ..storage import IOCounts, PageStore
+from .estimate import Estimate
+from .found import RuleBucket
+from .goal import Goal
+from .journal import Journal
+from .planner import Planner
+from .rows import Rows, Table
+
+_KINDS = ("tuples", "candidates", "rules")
+_M1_SHARE = {"confidence": Fraction(1, 2), "apriori": Fraction(3, 10), "families": Fraction(4, 5)}
+_WORTH_A_WORKER = 1 << 20  # bytes of the budget
+
+
+class Mined(NamedTuple):
+    rules: list[RuleBucket]
+    itemsets: list[RuleBucket]
+    stats: dict[str, Any]
+
+
+def run(
+    store: PageStore,
+    rows: Rows,
+    goal: Goal,
+    engine: Engine,
+    partition: Mapping[int, int] | None = None,
+    progress: Progress = silent,
+) -> Mined:
+    """Mine into a writable store that holds the rows, going on from its last commit.
+
+    `partition` is `engine.partition` by column index.
+    """
+    free = shutil.disk_usage(store.path).free + sum(bucket.nbytes for bucket in store.buckets())
+    limit = min((engine.max_size, "--max-size"), (free, "the free space"))
+    planner = Planner(
+        rows, goal, Estimate(store, rows, goal), engine.algorithm, engine.memory, *limit
+    )
+    algorithm = planner.choose()
+    journal = Journal(store, planner.max_bytes, planner.refuse, durable=engine.store is not None)
+    journal.restore()
+    resumed = journal.place is not None
+
+    m1_share = engine.m1 or _M1_SHARE[algorithm]
+    with _pool(store, rows, engine, m1_share, progress) as pool:
+        if algorithm == "apriori":
+            from .apriori.miner import mine_apriori
+
+            mine_apriori(pool, journal, rows, goal, planner.foresee)
+        elif algorithm == "families":
+            from .families.miner import mine_families
+
+            assert isinstance(rows, Table)
+            mine_families(pool, journal, rows, goal)
+        else:
+            from .confidence.miner import mine_confident
+
+            assert isinstance(rows, Table)
+            mine_confident(pool, journal, rows, goal, partition, engine.blocking)
+    journal.finish()
+    stats = {"rows": rows.total, "algorithm": algorithm, "resumed": resumed}
+    return Mined(journal.rules, journal.itemsets, stats | _figures(journal, pool))
+
+
+def _pool(store: PageStore, rows: Rows, engine: Engine, m1: Fraction, progress: Progress) -> Pool:
+    if engine.cluster is not None:
+        from ..scheduler.cluster import ClusterPool
+
+        return ClusterPool.connect(
+            engine.cluster, store, engine.memory, engine.workers, m1, progress
+        )
+    workers = engine.workers or (
+        1 if _is_small(rows) else max(1, min(engine.cores, engine.memory // _WORTH_A_WORKER))
+    )
+    return open_pool(store, Budget.split(engine.memory, workers, m1), progress)
+
+
+def _is_small(rows: Rows) -> bool:
+    """Whether the job ends sooner than workers would pay for themselves."""
+    if isinstance(rows, Table):
+        return rows.tuples.records << len(rows.cardinalities) < 8_000_000
+    return rows.contents.records < 50_000
+
+
+def _figures(journal: Journal, pool: Pool) -> dict[str, Any]:
+    io = journal.io()
+    levels = [
+        {"length": length, "candidates": candidates, "rules": rules, "io": _by_kind(io, length)}
+        for length, (candidates, rules) in sorted(journal.levels.items(), reverse=True)
+    ]
+    figures = {
+        "rules": sum(rules for _, rules in journal.levels.values()),
+        "families": sum(found.bucket.records for found in journal.rules),
+        "itemsets": sum(found.bucket.records for found in journal.itemsets),
+        "workers": pool.budget.workers,
+        "levels": levels,
+        "io": {"page_bytes": journal.store.page_bytes, **_by_kind(io, None)},
+        "buffer": pool.buffer_stats()._asdict(),
+    }
+    network = pool.network_stats()
+    return figures | ({"network": network} if network else {})
+
+
+def _by_kind(io: IOCounts, level: int | None) -> dict[str, dict[str, int]]:
+    return {kind: io.total(kind, level)._asdict() for kind in _KINDS}

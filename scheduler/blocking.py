@@ -1,0 +1,144 @@
+"""T-blocking (the paper's section 3.3): which T-buckets share M1, and which worker takes them."""
+
+import random
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..jit import Array
+from ..storage import Extent
+from .budget import Budget
+from .hypergraph import Hypergraph
+
+Group = list[int]  # vertices
+
+
+class Block(NamedTuple):
+    """A T-block, and for each matching cell the int64[n, 2] ranges of the tuples that it matches."""
+
+    extents: list[Extent]
+    matches: dict[int, Array]
+
+
+Lane = list[Block]  # the T-blocks that one worker counts, in order
+
+
+def plan_lanes(graph: Hypergraph, blocking: str, budget: Budget) -> list[Lane]:
+    """Disjoint T-blocks of at most M1 bytes, in at most one lane a worker."""
+    total = int(graph.sizes.sum())
+    even_share = max(int(1.1 * total / budget.workers), int(graph.sizes.max()))
+    lanes: dict[int, list[Group]] = {}
+    before = 0
+    for group in _STRATEGIES[blocking](graph, min(budget.m1, even_share)):
+        size = int(graph.sizes[group].sum())
+        lanes.setdefault((before + size // 2) * budget.workers // total, []).append(group)
+        before += size
+    return [
+        [_block(graph, group) for group in _packed(graph, groups, budget.m1)]
+        for groups in lanes.values()
+    ]
+
+
+def _by_cell(graph: Hypergraph, room: int) -> Iterator[Group]:
+    """Keep together the T-buckets that agree on the leading partitioned attributes."""
+
+    def split(members: Array, depth: int) -> Iterator[Group]:
+        if graph.sizes[members].sum() <= room:
+            yield members.tolist()
+        elif depth == graph.digits.shape[1]:
+            yield from ([member] for member in members.tolist())
+        else:
+            digits = graph.digits[members, depth]
+            for digit in sorted(set(digits.tolist())):
+                yield from split(members[digits == digit], depth + 1)
+
+    return split(np.arange(len(graph.vertices)), 0)
+
+
+def _at_random(graph: Hypergraph, room: int) -> Iterator[Group]:
+    order = list(range(len(graph.vertices)))
+    random.Random(len(graph.weights)).shuffle(order)
+    return _packed(graph, ([vertex] for vertex in order), room)
+
+
+def _heuristic_1(graph: Hypergraph, room: int) -> Iterator[Group]:
+    """The more T-buckets match a C-bucket, the sooner they are read, and together.
+
+    When they are too many for one T-block, the same rule chooses among them.
+    """
+
+    def split(members: set[int]) -> Iterator[Group]:
+        cells = sorted({cell for vertex in members for cell in graph.incident[vertex]})
+        while graph.sizes[list(members)].sum() > room:
+            shared = {cell: members.intersection(edges[cell]) for cell in cells}
+            cells = [cell for cell in cells if shared[cell]]
+            partial = [cell for cell in cells if len(shared[cell]) < len(members)]
+            best = max(partial, key=lambda c: len(shared[c]) * graph.weights[c], default=None)
+            chosen = {min(members)} if best is None else shared[best]
+            members = members - chosen
+            yield from split(chosen)
+        yield sorted(members)
+
+    edges = {cell: set(members.tolist()) for cell, members in graph.edges.items()}
+    return _packed(graph, split(set(range(len(graph.vertices)))), room)
+
+
+def _heuristic_2(graph: Hypergraph, room: int) -> Iterator[Group]:
+    """The more C-buckets match a T-bucket, the sooner it is read.
+
+    A T-block opens with the T-bucket that the most match. After that, the C-buckets that count are
+    those which the T-block reads already.
+    """
+    degrees = np.array([sum(graph.weights[cell] for cell in cells) for cells in graph.incident])
+    waiting = np.ones(len(graph.vertices), bool)
+    while waiting.any():
+        group: Group = []
+        read: set[int] = set()
+        shared, free = np.zeros_like(degrees), room
+        while (fitting := np.flatnonzero(waiting & (graph.sizes <= free))).size:
+            vertex = int(fitting[(shared if group else degrees)[fitting].argmax()])
+            group.append(vertex)
+            waiting[vertex] = False
+            free -= graph.sizes[vertex]
+            for cell in set(graph.incident[vertex]) - read:
+                shared[graph.edges[cell]] += graph.weights[cell]
+                read.add(cell)
+        yield group
+
+
+_STRATEGIES: dict[str, Callable[[Hypergraph, int], Iterator[Group]]] = {
+    "auto": _by_cell,
+    "random": _at_random,
+    "heuristic-1": _heuristic_1,
+    "heuristic-2": _heuristic_2,
+}
+
+
+def _packed(graph: Hypergraph, groups: Iterable[Group], room: int) -> Iterator[Group]:
+    """Join neighbouring groups while they fit."""
+    joined: Group = []
+    used = 0
+    for group in groups:
+        size = int(graph.sizes[group].sum())
+        if joined and used + size > room:
+            yield joined
+            joined, used = [], 0
+        joined, used = joined + group, used + size
+    yield joined
+
+
+def _block(graph: Hypergraph, group: Group) -> Block:
+    ranges: dict[int, list[list[int]]] = {}
+    extents, start = [], 0
+    for vertex in sorted(group):
+        extents.append(graph.vertices[vertex].extent)
+        stop = start + extents[-1].records
+        for cell in graph.incident[vertex]:
+            runs = ranges.setdefault(cell, [])
+            if runs and runs[-1][1] == start:
+                runs[-1][1] = stop
+            else:
+                runs.append([start, stop])
+        start = stop
+    return Block(extents, {cell: np.array(runs, np.int64) for cell, runs in ranges.items()})
