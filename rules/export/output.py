@@ -1,15 +1,16 @@
 """Opens the target, and writes a listing to it in one format."""
 
-import contextlib
 import io
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from typing import BinaryIO
 
 from ...files import whole_file
 from ...progress import Progress
 from . import RULES_ONLY, STANDARD_OUTPUT, is_stream
+from .disk import block_writer
 from .lines import Program, compile_line, longest_line
 from .listing import Listing
 from .relay import write_lines
@@ -78,11 +79,12 @@ class _Export:
 
             write_parquet(self._listing, file, advance)
             return
-        for section in self._sections:
-            if isinstance(section, bytes):
-                file.write(section)
-            else:
-                write_lines(self._listing, section, file, advance, on_disk)
+        with block_writer(file.fileno()) if on_disk else nullcontext(file.write) as write:
+            for section in self._sections:
+                if isinstance(section, bytes):
+                    write(section)
+                else:
+                    write_lines(self._listing, section, write, advance, on_disk)
 
     def size(self) -> int:
         file = io.BytesIO()
@@ -90,7 +92,7 @@ class _Export:
         return file.tell()
 
 
-@contextlib.contextmanager
+@contextmanager
 def _opened(path: str) -> Iterator[BinaryIO]:
     if path != STANDARD_OUTPUT:
         with whole_file(path) as file:

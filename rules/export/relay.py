@@ -1,35 +1,31 @@
 """Threads that take turns at a file: each formats the next rows while another writes.
 
-A thread writes what it formatted itself, so the text is still in its core's cache. Turns are handed
-out with the rows, which keeps the order.
+Turns are handed out with the rows, which keeps the order.
 """
 
-import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from typing import BinaryIO
 
 import numpy as np
 
+from .disk import Write
 from .lines import Formatter, Program
 from .listing import Listing
 
 _MOST_THREADS = 8
 _THREAD_BYTES = 64 << 20  # of the budget, for each thread after the second
 _RULES_FOR_A_THREAD = 20_000
-_MOST_RESERVED = 32 << 20  # bytes beyond what has been written
 
 
 def write_lines(
-    listing: Listing, program: Program, file: BinaryIO, advance: Callable[[int], None], on_disk: bool
+    listing: Listing, program: Program, write: Write, advance: Callable[[int], None], on_disk: bool
 ) -> None:
     """Only a file `on_disk` gets threads: one that is blocked on a pipe cannot be interrupted."""
     resources = listing.stored.resources
     most = min(resources.cores, _MOST_THREADS, 2 + resources.memory // _THREAD_BYTES)
     helpers = min(most - 1, listing.source.rules // _RULES_FOR_A_THREAD) if on_disk else 0
-    relay = _Relay(listing, program, _Reserving(file).write if on_disk else file.write)
+    relay = _Relay(listing, program, write)
     with ThreadPoolExecutor(max(1, helpers)) as pool:
         try:
             running = [pool.submit(relay.run, lambda rows: None) for _ in range(helpers)]
@@ -38,28 +34,10 @@ def write_lines(
                 helper.result()
         finally:
             relay.stop()
-    if on_disk:
-        file.truncate()
-
-
-class _Reserving:
-    """Allocates a file's blocks ahead of the writes, which on ext4 makes them a third cheaper."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self._end = self._reserved = file.tell()
-
-    def write(self, text: memoryview) -> None:
-        self._end += len(text)
-        if self._end > self._reserved and hasattr(os, "posix_fallocate"):
-            start, self._reserved = self._reserved, self._end + min(self._end, _MOST_RESERVED)
-            with suppress(OSError):  # if the disk is really full, the write says so
-                os.posix_fallocate(self._file.fileno(), start, self._reserved - start)
-        self._file.write(text)
 
 
 class _Relay:
-    def __init__(self, listing: Listing, program: Program, write: Callable[[memoryview], object]) -> None:
+    def __init__(self, listing: Listing, program: Program, write: Write) -> None:
         self._listing, self._program, self._write = listing, program, write
         self._rows_at_once = 1024
         self._parts = listing.parts(lambda: self._rows_at_once)
