@@ -46,10 +46,8 @@ class Families(NamedTuple):
             for shape, copies in np.column_stack(np.unique(shapes, return_counts=True)).tolist()
         )
 
-    def members(
-        self, each: int = _ALL, limit: int | None = None
-    ) -> Iterator[tuple[RuleBatch, Array]]:
-        """Plain rules, at most `limit` at a time, with the index of the record that each is from.
+    def members(self, each: int = _ALL, limit: int | None = None) -> Iterator[RuleBatch]:
+        """Plain rules, at most `limit` at a time.
 
         A family's rules come by length and then by items, and only the first `each` of them.
         """
@@ -57,21 +55,20 @@ class Families(NamedTuple):
         limit = limit or max(1, _EXPANDED_BYTES // (8 * layout.words + 8))
         if not self.batch.has_optional:
             for start in range(0, len(records), limit):
-                part = records[start : start + limit]
-                yield RuleBatch(layout, part), np.arange(start, start + len(part))
+                yield RuleBatch(layout, records[start : start + limit])
             return
         records, window = np.ascontiguousarray(records), np.column_stack(self.window())
         cursor = _Cursor(np.zeros(3, np.int64), *np.zeros((3, len(layout.sizes)), np.int64))
         while cursor.place[_ROW] < len(records):
-            rules, owners = np.empty((limit, layout.words + 1), np.int64), np.empty(limit, np.int64)
-            filled = _expand(records, window, min(each, _ALL), layout.fields, cursor, rules, owners)
-            yield RuleBatch(layout, rules[:filled]), owners[:filled]
+            rules = np.empty((limit, layout.words + 1), np.int64)
+            filled = _expand(records, window, min(each, _ALL), layout.fields, cursor, rules)
+            yield RuleBatch(layout, rules[:filled])
 
     def first_members(self) -> RuleBatch:
         """The first rule of each family."""
         if self.fewest is None or not self.fewest.any():
             return bases(self.batch)
-        return next(self.members(1, len(self.fewest)))[0]
+        return next(self.members(1, len(self.fewest)))
 
     def batches(self) -> Iterator[RuleBatch]:
         """The same rules with no window: families that it cuts through become plain rules."""
@@ -82,7 +79,7 @@ class Families(NamedTuple):
         cut = (fewest > 0) | (most < optional_counts(self.batch))
         if not cut.all():
             yield self.rows(~cut).batch
-        yield from (rules for rules, _ in self.rows(cut).members())
+        yield from self.rows(cut).members()
 
 
 def take(records: Array, chosen: slice | Array) -> Array:
@@ -92,9 +89,9 @@ def take(records: Array, chosen: slice | Array) -> Array:
     return records.take(np.flatnonzero(chosen) if chosen.dtype == bool else chosen, axis=0)
 
 
-def expand(batch: RuleBatch, limit: int | None = None) -> Iterator[tuple[RuleBatch, Array]]:
-    """The batch's rules, at most `limit` at a time, with the index of the record of each."""
-    return Families(batch).members(limit=limit)
+def expand(batch: RuleBatch) -> Iterator[RuleBatch]:
+    """The batch's rules as plain ones, about half a megabyte at a time."""
+    return Families(batch).members()
 
 
 def count(batch: RuleBatch) -> int:
@@ -158,13 +155,7 @@ class _Cursor(NamedTuple):
 
 @kernel
 def _expand(
-    records: Array,
-    window: Array,
-    each: int,
-    fields: Array,
-    cursor: _Cursor,
-    rules: Array,
-    owners: Array,
+    records: Array, window: Array, each: int, fields: Array, cursor: _Cursor, rules: Array
 ) -> int:
     """Fill `rules` from the cursor onwards, and return how many there are."""
     width = rules.shape[1] - 1
@@ -197,7 +188,7 @@ def _expand(
                 rules[filled, word] = records[row, word]
             for pick in range(size):
                 rules[filled, cursor.words[picks[pick]]] |= cursor.bits[picks[pick]]
-            rules[filled, width], owners[filled] = records[row, 2 * width], row
+            rules[filled, width] = records[row, 2 * width]
             filled, given = filled + 1, given + 1
     place[_ROW], place[_SIZE], place[_GIVEN] = row, size, given
     return filled

@@ -1,0 +1,113 @@
+"""`rules`: query a store, and print the rules or write them."""
+
+import argparse
+import os
+from typing import TYPE_CHECKING, Any
+
+from ..errors import UsageError
+from ..options.base import flag
+from ..options.engine import Resources
+from ..options.input import Input
+from ..options.query import DEFAULT_COVER, MEASURES, Output, Query
+from ..rules import export
+from .arguments import add_options
+from .console import console, note, progress_bar
+from .tables import best_heading, print_rules
+
+if TYPE_CHECKING:
+    from ..rules.result import Rules
+    from ..rules.rule import Rule
+
+_SHOWN = 20
+_MOST_SHOWN = 10_000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s STORE [options]"
+    parser.epilog = "The input options say how to read the --holdout file."
+    parser.add_argument("store", metavar="STORE", help="a folder that `mine --store` wrote")
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help=f"write the rules to a file ({', '.join(export.FORMATS)}), or - for standard output",
+    )
+    add_options(parser, Query, Output, Input, Resources)
+
+
+def run(values: dict[str, Any]) -> None:
+    target, output, query = values.pop("output"), Output.take(values), Query.take(values)
+    reading = Input.take(values).given()
+    if reading and query.holdout is None:
+        raise UsageError(f"{flag(next(iter(reading)))} says how to read --holdout FILE; add that.")
+    if target:
+        export.check_target(target, compact=output.compact)
+        if (
+            query.holdout
+            and os.path.realpath(query.holdout) == os.path.realpath(target)
+            and target != "-"
+        ):
+            raise UsageError("The holdout and the output must be different files.")
+    elif output.compact:
+        raise UsageError("--compact shapes a file; add -o FILE, or -o - for standard output.")
+
+    from ..api import open as open_store
+
+    with open_store(**values) as whole:
+        with progress_bar() as progress:
+            rules = whole.filter(progress=progress, **vars(query), **reading)
+            if target:
+                rules.write(target, progress=progress, **vars(output))
+            elif (query.top or 0) > _MOST_SHOWN and rules.count > _MOST_SHOWN:
+                raise UsageError(
+                    f"That is over {_MOST_SHOWN:,} rules to show; add -o FILE or -o -."
+                )
+            else:
+                shown = list(rules) if query.top or query.cover else rules.top(_SHOWN)
+        if not target:
+            _print(whole, rules, shown, query, output)
+        elif target != "-":
+            note(f"Wrote {_rules_text(rules.count)} to {target}.")
+        if target and not rules:
+            note(_nothing(whole, query))
+
+
+def _print(
+    whole: "Rules", rules: "Rules", shown: list["Rule"], query: Query, output: Output
+) -> None:
+    out = console()
+    if not shown:
+        out.out(_nothing(whole, query))
+        return
+    if query.cover:
+        out.out(f"A greedy cover, of at most {_rules_text(query.top or DEFAULT_COVER)} a class:")
+    else:
+        # With --top the other rules are never counted, which is what makes it quick.
+        if not query.top:
+            matching = "" if rules.count == whole.count else f" of the store's {whole.count:,}"
+            out.out(f"{_rules_text(rules.count)}{matching}.")
+        first = f"The first {_rules_text(len(shown))} by {query.sort}:"
+        out.out(first if query.sort else best_heading(len(shown)))
+    # The measures that the user sorted or filtered by are shown beside the usual ones.
+    bounds = (f"min_{name}" for name in MEASURES)
+    used = [name[4:] for name in bounds if getattr(query, name, None) is not None]
+    used += ["fisher"] if query.significant or query.max_fisher else []
+    used += [query.sort] if query.sort in MEASURES else []
+    print_rules(out, shown, [*used, *output.measures])
+    if not (query.top or query.cover) and rules.count > len(shown):
+        out.out("-o FILE writes them all, and --top N shows more.")
+
+
+def _nothing(whole: "Rules", query: Query) -> str:
+    if not whole:
+        return "The store has no rules; mine again with a lower --min-confidence."
+    if query.significant:
+        return (
+            f"None of the store's {_rules_text(whole.count)} passes and is significant at "
+            f"{query.significant:g}, given all the rules that were searched."
+        )
+    return f"None of the store's {_rules_text(whole.count)} passes; loosen a filter."
+
+
+def _rules_text(count: int) -> str:
+    return "1 rule" if count == 1 else f"{count:,} rules"

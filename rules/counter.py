@@ -1,0 +1,54 @@
+"""Rows that are read once, and then count any number of rules."""
+
+import weakref
+from collections.abc import Iterable
+
+import numpy as np
+
+from ..jit import Array
+from ..mining.recount import RowBitmaps, row_bitmaps
+from ..mining.rows import RowBatch
+from ..storage import Bucket, PageStore
+from .scratch import scratch_store
+from .stored import Stored
+
+BATCH_ITEMS = 1 << 18
+_BITMAP_BYTES = 4 << 20
+
+
+class RowCounter:
+    """Holds the rows as bitmaps: in a quarter of the budget, and beyond that in a scratch store."""
+
+    def __init__(self, stored: Stored, batches: Iterable[RowBatch]) -> None:
+        self._held: list[RowBitmaps] = []
+        self._spilled: list[list[Bucket]] = []
+        self._store: PageStore | None = None
+        room = max(stored.resources.memory // 4, _BITMAP_BYTES)
+        for batch in batches:
+            for whole in row_bitmaps(batch, len(stored.rows.item_counts), _BITMAP_BYTES):
+                bitmaps = whole._replace(rows=np.empty(0, np.int64))
+                room -= sum(array.nbytes for array in bitmaps)
+                if room >= 0:
+                    self._held.append(bitmaps)
+                else:
+                    self._spill(bitmaps)
+
+    def count(self, antecedents: Array, consequents: Array) -> Array:
+        """As `RowBitmaps.count`, over all the rows."""
+        totals = np.zeros(len(antecedents), np.int64)
+        antecedents = np.ascontiguousarray(antecedents, np.int32)
+        for bitmaps in self._held:
+            bitmaps.count(antecedents, consequents, totals)
+        if self._store:
+            for buckets in self._spilled:
+                RowBitmaps(*map(self._store.read, buckets)).count(antecedents, consequents, totals)
+        return totals
+
+    def _spill(self, bitmaps: RowBitmaps) -> None:
+        if self._store is None:
+            self._store = scratch_store()
+            weakref.finalize(self, self._store.close, commit=False)
+        store, number = self._store, len(self._spilled)
+        self._spilled.append(
+            [store.write("bitmaps", 0, (number, n), array) for n, array in enumerate(bitmaps)]
+        )

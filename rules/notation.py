@@ -1,0 +1,60 @@
+"""Reads a rule back from the way that it is printed or exported."""
+
+import re
+
+from ..errors import UsageError
+from ..ingest.schema import Schema
+from ..text import printable
+from .export.plain import AND, joinable
+
+_ARROWS = re.compile(r"->|=>|→")
+_FIGURES = re.compile(r" {2}\(\d+ of \d+[^()]*\)\s*$")  # as a line of a text export ends
+
+
+def parse_rule(schema: Schema, text: str) -> tuple[list[int], int]:
+    """The antecedent's items, rising, and the consequent.
+
+    An item may itself hold an arrow or an ampersand, so a reading counts only if every item exists.
+    """
+    spellings = _spellings(schema)
+    problem = UsageError("Write the rule as ITEM & ITEM -> ITEM, in quotes.")
+    for rule in dict.fromkeys([text, _FIGURES.sub("", text)]):
+        arrows = sorted(_ARROWS.finditer(rule), key=lambda arrow: rule[arrow.end() :][:1] == " ")
+        for arrow in arrows:
+            left, right = rule[: arrow.start()].removesuffix(" "), rule[arrow.end() :]
+            if not (left.strip() and right.strip()):
+                continue
+            try:
+                antecedent = _items(schema, spellings, left.split(AND))
+                return sorted(set(antecedent)), _item(schema, spellings, right.removeprefix(" "))
+            except UsageError as error:
+                problem = error
+    raise problem
+
+
+def _spellings(schema: Schema) -> dict[str, int]:
+    """Where two items could be spelled alike, the later form here wins."""
+    forms = (
+        lambda label: "'" + joinable(label),  # as CSV guards a cell that looks like a formula
+        lambda label: "'" + label,
+        lambda label: joinable(printable(label)),
+        str,
+        joinable,
+    )
+    return {form(label): item for form in forms for item, label in enumerate(schema.labels)}
+
+
+def _items(schema: Schema, spellings: dict[str, int], pieces: list[str]) -> list[int]:
+    """Pieces are joined again where an item's own ampersand was typed with no backslash."""
+    items = []
+    while pieces:
+        sizes = (n for n in range(len(pieces), 0, -1) if AND.join(pieces[:n]) in spellings)
+        size = 1 if all(piece in spellings for piece in pieces) else next(sizes, 1)
+        items.append(_item(schema, spellings, AND.join(pieces[:size])))
+        pieces = pieces[size:]
+    return items
+
+
+def _item(schema: Schema, spellings: dict[str, int], text: str) -> int:
+    item = spellings.get(text, spellings.get(text.strip()))
+    return schema.find_item(text.strip()) if item is None else item
