@@ -87,6 +87,8 @@ class _Blocks:
     def __init__(self, file: _File, background: ThreadPoolExecutor) -> None:
         self._file, self._background = file, background
         memory = mmap.mmap(-1, _BLOCKS * BLOCK_BYTES, flags=mmap.MAP_PRIVATE)
+        with suppress(AttributeError, OSError):
+            memory.madvise(mmap.MADV_HUGEPAGE)  # a direct write of a huge page is one request
         self._ring = np.frombuffer(memory, np.uint8)  # NumPy copies without the GIL
         self._writing: list[Future[None]] = []
         self._start = self._filled = 0

@@ -43,6 +43,13 @@ class Listing:
     def noun(self) -> str:
         return "itemsets" if self.itemsets else "families" if self.compact else "rules"
 
+    @property
+    def most_rows(self) -> int:
+        """How many rows there are at most, without reading any."""
+        if self.compact and self.source.rules == self.stored.stats.get("rules"):
+            return sum(each.bucket.records for each in self.stored.rules)
+        return self.source.rules
+
     @functools.cached_property
     def columns(self) -> dict[str, type]:
         """The columns of numbers that follow the FIGURES."""
@@ -80,5 +87,4 @@ def _expanded(part: Part) -> Iterator[Part]:
     if not part.batch.has_optional:
         yield part
         return
-    for rules, owners in families.expand(part.batch):
-        yield Part(rules, tuple(column[owners] for column in part.columns))
+    yield from map(Part, families.expand(part.batch))

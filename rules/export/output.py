@@ -65,9 +65,7 @@ class _Export:
         stored = self._listing.stored
         buckets = stored.itemsets if self._listing.itemsets else stored.rules
         fields = max((len(each.layout.sizes) for each in buckets), default=1)
-        rows = self._listing.source.rules
-        if self._listing.compact:
-            rows = min(rows, sum(each.bucket.records for each in buckets))
+        rows = self._listing.most_rows
         return sum(
             len(each) if isinstance(each, bytes) else rows * longest_line(each, fields)
             for each in self._sections

@@ -4,12 +4,14 @@ The estimate is the exact number of rows times the bytes that the real writer ta
 """
 
 import dataclasses
+import functools
 import math
 import os
 import shutil
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +20,7 @@ from ...jit import Array
 from ...mining.found import RuleBatch
 from ...mining.layout import NO_ITEM
 from ...options.base import size_text
-from .. import families
+from ..families import Families, lengths, optional_counts
 from .listing import Listing
 from .source import Part, Source
 
@@ -27,7 +29,8 @@ SizeOf = Callable[[Listing], int]
 _SAMPLE = 8192
 _MARGIN = 1.25  # for the sample's error, so that a remedy is not refused in its turn
 _SURELY_FITS_MEMORY = 1_000_000  # rules
-_WIDEST_FAMILY = 900  # optional items; a float cannot weigh many more
+_COUNTLESS = 1 << 900  # a float cannot hold many more rows
+_SHAPE_BITS = 15
 
 
 def disk_room(listing: Listing, path: str) -> tuple[int, int]:
@@ -77,79 +80,113 @@ def _advice(remedy: dict[str, object]) -> str:
     return "make room, or write to another disk"
 
 
+class _Shape(NamedTuple):
+    """A record stands for the rules that add from `fewest` to `most` of its optional items."""
+
+    base: int
+    optional: int
+    fewest: int
+    most: int
+
+    @functools.lru_cache(maxsize=1 << 14)  # noqa: B019
+    def rules(self, max_length: int = 1 << _SHAPE_BITS) -> int:
+        added = range(self.fewest, min(self.most, max_length - self.base) + 1)
+        return sum(math.comb(self.optional, each) for each in added)
+
+    def rows(self, compact: bool) -> int:
+        return 1 if compact and (self.fewest, self.most) == (0, self.optional) else self.rules()
+
+
 class _Survey:
     """One pass over the records, with no family expanded."""
 
     def __init__(self, listing: Listing, size_of: SizeOf) -> None:
         self._listing, self._size_of = listing, size_of
-        self._shapes: Counter[tuple[int, int]] = Counter()  # by base length and optional items
+        self._shapes: Counter[_Shape] = Counter()
         self._sample = self._take_sample()
-        self._families = sum(self._shapes.values())
         self._fixed = self._measure([], listing.compact)
-        rows = self._families if listing.compact else listing.source.rules
-        self.subject = f"The {rows:,} {listing.noun}"
-        self.nbytes = self._fixed + min(rows, 2**_WIDEST_FAMILY) * self._row_bytes(listing.compact)
+        self.subject = f"The {self._rows(listing.compact):,} {listing.noun}"
+        self.nbytes = self._fixed + self._bytes(listing.compact)
 
     def remedy(self, room: int, can_compact: bool) -> dict[str, object]:
         room = int((room - self._fixed) / _MARGIN)
-        if can_compact and self._families * self._row_bytes(compact=True) <= room:
+        if can_compact and self._bytes(compact=True) <= room:
             return {"compact": True}
         most, length = room / self._row_bytes(self._listing.compact), 0
-        longest = max((base + optional for base, optional in self._shapes), default=0)
+        longest = max((shape.base + shape.most for shape in self._shapes), default=0)
         while length < longest and self._rules_up_to(length + 1) <= most:
             length += 1
-        return {"max_length": length} if length else {}
+        is_of_use = not self._listing.itemsets and self._rules_up_to(length)
+        return {"max_length": length} if is_of_use else {}
 
     def _rules_up_to(self, length: int) -> int:
-        return sum(
-            records * math.comb(optional, added)
-            for (base, optional), records in self._shapes.items()
-            for added in range(length - base + 1)
-        )
+        return sum(records * shape.rules(length) for shape, records in self._shapes.items())
 
-    def _take_sample(self) -> list[Part]:
-        """Records at even steps through the rows, so a family is drawn as often as it is large."""
-        source, sample, passed = self._listing.source, [], 0.0
-        rows = min(source.rules, 2**_WIDEST_FAMILY)
-        if self._listing.compact:
-            rows = min(rows, sum(each.bucket.records for each in source.stored.rules))
-        step = max(1.0, rows / _SAMPLE)
-        for part in (source.unsorted or source.parts)():
-            if not len(part.batch.records):
-                continue
-            base, optional = families.lengths(part.batch), families.optional_counts(part.batch)
-            width = int(optional.max()) + 1
-            shapes = np.bincount(base * width + optional)
-            self._shapes.update({divmod(int(n), width): int(shapes[n]) for n in shapes.nonzero()[0]})
-            doublings = np.minimum(optional, 0 if self._listing.compact else _WIDEST_FAMILY)
-            ends = passed + np.cumsum(np.ldexp(1.0, doublings))
-            marks = np.arange(math.ceil(passed / step), math.ceil(ends[-1] / step))[:_SAMPLE] * step
+    def _rows(self, compact: bool) -> int:
+        return sum(records * shape.rows(compact) for shape, records in self._shapes.items())
+
+    def _bytes(self, compact: bool) -> float:
+        return min(self._rows(compact), _COUNTLESS) * self._row_bytes(compact)
+
+    def _take_sample(self) -> list[Families]:
+        """Records at even steps through the rows, so a family is drawn as often as it is large.
+
+        The step doubles, and every other record drawn so far goes, whenever the sample is full.
+        """
+        source = self._listing.source
+        stream = source.unsorted or (lambda: (Families(part.batch) for part in source.parts()))
+        drawn: list[tuple[Array, Families]] = []
+        step, passed = 1.0, 0.0
+        for some in (each for each in stream() if len(each.batch.records)):
+            ends = passed + np.cumsum(self._weigh(some))
+            if ends[-1] > step * _SAMPLE:
+                step = 2.0 ** math.ceil(math.log2(ends[-1] / _SAMPLE))
+                kept = ((marks, each, marks % step == 0) for marks, each in drawn)
+                drawn = [(marks[keep], each.rows(keep)) for marks, each, keep in kept if keep.any()]
+            marks = np.arange(math.ceil(passed / step), math.ceil(ends[-1] / step)) * step
             if len(marks):
-                chosen = part.rows(np.searchsorted(ends[:-1], marks, "right"))
-                # An unsorted stream need not have the columns, and any number stands in for them.
-                stand_ins = (chosen.batch.counts,) * (len(source.columns) - len(chosen.columns))
-                sample.append(Part(chosen.batch, chosen.columns + stand_ins))
+                drawn.append((marks, some.rows(np.searchsorted(ends[:-1], marks, "right"))))
             passed = ends[-1]
-        return sample
+        return [some for _, some in drawn]
+
+    def _weigh(self, some: Families) -> Array:
+        """Tally the records' shapes, and return how many rows each record makes."""
+        sizes = (lengths(some.batch), optional_counts(some.batch), *some.window())
+        keys = sum(size << _SHAPE_BITS * n for n, size in enumerate(sizes))
+        distinct, copies = np.unique(keys, return_counts=True)
+        shapes = [
+            _Shape(*((key >> _SHAPE_BITS * n) % (1 << _SHAPE_BITS) for n in range(4)))
+            for key in distinct.tolist()
+        ]
+        self._shapes.update(dict(zip(shapes, copies.tolist(), strict=True)))
+        rows = [min(shape.rows(self._listing.compact), _COUNTLESS) for shape in shapes]
+        return np.array(rows, float)[np.searchsorted(distinct, keys)]
 
     def _row_bytes(self, compact: bool) -> float:
         random = np.random.default_rng(0)
-        sample = [part if compact else _one_member(part, random) for part in self._sample]
-        rows = sum(len(part.batch.records) for part in sample)
+        sample = [some.batch if compact else _one_member(some, random) for some in self._sample]
+        rows = sum(len(batch.records) for batch in sample)
         return max(1.0, (self._measure(sample, compact) - self._fixed) / max(1, rows))
 
-    def _measure(self, parts: list[Part], compact: bool) -> int:
-        source, rows = self._listing.source, sum(len(part.batch.records) for part in parts)
+    def _measure(self, batches: list[RuleBatch], compact: bool) -> int:
+        """Numbers of a usual width stand in for the source's own columns."""
+        source, rows = self._listing.source, sum(len(batch.records) for batch in batches)
+        kinds = source.columns.values()
+        parts = [
+            Part(batch, tuple(batch.counts / (1 if kind is int else 3) for kind in kinds))
+            for batch in batches
+        ]
         sample = Source(source.stored, lambda: iter(parts), rows, source.columns)
         return self._size_of(dataclasses.replace(self._listing, source=sample, compact=compact))
 
 
-def _one_member(part: Part, random: np.random.Generator) -> Part:
+def _one_member(some: Families, random: np.random.Generator) -> RuleBatch:
     """A random rule of each family."""
-    batch = part.batch
+    batch = some.batch
     if not batch.has_optional:
-        return part
-    items: Array = batch.layout.unpack(batch.optional)
-    added = batch.layout.pack(np.where(random.random(items.shape) < 0.5, items, NO_ITEM))
-    records = np.column_stack([batch.keys | added, batch.records[:, -1]])
-    return Part(RuleBatch(batch.layout, records), part.columns)
+        return batch
+    items = batch.layout.unpack(batch.optional)
+    sizes = np.clip(random.binomial(optional_counts(batch), 0.5), *some.window())
+    ranks = (random.random(items.shape) + (items == NO_ITEM)).argsort().argsort()
+    added = batch.layout.pack(np.where(ranks < sizes[:, None], items, NO_ITEM))
+    return RuleBatch(batch.layout, np.column_stack([batch.keys | added, batch.records[:, -1]]))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ...jit import Array
 from ...mining.found import RuleBatch, RuleBucket
 from ...storage import Extent
+from ..families import Families
 from ..stored import Stored
 
 _READ_BYTES = 512 << 10
@@ -31,15 +32,17 @@ Stream = Callable[[], Iterator[Part]]
 class Source:
     """Every call of `parts` gives the same records in the same order, which the export keeps.
 
-    The parts may be of any size and layout, and may hold families, which the exporter expands. One
-    thread at a time advances the stream, but not always the same thread.
+    The parts may be of any size and layout, and may hold families, which the exporter expands,
+    unless there are extra `columns`. One thread at a time advances the stream, but not always the
+    same thread.
     """
 
     stored: Stored
     parts: Stream
     rules: int  # exactly, with the families expanded
     columns: Mapping[str, type] = field(default_factory=dict)  # extra ones: each int or float
-    unsorted: Stream | None = None  # the same rules, if they come more cheaply in another order
+    # The same rules, if they come more cheaply unsorted and with no family cut into rules.
+    unsorted: Callable[[], Iterator[Families]] | None = None
 
     @classmethod
     def of_buckets(cls, stored: Stored, buckets: Sequence[RuleBucket], rules: int) -> "Source":
