@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ..errors import UsageError
 from ..options.base import flag
 from ..options.engine import Resources
-from ..options.input import Input
+from ..options.input import Format
 from ..options.query import DEFAULT_COVER, MEASURES, Output, Query
 from ..rules import export
 from .arguments import add_options
@@ -24,7 +24,7 @@ _MOST_SHOWN = 10_000
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s STORE [options]"
-    parser.epilog = "The input options say how to read the --holdout file."
+    parser.epilog = "The input format options say how to read the --holdout file."
     parser.add_argument("store", metavar="STORE", help="a folder that `mine --store` wrote")
     parser.add_argument(
         "-o",
@@ -32,12 +32,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help=f"write the rules to a file ({', '.join(export.FORMATS)}), or - for standard output",
     )
-    add_options(parser, Query, Output, Input, Resources)
+    add_options(parser, Query, Output, Format, Resources)
 
 
 def run(values: dict[str, Any]) -> None:
     target, output, query = values.pop("output"), Output.take(values), Query.take(values)
-    reading = Input.take(values).given()
+    reading = Format.take(values).given()
     if reading and query.holdout is None:
         raise UsageError(f"{flag(next(iter(reading)))} says how to read --holdout FILE; add that.")
     if target:

@@ -1,5 +1,7 @@
 """Which of a stored result's rules are wanted, in what order, and how they are written."""
 
+# ruff: noqa: RUF009 (the calls make dataclass fields)
+
 import math
 from dataclasses import dataclass
 from fractions import Fraction
@@ -31,7 +33,7 @@ def _name(value: Any) -> str:
 
 
 def _order(value: Any) -> str:
-    return one_of(*ORDERS)(_name(value))
+    return str(one_of(*ORDERS)(_name(value)))
 
 
 def _measures(value: Any) -> tuple[str, ...]:

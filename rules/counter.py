@@ -23,7 +23,7 @@ class RowCounter:
         self._held: list[RowBitmaps] = []
         self._spilled: list[list[Bucket]] = []
         self._store: PageStore | None = None
-        room = max(stored.resources.memory // 4, _BITMAP_BYTES)
+        room = _room(stored)
         for batch in batches:
             for whole in row_bitmaps(batch, len(stored.rows.item_counts), _BITMAP_BYTES):
                 bitmaps = whole._replace(rows=np.empty(0, np.int64))
@@ -52,3 +52,7 @@ class RowCounter:
         self._spilled.append(
             [store.write("bitmaps", 0, (number, n), array) for n, array in enumerate(bitmaps)]
         )
+
+
+def _room(stored: Stored) -> int:
+    return max(stored.resources.memory // 4, _BITMAP_BYTES)

@@ -20,7 +20,6 @@ from .criteria import NEVER, Criteria
 from .export.source import Part
 from .order import Order, lowest
 from .scan import search
-from .significance import predicts_class_only
 from .stored import Stored
 
 COLUMNS = {"new_count": int, "cumulative_precision": float, "cumulative_recall": float}
@@ -30,7 +29,7 @@ _RUNNERS_UP = 256  # recounted first at the next step, which sets its bar early
 def cover(criteria: Criteria, most: int, named: bool, progress: Progress) -> list[Part]:
     """Up to `most` rules for each consequent. `named` says that the user chose the consequents."""
     stored = criteria.stored
-    if not (named or predicts_class_only(stored) or stored.goal.consequents):
+    if not (named or stored.goal.consequents):
         raise UsageError("These rules have no class; name the item to cover with --consequent.")
     items, order = np.flatnonzero(criteria.least_counts < NEVER).tolist(), Order(stored, "wilson")
     parts = []

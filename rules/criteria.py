@@ -17,7 +17,7 @@ from ..mining.layout import LOW, MAX_ROWS, Layout
 from ..options.query import Query
 from . import measures
 from .families import Families, lengths, optional_counts, take
-from .significance import critical_merits, predicts_class_only
+from .significance import critical_merits
 from .stored import Stored
 
 NEVER = MAX_ROWS + 1  # a count that no rule reaches
@@ -60,8 +60,6 @@ class Criteria:
     def everything(cls, stored: Stored) -> Self:
         """Asks only that a consequent is one that the search allowed."""
         least = np.ones(len(stored.rows.item_counts), np.int64)
-        if predicts_class_only(stored):
-            least[: -len(stored.schema.columns[-1].values)] = NEVER
         return cls(stored, least).predicting(stored.goal.consequents)
 
     def predicting(self, items: tuple[int, ...] | None) -> Self:
@@ -200,8 +198,8 @@ def _without_option(batch: RuleBatch, items: range, into_base: bool) -> RuleBatc
 
 def _items(schema: Schema, text: str) -> range:
     """The item that the text names, or else the values of the column that it names."""
-    names = [column.name for column in schema.columns]
-    if names and text not in schema.labels and (text in names or "=" not in text):
+    is_column = "=" not in text or any(column.name == text for column in schema.columns)
+    if schema.columns and is_column and text not in schema.labels:
         column = schema.find_column(text)
         first = sum(len(each.values) for each in schema.columns[:column])
         return range(first, first + len(schema.columns[column].values))
@@ -211,16 +209,16 @@ def _items(schema: Schema, text: str) -> range:
 
 def _antecedent_items(stored: Stored, text: str) -> range:
     items = _items(stored.schema, text)
-    if items and predicts_class_only(stored):
-        if stored.schema.items[items.start][0] is stored.schema.columns[-1]:
-            raise UsageError(f"{text} is the class, which no antecedent has; use --consequent.")
+    is_class = items and stored.schema.items[items.start][0] in stored.schema.columns[-1:]
+    if is_class and stored.goal.predicts_class(stored.rows):
+        raise UsageError(f"{text} is the class, which no antecedent has; use --consequent.")
     return items
 
 
 def _consequent(stored: Stored, text: str) -> int:
     item = stored.schema.find_item(text)
     if Criteria.everything(stored).least_counts[item] == NEVER:
-        _log.warning(f"This result was not mined for rules that predict {text}, so it has none.")
+        _log.info(f"This result was not mined for rules that predict {text}, so it has none.")
     return item
 
 
@@ -236,6 +234,4 @@ def _note_what_was_not_mined(stored: Stored, query: Query, least_count: int) -> 
     if query.max_length and goal.max_length and query.max_length > goal.max_length:
         limits.append(f"a length of {goal.max_length} or less")
     if limits:
-        _log.warning(
-            f"This result has only rules with {' and '.join(limits)}; mine again for more."
-        )
+        _log.info(f"This result has only rules with {' and '.join(limits)}; mine again for more.")

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,8 @@ _EXPANDED_BYTES = 512 << 10
 _ALL = (1 << 63) - 1
 
 
-class Families(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Families:
     """Of each record, the rules that add from `fewest` to `most` of its optional items.
 
     That is how a limit on length is kept without expanding. Every record keeps at least one rule.
@@ -170,7 +172,7 @@ def _expand(
             cursor.words[optional], cursor.bits[optional] = word, bits
             optional += bits != 0
         while filled < len(rules):
-            # Step to the next combination: raise the last pick that can rise, and close up the rest.
+            # The next combination: raise the last pick that can rise, and close up the rest.
             rising = size - 1 if given else -1
             while rising >= 0 and picks[rising] == optional - size + rising:
                 rising -= 1

@@ -121,8 +121,9 @@ class Rules:
         progress: Progress = silent,
     ) -> None:
         """Write the format that the extension names, or CSV to standard output for "-"."""
+        output = self._output(measures, compact)
         export.check_target(os.path.expanduser(path), compact=compact)
-        export.write(self.source(), path, **_output(measures, compact), progress=progress)
+        export.write(self.source(), path, **output, progress=progress)
 
     def write_itemsets(self, path: export.Target, *, progress: Progress = silent) -> None:
         """Write the frequent itemsets of a result that was mined with them."""
@@ -132,13 +133,13 @@ class Rules:
         """A pyarrow Table. Raises TooLargeError if the machine could not hold it."""
         from .export.arrow import to_arrow
 
-        return to_arrow(self.source(), **_output(measures, compact))
+        return to_arrow(self.source(), **self._output(measures, compact))
 
     def to_batches(self, *, measures: Measures = (), compact: bool = False) -> Any:
         """A pyarrow RecordBatchReader, which streams however many rules there are."""
         from .export.arrow import batches
 
-        return batches(self.source(), **_output(measures, compact))
+        return batches(self.source(), **self._output(measures, compact))
 
     def to_pandas(
         self, *, measures: Measures = (), compact: bool = False, mlxtend: bool = False
@@ -146,7 +147,7 @@ class Rules:
         """A DataFrame. With `mlxtend`, it has that library's column names and frozensets."""
         from .export.arrow import to_pandas
 
-        return to_pandas(self.source(), **_output(measures, compact), mlxtend=mlxtend)
+        return to_pandas(self.source(), **self._output(measures, compact), mlxtend=mlxtend)
 
     def report(self, path: export.Target) -> None:
         """Write one offline HTML page about these rules."""
@@ -176,7 +177,8 @@ class Rules:
             raise UsageError("This result is closed; use it inside its `with` block.")
         return self._view
 
-
-def _output(measures: Measures, compact: bool) -> dict[str, Any]:
-    # Only on the command line does an empty list mean every measure.
-    return vars(Output(measures=measures or (), compact=compact))  # type: ignore[arg-type]
+    def _output(self, measures: Any, compact: bool) -> dict[str, Any]:
+        if compact and self._view.holdout:
+            raise UsageError("A family's rules can differ on a holdout, so leave out --compact.")
+        # Only on the command line does an empty list mean every measure.
+        return vars(Output(measures=measures or (), compact=compact))

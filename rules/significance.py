@@ -23,11 +23,9 @@ def critical_merits(stored: Stored, alpha: float) -> Array:
     rows, goal = stored.rows, stored.goal
     # A basket's product is a column with one value.
     sizes = rows.cardinalities if isinstance(rows, Table) else (1,) * len(rows.item_counts)
-    consequents = len(rows.item_counts)
-    if isinstance(rows, Table) and predicts_class_only(stored):
-        sizes, consequents = sizes[:-1], sizes[-1]
-    if goal.consequents is not None:
-        consequents = len(goal.consequents)
+    consequents = len(goal.consequents or rows.item_counts)
+    if goal.predicts_class(rows):
+        sizes = sizes[:-1]
     deepest = min(len(sizes), goal.max_length or len(sizes))
     needed = min(deepest, max((len(each.layout.sizes) - 1 for each in stored.rules), default=0))
 
@@ -37,15 +35,8 @@ def critical_merits(stored: Stored, alpha: float) -> Array:
     return np.maximum.accumulate(space - np.log(shares))
 
 
-def predicts_class_only(stored: Stored) -> bool:
-    """Whether the class was the only column that could be a consequent."""
-    rows = stored.rows
-    has_class = isinstance(rows, Table) and rows.has_class
-    return has_class and all(each.layout == rows.layout for each in stored.rules)  # type: ignore[union-attr]
-
-
 def _log_antecedents(sizes: tuple[int, ...], longest: int) -> Array:
-    """For each length from 0, the log of the ways to take one value from each of so many columns."""
+    """By length from 0, the log of the ways to take one value from each of so many columns."""
     logs = np.full(longest + 1, -np.inf)
     logs[0] = 0.0
     for size in filter(None, sizes):

@@ -97,7 +97,7 @@ def _merged(store: PageStore, runs: list[Bucket]) -> Iterator[Array]:
     spans = np.zeros((len(runs), 2), np.int64)  # the rows of `heads` that each run has left
     heap = np.empty(len(runs), np.int64)
     room = _YIELDED_BYTES // runs[0].record_bytes + 1
-    out, filled, dry = runs[0].empty(room), 0, range(len(runs))
+    out, filled, dry = runs[0].empty(room), 0, [*range(len(runs))]
     while True:
         for run in dry:
             piece = next(pieces[run], None)

@@ -12,7 +12,7 @@ from ..progress import Progress, silent
 from . import scan
 from .best import best
 from .criteria import Criteria
-from .export.source import Part, Source, Stream
+from .export.source import Part, Source
 from .order import Order
 from .stored import Stored
 from .top import capacity, top
@@ -95,7 +95,13 @@ class View:
             return self._held([Part(best(self.criteria, self.limit))], {})
         if not self.filters:
             return Source.of_buckets(self.stored, self.stored.rules, self._matching)
-        return Source(self.stored, _filtered(self.criteria), self._matching)
+        families = functools.partial(scan.scan, self.criteria)
+        return Source(
+            self.stored,
+            lambda: (Part(batch) for some in families() for batch in some.batches()),
+            self._matching,
+            unsorted=families,
+        )
 
     def _held(self, parts: list[Part], columns: dict[str, type]) -> Source:
         count = sum(len(part.batch.records) for part in parts)
@@ -124,12 +130,8 @@ class View:
                 if left <= 0:
                     return
 
-        unsorted = _filtered(criteria) if wanted == matching else None
+        unsorted = functools.partial(scan.scan, criteria) if wanted == matching else None
         return Source(self.stored, parts, wanted, unsorted=unsorted)
-
-
-def _filtered(criteria: Criteria) -> Stream:
-    return lambda: (Part(b) for families in scan.scan(criteria) for b in families.batches())
 
 
 def _is_given(value: Any) -> bool:
