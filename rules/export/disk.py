@@ -100,7 +100,9 @@ class _Blocks:
             self._ring[at : at + size] = rest[:size]
             rest, self._filled = rest[size:], self._filled + size
             if self._filled == BLOCK_BYTES:
-                self._writing.append(self._background.submit(self._file.append_block, self._current()))
+                self._writing.append(
+                    self._background.submit(self._file.append_block, self._current())
+                )
                 self._start, self._filled = (self._start + BLOCK_BYTES) % len(self._ring), 0
                 if len(self._writing) == _BLOCKS:
                     self._writing.pop(0).result()

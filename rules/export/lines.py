@@ -125,9 +125,9 @@ def compile_line(line: Line, stored: Stored) -> Program:
     encoded = [text.encode() for text in texts + literals]
     sizes = np.fromiter(map(len, encoded), np.int64, len(encoded))
 
-    memoized = [kind >= _CONSEQUENT for kind, _ in steps]
-    memo_from = [*memoized, True].index(True)
-    memo_to = [*memoized, False, False].index(False, memo_from)
+    memo_from = memo_to = max((n + 1 for n, (k, _) in enumerate(steps) if k >= _COUNT), default=0)
+    while memo_from and steps[memo_from - 1][0] >= _CONSEQUENT:
+        memo_from -= 1
     items = len(stored.rows.item_counts)
     longest = [
         sizes[first : first + (items if kind == _CONSEQUENT else 2 * items)].max(initial=0)
@@ -137,7 +137,7 @@ def compile_line(line: Line, stored: Stored) -> Program:
     ]
     return Program(
         table,
-        memo_from,
+        memo_from if memo_to else -1,
         memo_to,
         np.frombuffer(b"".join(encoded) + bytes(_SLACK), np.uint8),
         np.concatenate([[0], np.cumsum(sizes)]),
@@ -219,7 +219,7 @@ def _format(
                 at = _put_number(out, at, kind, value, program)
             at = _put_text(out, at, program.steps[step & LOW, 2], program)
             step += 1
-            if step == program.memo_to and step > program.memo_from:
+            if step == program.memo_to:
                 _copy(memo.text, slot * memo.width, out, mark, at - mark)
                 memo.keys[slot, 0], memo.keys[slot, 1] = counts, consequent << 32 | at - mark
         row += 1

@@ -4,14 +4,12 @@ The estimate is the exact number of rows times the bytes that the real writer ta
 """
 
 import dataclasses
-import functools
 import math
 import os
 import shutil
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,8 +18,9 @@ from ...jit import Array
 from ...mining.found import RuleBatch
 from ...mining.layout import NO_ITEM
 from ...options.base import size_text
-from ..families import Families, lengths, optional_counts
+from ..families import Families, optional_counts
 from .listing import Listing
+from .shapes import COUNTLESS, Shape, weigh
 from .source import Part, Source
 
 SizeOf = Callable[[Listing], int]
@@ -29,8 +28,6 @@ SizeOf = Callable[[Listing], int]
 _SAMPLE = 8192
 _MARGIN = 1.25  # for the sample's error, so that a remedy is not refused in its turn
 _SURELY_FITS_MEMORY = 1_000_000  # rules
-_COUNTLESS = 1 << 900  # a float cannot hold many more rows
-_SHAPE_BITS = 15
 
 
 def disk_room(listing: Listing, path: str) -> tuple[int, int]:
@@ -80,29 +77,12 @@ def _advice(remedy: dict[str, object]) -> str:
     return "make room, or write to another disk"
 
 
-class _Shape(NamedTuple):
-    """A record stands for the rules that add from `fewest` to `most` of its optional items."""
-
-    base: int
-    optional: int
-    fewest: int
-    most: int
-
-    @functools.lru_cache(maxsize=1 << 14)  # noqa: B019
-    def rules(self, max_length: int = 1 << _SHAPE_BITS) -> int:
-        added = range(self.fewest, min(self.most, max_length - self.base) + 1)
-        return sum(math.comb(self.optional, each) for each in added)
-
-    def rows(self, compact: bool) -> int:
-        return 1 if compact and (self.fewest, self.most) == (0, self.optional) else self.rules()
-
-
 class _Survey:
     """One pass over the records, with no family expanded."""
 
     def __init__(self, listing: Listing, size_of: SizeOf) -> None:
         self._listing, self._size_of = listing, size_of
-        self._shapes: Counter[_Shape] = Counter()
+        self._shapes: Counter[Shape] = Counter()
         self._sample = self._take_sample()
         self._fixed = self._measure([], listing.compact)
         self.subject = f"The {self._rows(listing.compact):,} {listing.noun}"
@@ -126,19 +106,19 @@ class _Survey:
         return sum(records * shape.rows(compact) for shape, records in self._shapes.items())
 
     def _bytes(self, compact: bool) -> float:
-        return min(self._rows(compact), _COUNTLESS) * self._row_bytes(compact)
+        return min(self._rows(compact), COUNTLESS) * self._row_bytes(compact)
 
     def _take_sample(self) -> list[Families]:
         """Records at even steps through the rows, so a family is drawn as often as it is large.
 
         The step doubles, and every other record drawn so far goes, whenever the sample is full.
         """
-        source = self._listing.source
-        stream = source.unsorted or (lambda: (Families(part.batch) for part in source.parts()))
         drawn: list[tuple[Array, Families]] = []
         step, passed = 1.0, 0.0
-        for some in (each for each in stream() if len(each.batch.records)):
-            ends = passed + np.cumsum(self._weigh(some))
+        for some in self._listing.source.families():
+            rows, shapes = weigh(some, self._listing.compact)
+            self._shapes.update(shapes)
+            ends = passed + np.cumsum(rows)
             if ends[-1] > step * _SAMPLE:
                 step = 2.0 ** math.ceil(math.log2(ends[-1] / _SAMPLE))
                 kept = ((marks, each, marks % step == 0) for marks, each in drawn)
@@ -148,19 +128,6 @@ class _Survey:
                 drawn.append((marks, some.rows(np.searchsorted(ends[:-1], marks, "right"))))
             passed = ends[-1]
         return [some for _, some in drawn]
-
-    def _weigh(self, some: Families) -> Array:
-        """Tally the records' shapes, and return how many rows each record makes."""
-        sizes = (lengths(some.batch), optional_counts(some.batch), *some.window())
-        keys = sum(size << _SHAPE_BITS * n for n, size in enumerate(sizes))
-        distinct, copies = np.unique(keys, return_counts=True)
-        shapes = [
-            _Shape(*((key >> _SHAPE_BITS * n) % (1 << _SHAPE_BITS) for n in range(4)))
-            for key in distinct.tolist()
-        ]
-        self._shapes.update(dict(zip(shapes, copies.tolist(), strict=True)))
-        rows = [min(shape.rows(self._listing.compact), _COUNTLESS) for shape in shapes]
-        return np.array(rows, float)[np.searchsorted(distinct, keys)]
 
     def _row_bytes(self, compact: bool) -> float:
         random = np.random.default_rng(0)

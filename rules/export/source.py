@@ -59,6 +59,11 @@ class Source:
 
         return cls(stored, parts, rules)
 
+    def families(self) -> Iterator[Families]:
+        """The rules in whatever form and order is cheapest to count. No batch is empty."""
+        stream = self.unsorted() if self.unsorted else (Families(p.batch) for p in self.parts())
+        return (some for some in stream if len(some.batch.records))
+
 
 def _gathered(pieces: Iterator[Extent]) -> Iterator[list[Extent]]:
     group: list[Extent] = []

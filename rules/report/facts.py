@@ -1,0 +1,102 @@
+"""What the page shows, in a size that does not grow with the result."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...errors import UsageError
+from ...jit import Array
+from ..export.shapes import weigh
+from ..export.source import Source
+from ..rule import Rule
+from ..stored import Stored
+
+if TYPE_CHECKING:
+    from ..result import Rules
+
+MOST_CONSEQUENTS = 10
+MOST_RULES = 400
+MOST_RULES_EACH = 100
+COUNT_BINS, CONFIDENCE_BINS = 48, 20
+
+
+@dataclass(frozen=True)
+class Axes:
+    """Count runs on a log scale from 1 to `most`, and confidence from `lowest` to 1."""
+
+    most: int
+    lowest: float
+
+    def across(self, counts: Array | float) -> Array:
+        place: Array = np.log(counts) / math.log(self.most)
+        return place
+
+    def up(self, confidences: Array | float) -> Array:
+        return np.asarray((confidences - self.lowest) / (1 - self.lowest))
+
+
+@dataclass(frozen=True, eq=False)
+class Spread:
+    """How all the rules are distributed. A family counts as its rules, so these are floats."""
+
+    axes: Axes
+    cells: Array  # [confidence, count]: by the nearest point of a grid over the axes
+    by_consequent: Array
+    on_one_row: float
+
+
+@dataclass(frozen=True, eq=False)
+class Facts:
+    stored: Stored
+    source: str
+    rules: int
+    spread: Spread
+    best: dict[int, list[Rule]]  # by consequent
+
+
+def gather(rules: "Rules") -> Facts:
+    spread = _spread(rules.source())
+    name = rules.stored.reading.get("source") or "the data"
+    return Facts(rules.stored, name, rules.count, spread, _best(rules, spread.by_consequent))
+
+
+def _spread(source: Source) -> Spread:
+    stored = source.stored
+    most = max([10, *(bucket.max_count for bucket in stored.rules)])
+    axes = Axes(most, min(float(stored.goal.min_confidence), 0.99))
+    shape = (CONFIDENCE_BINS + 1, COUNT_BINS + 1)
+    cells, by_consequent = np.zeros(math.prod(shape)), np.zeros(len(stored.rows.item_counts))
+    on_one_row = 0.0
+    for some in source.families():
+        batch = some.batch
+        counts, weights = batch.counts, weigh(some)[0]
+        across = (axes.across(counts.astype(np.float32)) * COUNT_BINS + 0.5).astype(np.int32)
+        up = (axes.up(counts / batch.antecedent_counts) * CONFIDENCE_BINS + 0.5).astype(np.int32)
+        cells += np.bincount(up * shape[1] + across, weights, len(cells))
+        by_consequent += np.bincount(batch.consequents, weights, len(by_consequent))
+        on_one_row += weights[counts == 1].sum()
+    return Spread(axes, cells.reshape(shape), by_consequent, on_one_row)
+
+
+def _best(rules: "Rules", by_consequent: Array) -> dict[int, list[Rule]]:
+    """Of too many consequents, those of the best rules overall come first, then the commonest."""
+    stored = rules.stored
+    labels = stored.schema.labels
+    items = {label: item for item, label in enumerate(labels)}
+    predicted = np.flatnonzero(by_consequent)
+    chosen = predicted[np.argsort(-stored.rows.item_counts[predicted], kind="stable")].tolist()
+    if len(chosen) > MOST_CONSEQUENTS:
+        leading = (items[rule.consequent] for rule in rules.top(MOST_RULES_EACH))
+        chosen = list(dict.fromkeys(itertools.chain(leading, chosen)))[:MOST_CONSEQUENTS]
+    each = min(MOST_RULES_EACH, MOST_RULES // max(1, len(chosen)))
+
+    def best_for(label: str) -> list[Rule]:
+        try:
+            return rules.filter(consequent=label).top(each)
+        except UsageError:  # a top or a cover has been taken, and cannot be filtered
+            return list(itertools.islice((r for r in rules if r.consequent == label), each))
+
+    return {item: best_for(labels[item]) for item in chosen}
