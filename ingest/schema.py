@@ -1,8 +1,11 @@
 """The item dictionary: what each item number means, and how each column was understood."""
 
 import functools
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
+
+from ..errors import UsageError
+from . import names
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,8 @@ class Column:
     numeric: bool = False  # every cell that is not missing is a number
     cuts: tuple[float, ...] | None = None  # if discretized, value k is [cuts[k - 1], cuts[k])
     missing: int = 0  # cells
+    method: str | None = None  # the discretizer that chose the cuts
+    decimal: str = "."  # the source's decimal mark; `values` always have a point
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,8 @@ class Schema:
     columns: tuple[Column, ...] = ()
     has_class: bool = False
     products: tuple[str, ...] = ()
+    markers: tuple[str, ...] = ("", "?")  # the cells that mean missing
+    source_columns: tuple[str, ...] = ()  # all of the source's, in its order
 
     @functools.cached_property
     def items(self) -> list[tuple[Column | None, str]]:
@@ -33,24 +40,57 @@ class Schema:
 
     @functools.cached_property
     def labels(self) -> list[str]:
-        return [f"{column.name}={value}" if column else value for column, value in self.items]
+        """Each item's text. No two are equal."""
+        if not self.columns:
+            return list(self.products)
+        plain = [f"{column.name}={value}" for column in self.columns for value in column.values]
+        if all("=" not in column.name for column in self.columns) or len(set(plain)) == len(plain):
+            return plain
+        return [f"{column.name!r}={value}" for column in self.columns for value in column.values]
 
     def find_column(self, name: str) -> int:
         """The index of the column that a user means. Raises UsageError."""
-        return [column.name for column in self.columns].index(name)
+        if not self.columns:
+            raise UsageError(f"Baskets have no columns, so there is no {name!r}; name an item.")
+        kept = [column.name for column in self.columns]
+        if not names.matches(name, kept) and names.matches(name, self.source_columns):
+            raise UsageError(
+                f"The column {name!r} was left out; choose from {names.listing(kept)}."
+            )
+        return names.find(name, kept)
 
     def find_item(self, text: str) -> int:
         """The item that a user means by `column=value`, a product, or a bare class value."""
-        return self.labels.index(text)
+        if not self.columns or names.matches(text, self.labels):
+            return names.find(text, self.labels, "item")
+        if self.has_class and names.matches(text, self.columns[-1].values):
+            return self._find_value(len(self.columns) - 1, text)
+        kept = [column.name for column in self.columns]
+        for at in (at for at, letter in enumerate(text) if letter == "="):
+            if names.matches(text[:at], kept):
+                return self._find_value(self.find_column(text[:at]), text[at + 1 :])
+        if names.matches(text, kept):
+            column = self.columns[self.find_column(text)]
+            example = f"{column.name}={column.values[0]}"
+            raise UsageError(f"{text!r} is a column; name one of its items, such as {example!r}.")
+        return names.find(text, self.labels, "item")
+
+    def _find_value(self, index: int, text: str) -> int:
+        column, first = self.columns[index], sum(len(c.values) for c in self.columns[:index])
+        if column.cuts is not None:
+            text = ", ".join(part.strip() for part in text.split(","))
+        return first + names.find(text, column.values, f"{column.name} value")
 
     def to_plain(self) -> dict[str, Any]:
         """Values that msgpack and JSON can hold."""
-        return asdict(self)
+        plain = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return {**plain, "columns": [dict(vars(column)) for column in self.columns]}
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Schema":
-        columns = tuple(
-            Column(**{k: tuple(v) if isinstance(v, list | tuple) else v for k, v in column.items()})
-            for column in plain["columns"]
-        )
-        return cls(columns, plain["has_class"], tuple(plain["products"]))
+        columns = [Column(**_with_tuples(column)) for column in plain["columns"]]
+        return cls(**_with_tuples({**plain, "columns": columns}))
+
+
+def _with_tuples(plain: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in plain.items()}

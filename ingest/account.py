@@ -1,0 +1,45 @@
+"""The record of what was read, from which the summary is printed."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..progress import Progress, silent
+from .names import listing
+
+
+@dataclass
+class Account:
+    progress: Progress = silent
+    source: str = ""
+    layout: str = "table"
+    weight: str | None = None  # these three are columns, as the source names them
+    id_column: str | None = None
+    item_column: str | None = None
+    missing: list[str] = field(default_factory=list)  # the cells that mean missing
+    rows_read: int = 0
+    rows: int = 0  # stored rows or baskets
+    total: int = 0  # their weight
+    skipped: Counter[str] = field(default_factory=Counter)  # rows, by reason
+    left_out: list[dict[str, str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def leave_out(self, column: str, reason: str, remedy: str = "") -> None:
+        """`remedy` is the option that keeps the column."""
+        self.left_out.append({"column": column, "reason": reason, "remedy": remedy})
+
+    def note_case_twins(self, where: str, values: Iterable[str]) -> None:
+        first: dict[str, str] = {}
+        twins: dict[str, None] = {}
+        for value in values:
+            if (other := first.setdefault(value.casefold(), value)) != value:
+                twins |= {other: None, value: None}
+        if twins:
+            self.notes.append(
+                f"{where} that differ only in letter case stay distinct: {listing(list(twins))}."
+            )
+
+    def to_plain(self) -> dict[str, Any]:
+        plain = {name: value for name, value in vars(self).items() if name != "progress"}
+        return {**plain, "skipped": dict(sorted((+self.skipped).items()))}

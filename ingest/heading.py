@@ -1,0 +1,115 @@
+"""Finds where the data starts in the first rows of a text file or a sheet."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from . import names as naming
+from .account import Account
+from .numbers import NOT_AVAILABLE, is_number
+
+SAMPLE_ROWS = 200
+_TITLE_ROWS = 20
+_NO_VALUE = {"", "?", *NOT_AVAILABLE}
+
+Row = Sequence[str]
+
+
+class Hints(NamedTuple):
+    """What the caller knows of a source's first row."""
+
+    ragged: bool  # the rows are baskets
+    header: bool | None
+    columns: Sequence[str]  # names that a header would have
+    markers: Sequence[str]
+
+
+class Heading(NamedTuple):
+    skip: int  # rows before the data
+    names: list[str]
+    named: bool
+
+
+def find_heading(sample: Sequence[Row], hints: Hints, account: Account) -> Heading:
+    rows = [[naming.tidy(cell) for cell in row] for row in sample]
+    filled = [at for at, row in enumerate(rows) if any(row)]
+    if not filled:
+        return Heading(len(rows), [], False)
+    start = _after_title(rows, filled)
+    first, body = rows[start], [rows[at] for at in filled if at > start]
+    named = hints.header
+    if named is None:
+        wanted = {naming.folded(name) for name in hints.columns if not name.isdecimal()}
+        named = any(naming.folded(cell) in wanted for cell in first) or (
+            _numbers_places(first, body) if hints.ragged else _is_header(first, body, hints.markers)
+        )
+    if not named and hints.ragged:
+        return Heading(0, naming.numbered(max(map(len, rows))), False)
+    if not named and not any(len(row) < len(first) or not any(row) for row in rows[:start]):
+        start = filled[0]  # full-width rows with no header after them are data with gaps
+    if title := [" ".join(filter(None, rows[at])) for at in filled if at < start]:
+        account.notes.append(f"Skipped the title above the table: {naming.listing(title)}.")
+    if named:
+        return Heading(start + 1, naming.distinct(first), True)
+    if hints.header is None:
+        account.notes.append(
+            "The first row looks like data, so the columns are named column1, column2 and so on; "
+            "if it is a header, give --header."
+        )
+    return Heading(start, naming.numbered(len(first)), False)
+
+
+def _after_title(rows: list[list[str]], filled: list[int]) -> int:
+    """A title is rows of one cell each, or rows narrower than the table and then a blank row."""
+    sizes = {at: sum(map(bool, rows[at])) for at in filled}
+    width = Counter(len(rows[at]) for at in reversed(filled)).most_common(1)[0][0]
+    start = filled[0]
+    for at, following in zip(filled[:_TITLE_ROWS], filled[1:-1], strict=False):
+        if len(rows[at]) >= width and sizes[at] > max(1, max(sizes.values()) // 2):
+            break
+        lone = sizes[at] == 1 and (width > 2 or bool(rows[at][0]))
+        is_apart = following > at + 1 or (lone and at == start) or rows[at][0].startswith("#")
+        if is_apart:
+            start = following
+    return start if sizes[start] > 1 else filled[0]
+
+
+def _is_header(first: Row, body: Sequence[Row], markers: Sequence[str]) -> bool:
+    """Each column votes on whether its first cell is like the cells below it."""
+    body = [row for row in body if len(row) == len(first) and row != first]
+    if not body:
+        return not any(map(is_number, first))
+    like = unlike = repeated = 0
+    no_value = _NO_VALUE.union(markers)
+    for cell, column in zip(first, zip(*body, strict=True), strict=True):
+        below = set(column) - no_value
+        repeated += cell in below
+        if cell in no_value or not below:
+            continue
+        if all(map(is_number, below)):
+            if not is_number(cell):
+                return True
+            like += 1
+        elif cell in below:
+            like += 1
+        elif len(body) < 10 or len(below) < len(body) / 2:
+            unlike += 1
+    numbers = [int(cell) for cell in first if cell.isdecimal() and len(cell) < 5]
+    counts_up = len(numbers) >= max(3, len(first) - 1) and _count_up(numbers)
+    if counts_up and (numbers[0] == 0 or numbers[0] > 1800) and repeated < len(first):
+        return True  # a frame's default names, or years
+    return like <= 2 * unlike
+
+
+def _numbers_places(first: Row, body: Sequence[Row]) -> bool:
+    """Whether a row is like `Item 1, Item 2, ...`, and no basket has an item of that form."""
+    found = [match for cell in first if (match := re.fullmatch(r"(\D+)(\d{1,6})", cell))]
+    if len(found) < max(2, len(first) - 2) or len({match[1] for match in found}) > 1:
+        return False
+    recurs = any(cell.rstrip("0123456789") == found[0][1] for row in body for cell in row)
+    return bool(body) and not recurs and _count_up([int(match[2]) for match in found])
+
+
+def _count_up(numbers: list[int]) -> bool:
+    return numbers == list(range(numbers[0], numbers[0] + len(numbers)))

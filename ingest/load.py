@@ -1,0 +1,61 @@
+"""The one path from any source to stored rows and their item dictionary.
+
+The result depends only on the source and the options. `memory` decides only whether the dictionary
+is refused.
+"""
+
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from ..errors import UsageError
+from ..mining.rows import Rows
+from ..options.engine import Resources
+from ..options.input import Input
+from ..progress import Progress, silent
+from ..storage import PageStore
+from .account import Account
+from .schema import Schema
+from .source import default_layout, opened
+
+_THREAD_BYTES = 32 << 20  # of the budget, for each thread that parses
+_MAX_THREADS = 4  # one thread reads for them all
+
+
+class Loaded(NamedTuple):
+    schema: Schema
+    rows: Rows
+    reading: dict[str, Any]  # an `Account`, as plain values
+
+
+def load(
+    source: Any,
+    options: Input,
+    store: PageStore,
+    *,
+    memory: int,
+    want_class: bool = True,
+    min_support: Fraction | None = None,
+    min_count: int | None = None,
+    progress: Progress = silent,
+    cores: int | None = None,
+) -> Loaded:
+    """Without `want_class`, a table has a class only if the options name a target."""
+    account = Account(progress, layout=options.layout or default_layout(source, options))
+    rows: Rows
+    with opened(source, options, account) as frame:
+        if not frame.names and not frame.ragged:
+            raise UsageError(f"There are no rows in {account.source}; give data that has some.")
+        if options.weight is not None:
+            account.weight = frame.names[frame.find(options.weight)]
+        if account.layout == "table":
+            from .table import TableLoader
+
+            threads = min(cores or Resources().cores, _MAX_THREADS, memory // _THREAD_BYTES)
+            loader = TableLoader(frame, options, store, account)
+            schema, rows = loader.load(want_class, memory, threads, min_support, min_count)
+        else:
+            from .baskets import load_baskets
+
+            schema, rows = load_baskets(frame, options, store, account, memory)
+    account.missing = list(schema.markers)
+    return Loaded(schema, rows, account.to_plain())
