@@ -7,7 +7,7 @@ demo: .venv/.runtime
 	$(BIN)/python cli.py mine examples/deployments.csv --min-confidence 0.95
 
 test: .venv/.test
-	$(BIN)/python -m pytest -q -n auto
+	$(BIN)/python -m pytest -q -n auto --dist loadgroup
 
 # mypy names a package after its folder, so it reads the source through a link called rulevault.
 lint: .venv/.test

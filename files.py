@@ -1,7 +1,6 @@
 """Output files that appear whole or not at all."""
 
 import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,12 +18,23 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield stream
         return
     final = Path(path).resolve()
-    partial = final.with_name(f".{final.name[:100]}.{secrets.token_hex(4)}.partial")
+    partial = final.with_name(f".{final.name[:50]}.{os.urandom(4).hex()}.partial")
+    nameless = _nameless_file(final.parent)
     try:
-        with open(partial, "xb") as stream:
+        with open(partial, "xb") if nameless is None else open(nameless, "wb") as stream:
             with suppress(FileNotFoundError):
-                partial.chmod(final.stat().st_mode)
+                os.fchmod(stream.fileno(), final.stat().st_mode)
             yield stream
+            if nameless is not None:
+                os.link(f"/proc/self/fd/{nameless}", partial, src_dir_fd=nameless)
         partial.replace(final)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _nameless_file(folder: Path) -> int | None:
+    """Where the system has them: a file that not even kill -9 can leave behind."""
+    if hasattr(os, "O_TMPFILE") and os.path.isdir("/proc/self/fd"):
+        with suppress(OSError):
+            return os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666)
+    return None

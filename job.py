@@ -12,7 +12,7 @@ from typing import Any
 import msgpack
 
 from . import __version__
-from .errors import DamagedStoreError, TooLargeError, UsageError
+from .errors import TooLargeError, UsageError
 from .ingest.load import Loaded, load
 from .mining.goal import Goal
 from .mining.rows import Baskets, Table
@@ -50,11 +50,7 @@ class Job:
             if self.engine.store:
                 store = self._draft(vault, store, loaded, goal)
                 stack.callback(store.close, commit=False)
-            try:
-                mined = self._mine(store, loaded, goal)
-            except DamagedStoreError:
-                vault.discard_draft()
-                raise
+            mined = self._mine(store, loaded, goal)
             stats = mined.stats | {
                 "default_support": self._has_default_support(loaded),
                 "seconds": round(time.perf_counter() - started, 3),
@@ -83,7 +79,8 @@ class Job:
         with Vault.read(folder) as finished:
             stored = Stored.read(finished, self.engine)
             for bucket in stored.rows.buckets:
-                store.copy(bucket, finished)
+                for extent in bucket.transfers(1 << 20):
+                    store.place(extent, finished.read(extent))
         return Loaded(stored.schema, stored.rows, stored.reading)
 
     def _draft(self, vault: Vault, incoming: PageStore, loaded: Loaded, goal: Goal) -> PageStore:

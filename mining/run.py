@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..options.engine import Engine
 from ..progress import Progress, silent
-from ..scheduler import Budget, Pool, open_pool
+from ..scheduler import Budget, Pool, open_cluster, open_pool
 from ..storage import IOCounts, PageStore
 from .estimate import Estimate
 from .found import RuleBucket
@@ -72,11 +72,7 @@ def run(
 
 def _pool(store: PageStore, rows: Rows, engine: Engine, m1: Fraction, progress: Progress) -> Pool:
     if engine.cluster is not None:
-        from ..scheduler.cluster import ClusterPool
-
-        return ClusterPool.connect(
-            engine.cluster, store, engine.memory, engine.workers, m1, progress
-        )
+        return open_cluster(engine.cluster, store, engine.memory, engine.workers, m1, progress)
     workers = engine.workers or (
         1 if _is_small(rows) else max(1, min(engine.cores, engine.memory // _WORTH_A_WORKER))
     )

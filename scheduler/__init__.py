@@ -4,7 +4,7 @@ from .blocking import Block, Lane, plan_lanes
 from .budget import Budget, page_bytes_for
 from .hypergraph import Hypergraph, Vertex
 from .partition import Partition, balanced_hash, plan_partition, scatter
-from .pool import Pool, Task, open_pool
+from .pool import Pool, Task, open_cluster, open_pool
 
 __all__ = [
     "Block",
@@ -16,6 +16,7 @@ __all__ = [
     "Task",
     "Vertex",
     "balanced_hash",
+    "open_cluster",
     "open_pool",
     "page_bytes_for",
     "plan_lanes",

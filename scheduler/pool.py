@@ -1,10 +1,13 @@
 """The seam between miners and workers, and the pool that has no workers but its own process."""
 
 import functools
+import importlib.util
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
 from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, Self, TypeVar
 
+from ..errors import UsageError
 from ..progress import Progress, silent
 from ..storage import BufferManager, BufferStats, Changes, PageStore
 from .budget import Budget
@@ -43,13 +46,15 @@ class Outcome(NamedTuple):
 
 def perform(task: Task[Any], store: PageStore, budget: Budget) -> Outcome:
     """Run a task on a worker's store."""
-    store.take_changes()
     buffers = budget.buffers(store)
     return Outcome(task(buffers), store.take_changes(), buffers.stats())
 
 
 class Pool:
     """Runs tasks in this process. Subclasses replace `_outcomes` to run them elsewhere."""
+
+    # How finely to cut work that can be cut: more tasks balance better, and each has a cost.
+    tasks_a_worker = 1
 
     def __init__(self, store: PageStore, budget: Budget, progress: Progress = silent) -> None:
         self.store = store
@@ -119,3 +124,14 @@ def open_pool(store: PageStore, budget: Budget, progress: Progress = silent) -> 
     from .processes import ProcessPool
 
     return ProcessPool(store, budget, progress)
+
+
+def open_cluster(
+    cluster: Any, store: PageStore, memory: int, most: int | None, m1: Fraction, progress: Progress
+) -> Pool:
+    """The pool of a Dask client or a scheduler's address, using at `most` that many workers."""
+    if importlib.util.find_spec("distributed") is None:
+        raise UsageError('--cluster needs Dask; install the extra with `pip install ".[dask]"`.')
+    from .cluster import ClusterPool
+
+    return ClusterPool(cluster, store, memory, most, m1, progress)

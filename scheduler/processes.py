@@ -33,6 +33,8 @@ class _Worker(NamedTuple):
 
 
 class ProcessPool(Pool):
+    tasks_a_worker = 6
+
     def __init__(self, store: PageStore, budget: Budget, progress: Progress) -> None:
         super().__init__(store, budget, progress)
         self._workers: dict[int, _Worker] = {}  # by seat; forked when first needed
@@ -107,6 +109,7 @@ def _serve(pipe: Connection, store: PageStore, budget: Budget, driver: int) -> N
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
         threading.Thread(target=_end_with, args=(driver,), daemon=True).start()
+        store.take_changes()  # the driver's own, so far
         while True:
             task = pipe.recv()
             try:

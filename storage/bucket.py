@@ -16,7 +16,7 @@ from zlib_ng.zlib_ng import crc32
 BucketId = int | str | tuple[int | str, ...]
 
 CRC = struct.Struct("<I")
-PAGE_NUMBER = struct.Struct(">I")
+NUMBER = struct.Struct(">I")
 
 # LMDB's own header and our CRC, so that a page fills a whole number of LMDB's.
 PAGE_OVERHEAD = 24
@@ -33,11 +33,17 @@ class Bucket(NamedTuple):
     records: int
     page_records: int
     scratch: bool
+    version: int  # tells its pages from those of a bucket that it replaces
 
     @property
     def key(self) -> bytes:
-        """What the keys of the bucket's pages start with."""
+        """Its name in the directory."""
         return key_of(self.kind, self.level, self.id)
+
+    @property
+    def prefix(self) -> bytes:
+        """What the keys of its pages start with."""
+        return self.key + NUMBER.pack(self.version)
 
     @property
     def record_bytes(self) -> int:
@@ -59,6 +65,11 @@ class Bucket(NamedTuple):
 
     def pieces(self, max_bytes: int) -> list["Extent"]:
         return self.whole().pieces(max_bytes)
+
+    def transfers(self, max_bytes: int) -> list["Extent"]:
+        """Pieces for `PageStore.place`: at least one, and in whole pages."""
+        page_bytes = self.page_records * self.record_bytes
+        return self.pieces(max(max_bytes, page_bytes)) or [self.whole()]
 
     def to_plain(self) -> list[Any]:
         """The description as values that msgpack can hold."""

@@ -82,7 +82,7 @@ class Environment:
             for key, value in pairs:
                 transaction.put(key, value)
 
-    def keys(self) -> Iterator[bytes]:
+    def scan_keys(self) -> Iterator[bytes]:
         with self.reading() as transaction:
             yield from map(bytes, transaction.cursor().iternext(values=False))
 

@@ -1,17 +1,17 @@
 """The page store: buckets of fixed-width records in LMDB, with every page checked and counted.
 
 Invariants:
-- A page's key is (kind, level, bucket id, page number), and no page reaches a caller unchecked.
+- A page's key is (kind, level, bucket id, version, page number), and no page reaches a caller unchecked.
 - Pages move only in `_get` and `_put`, and only those two count.
 - A bucket exists once the directory has it. `commit` saves the directory and the catalog in one
-  transaction, so pages written after the last commit are invisible to other processes.
+  transaction, and until the next commit no record that they name is changed or deleted.
 - Scratch buckets live in a second file, which `seal` removes: LMDB files never shrink.
 """
 
 import os
 import shutil
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import UsageError
-from .bucket import PAGE_NUMBER, PAGE_OVERHEAD, Bucket, BucketId, Extent, key_of, seal, unseal
+from .bucket import NUMBER, PAGE_OVERHEAD, Bucket, BucketId, Extent, key_of, seal, unseal
 from .counts import IOCounts, Traffic
 from .environment import DATA, LOCK, Environment, damaged, structural_fault
 from .lock import MARKER, WriterLock, has_writer
@@ -48,6 +48,8 @@ class PageStore:
         self._lock = lock
         self._environments = {False: environment}
         self._directory: dict[bytes, Bucket] = {}
+        self._committed: dict[bytes, Bucket] = {}  # by prefix
+        self._version = 0
         self._changed: dict[bytes, Bucket | None] = {}
         self._traffic: dict[tuple[str, int], Traffic] = {}
         self._counting = threading.Lock()
@@ -92,7 +94,7 @@ class PageStore:
             if not sealed:
                 store._environments[True] = Environment.open(folder / SCRATCH)
             if writable:
-                store._drop_uncommitted_pages()
+                store._delete_stray_pages()
         except BaseException:
             store.close(commit=False)
             raise
@@ -119,14 +121,19 @@ class PageStore:
         plain = {
             "format": FORMAT_VERSION,
             "page_bytes": self.page_bytes,
+            "version": self._version,
             "directory": [bucket.to_plain() for bucket in self._directory.values()],
             "catalog": self.catalog,
         }
         self._writable(False).write([(CATALOG_KEY, seal(CATALOG_KEY, msgpack.packb(plain)))])
+        before = self._committed.values()
+        self._committed = {bucket.prefix: bucket for bucket in self._directory.values()}
+        self._delete_uncommitted(before)
 
     def seal(self, *, durable: bool = True) -> None:
         """Commit and close for good, leaving one read-only file without the scratch buckets."""
         self._directory = {key: b for key, b in self._directory.items() if not b.scratch}
+        self._committed = {key: b for key, b in self._committed.items() if not b.scratch}
         # LMDB falls back to the transaction before the last when a header is damaged, so both agree.
         self.commit()
         self.commit()
@@ -177,9 +184,6 @@ class PageStore:
         self, kind: str, level: int, name: BucketId, records: NDArray[Any], *, scratch: bool = False
     ) -> Bucket:
         """Store an array's rows as a bucket, in place of any bucket with that id."""
-        key = key_of(kind, level, name)
-        if key in self._directory:
-            self.drop(self._directory[key])
         bucket = self._new_bucket(kind, level, name, records, scratch, self.page_bytes)
         return self._put(bucket, records)
 
@@ -214,17 +218,14 @@ class PageStore:
         return BucketWriter(self, self._new_bucket(kind, level, name, like, scratch, page_bytes))
 
     def drop(self, *buckets: Bucket) -> None:
-        for scratch in {bucket.scratch for bucket in buckets}:
-            chosen = (bucket for bucket in buckets if bucket.scratch == scratch)
-            self._writable(scratch).write(drop=(key for b in chosen for key in _page_keys(b)))
+        """Free the buckets' pages: at once, or at the next commit if the last one has them."""
+        self._writable(False)
+        self._delete_uncommitted(buckets)
         self.apply(Changes(IOCounts(), {bucket.key: None for bucket in buckets}))
 
-    def copy(self, bucket: Bucket, source: "PageStore") -> Bucket:
-        """Copy one of another store's buckets, page for page."""
-        copied = self._put(bucket._replace(records=0), bucket.empty(0))
-        for records in source.scan(bucket, max(1 << 20, bucket.page_records * bucket.record_bytes)):
-            copied = self._put(copied, records)
-        return copied
+    def place(self, extent: Extent, records: NDArray[Any]) -> None:
+        """Copy in part of another store's bucket. Its `transfers` must arrive in order."""
+        self._put(extent.bucket._replace(records=extent.start), records)
 
     def check(self) -> int:
         """Read every page, and return how many there are. Raises DamagedStoreError."""
@@ -256,13 +257,13 @@ class PageStore:
 
     def _get(self, extent: Extent, target: memoryview) -> None:
         bucket, start, stop = extent
-        prefix, page_size = bucket.key, bucket.page_records * bucket.record_bytes
+        prefix, page_size = bucket.prefix, bucket.page_records * bucket.record_bytes
         first, last = start // bucket.page_records, (stop - 1) // bucket.page_records
         skip = start % bucket.page_records * bucket.record_bytes
         at = 0
         with self._environment(bucket.scratch).reading() as transaction:
             for page in range(first, last + 1):
-                key = prefix + PAGE_NUMBER.pack(page)
+                key = prefix + NUMBER.pack(page)
                 size = min(page_size - skip, len(target) - at)
                 payload = unseal(key, transaction.get(key))
                 if payload is None or len(payload) < skip + size:
@@ -277,16 +278,17 @@ class PageStore:
         """Add pages after the bucket's last, which must be full."""
         environment = self._writable(bucket.scratch)
         source = _bytes_of(np.ascontiguousarray(records))
-        prefix, page_size = bucket.key, bucket.page_records * bucket.record_bytes
+        prefix, page_size = bucket.prefix, bucket.page_records * bucket.record_bytes
         starts = range(0, len(source), page_size)
-        keys = [prefix + PAGE_NUMBER.pack(bucket.pages + n) for n in range(len(starts))]
+        keys = [prefix + NUMBER.pack(bucket.pages + n) for n in range(len(starts))]
         step = max(1, _TRANSACTION_BYTES // page_size)
         for first in range(0, len(keys), step):
             batch = zip(keys[first : first + step], starts[first : first + step], strict=True)
             environment.write([(key, seal(key, source[at : at + page_size])) for key, at in batch])
         self._count(bucket.kind, bucket.level, Traffic(0, len(keys), 0, len(records)))
         bucket = bucket._replace(records=bucket.records + len(records))
-        self._directory[prefix] = self._changed[prefix] = bucket
+        self._directory[bucket.key] = self._changed[bucket.key] = bucket
+        self._version = max(self._version, bucket.version)
         return bucket
 
     def _count(self, kind: str, level: int, traffic: Traffic) -> None:
@@ -296,9 +298,14 @@ class PageStore:
     def _new_bucket(
         self, kind: str, level: int, name: BucketId, like: NDArray[Any], scratch: bool, size: int
     ) -> Bucket:
-        bucket = Bucket(kind, int(level), name, like.dtype, like.shape[1:], 0, 1, scratch)
+        self._version += 1
+        bucket = Bucket(
+            kind, int(level), name, like.dtype, like.shape[1:], 0, 1, scratch, self._version
+        )
         if like.dtype.hasobject or not bucket.record_bytes:
             raise UsageError("Records must have a fixed width: use a numeric or structured dtype.")
+        if bucket.key in self._directory:
+            self.drop(self._directory[bucket.key])
         return bucket._replace(page_records=max(1, (size - PAGE_OVERHEAD) // bucket.record_bytes))
 
     def _environment(self, scratch: bool) -> Environment:
@@ -324,16 +331,27 @@ class PageStore:
             )
         self.page_bytes, self.catalog = plain["page_bytes"], plain["catalog"]
         self._directory = {b.key: b for b in map(Bucket.from_plain, plain["directory"])}
+        self._committed = {bucket.prefix: bucket for bucket in self._directory.values()}
+        self._version = plain["version"]
 
-    def _drop_uncommitted_pages(self) -> None:
+    def _delete_uncommitted(self, buckets: Iterable[Bucket]) -> None:
+        unneeded = [bucket for bucket in buckets if bucket.prefix not in self._committed]
+        for scratch in {bucket.scratch for bucket in unneeded}:
+            chosen = (bucket for bucket in unneeded if bucket.scratch == scratch)
+            self._writable(scratch).write(drop=(key for b in chosen for key in _page_keys(b)))
+
+    def _delete_stray_pages(self) -> None:
+        """Those that a writer which died had not committed."""
+
+        def is_stray(key: bytes) -> bool:
+            bucket = self._committed.get(key[: -NUMBER.size])
+            return bucket is None or NUMBER.unpack(key[-NUMBER.size :])[0] >= bucket.pages
+
         for environment in self._environments.values():
             environment.release_dead_readers()
-            stray = [
-                key
-                for key in environment.keys()  # noqa: SIM118
-                if key != CATALOG_KEY and key[: -PAGE_NUMBER.size] not in self._directory
-            ]
-            environment.write(drop=stray)
+            environment.write(
+                drop=[k for k in environment.scan_keys() if k != CATALOG_KEY and is_stray(k)]
+            )
 
 
 class BucketWriter:
@@ -366,4 +384,4 @@ def _bytes_of(records: NDArray[Any]) -> memoryview:
 
 
 def _page_keys(bucket: Bucket) -> Iterator[bytes]:
-    return (bucket.key + PAGE_NUMBER.pack(page) for page in range(bucket.pages))
+    return (bucket.prefix + NUMBER.pack(page) for page in range(bucket.pages))

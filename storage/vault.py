@@ -7,7 +7,7 @@ STORE/rulevault.lock  marks the folder as a store; the writer holds a lock on it
 
 import os
 import shutil
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
@@ -63,11 +63,13 @@ class Vault:
         return PageStore.open(self.path) if (self.path / DATA).exists() else None
 
     def draft(self) -> PageStore | None:
-        """The unfinished run, if there is one that can be continued."""
-        try:
-            return PageStore.open(self.path / DRAFT, writable=True)
-        except (UsageError, DamagedStoreError):
-            return None
+        """The unfinished run, if there is one and every page of it is sound."""
+        with suppress(UsageError, DamagedStoreError), ExitStack() as stack:
+            draft = stack.enter_context(PageStore.open(self.path / DRAFT, writable=True))
+            draft.check()
+            stack.pop_all()
+            return draft
+        return None
 
     def incoming(self, page_bytes: int) -> PageStore:
         self._discard(INCOMING)
@@ -76,7 +78,7 @@ class Vault:
     def adopt(self, incoming: PageStore) -> PageStore:
         """Make the incoming store the draft."""
         incoming.close()
-        self.discard_draft()
+        self._discard(DRAFT)
         incoming.path.rename(self.path / DRAFT)
         draft = PageStore.open(self.path / DRAFT, writable=True, trusted=True)
         draft.apply(incoming.take_changes())
@@ -88,9 +90,6 @@ class Vault:
         (draft.path / DATA).replace(self.path / DATA)
         self._discard(draft.path.name)
         return PageStore.open(self.path, trusted=True)
-
-    def discard_draft(self) -> None:
-        self._discard(DRAFT)
 
     def _discard(self, name: str) -> None:
         shutil.rmtree(self.path / name, ignore_errors=True)

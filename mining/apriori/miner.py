@@ -109,9 +109,9 @@ class _Trie:
             self.journal.itemsets += output.itemsets
             if self.gives_rules and self._rule_length(length):
                 self.journal.tally(self._rule_length(length), output.candidates, 0)
+        self.pool.store.drop(*above)
         place: list[Any] = [self.rooted, length, joins]
         self.journal.save(lambda: [*place, [bucket.to_plain() for bucket in nodes]])
-        self.pool.store.drop(*above)
         return joins, nodes
 
     def _trim(self, alive: Array, shortest: int) -> None:

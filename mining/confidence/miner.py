@@ -33,7 +33,6 @@ T = TypeVar("T")
 
 _LARGEST_RECIPE = 16 << 20  # beyond this, more memory only costs cache misses
 _CACHED_BUCKET = 512 << 10  # a T-bucket whose candidates' index stays in the cache
-_TASKS_A_WORKER = 6
 
 
 def mine_confident(
@@ -141,11 +140,11 @@ class _Miner:
         self._run("merging", level, self._merging(level, counted), output)
 
         store = self.pool.store
+        store.drop(*store.buckets(CANDIDATES), *(c.pages for c in longer if c.pages.scratch))
         self.journal.tally(length, output.generated, 0)
         self.journal.add(output.shown)
         sizes = list(zip(self.partition.attributes, self.partition.sizes, strict=True))
         self.journal.save(lambda: [length, [c.to_plain() for c in output.rules], sizes])
-        store.drop(*store.buckets(CANDIDATES), *(c.pages for c in longer if c.pages.scratch))
         return output.rules
 
     def _run(
@@ -211,8 +210,7 @@ class _Miner:
         return [Task(merge_counters, level, some) for some in batches]
 
     def _share(self, cost: int) -> int:
-        workers = self.pool.budget.workers
-        return cost if workers == 1 else cost // (workers * _TASKS_A_WORKER)
+        return cost // (self.pool.budget.workers * self.pool.tasks_a_worker)
 
 
 def _narrowed(block: Block, cells: set[int]) -> Block:

@@ -1,0 +1,90 @@
+"""What the miners read and write, by hand and under pressure."""
+
+import itertools
+import random
+
+import oracle
+import pytest
+
+import rulevault
+
+
+def stats_of(path, **options):
+    with rulevault.mine(path, **options) as result:
+        return result.stats
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    header, rows = oracle.random_table(random.Random(5), 6000, [12, 10, 4, 3, 3], classes=4)
+    path = oracle.write_table(tmp_path_factory.mktemp("io") / "t.csv", header, rows)
+    return path, oracle.class_rules(header, rows, 0.7)
+
+
+def test_pages_of_a_case_worked_by_hand(tmp_path):
+    """y copies a. The 4 tuples are the rules of length 2, and all of them fit one page.
+
+    Length 1 has the candidates a=0->0, a=1->1, and b=0 and b=1 with either class. Partitioned on a,
+    they lie in three cells: each value of a, and "any". Two workers have one T-bucket each, so the
+    cell "any" is read by both, written back by both, and read twice more to merge its counters.
+    """
+    rows = [[f"a{a}", f"b{b}", f"y{a}"] for a, b in itertools.product((0, 1), repeat=2)]
+    path = oracle.write_table(tmp_path / "t.csv", ["a", "b", "y"], rows)
+
+    def candidate_traffic(**plan):
+        longest, shortest = stats_of(path, partition="a=2", **plan)["levels"]
+        assert [(k["candidates"], k["rules"]) for k in (longest, shortest)] == [(4, 4), (6, 2)]
+        assert longest["io"]["rules"]["pages_written"] == 2
+        assert longest["io"]["rules"]["pages_read"] == 4  # each R-bucket, for its cell and "any"
+        io = shortest["io"]["candidates"]
+        return io["pages_written"], io["pages_read"], io["records_read"]
+
+    assert candidate_traffic(workers=1, blocking="heuristic-1") == (3, 3, 6)
+    assert candidate_traffic(workers=2, blocking="heuristic-1") == (3 + 2, 2 + 4, 2 + 4 * 4)
+    assert candidate_traffic(workers=2) == (1 + 2, 4, 4 * 4)
+    assert candidate_traffic(workers=1) == (0, 0, 0)
+
+
+def test_candidates_are_exactly_those_of_the_corollary(table):
+    path, rules = table
+    columns = {f"c{n}" for n in range(5)}
+    specializing = {}
+    for antecedent, consequent in rules:
+        for item in antecedent:
+            specializing.setdefault((antecedent - {item}, consequent), set()).add(item[:2])
+    expected = dict.fromkeys(range(1, 5), 0)
+    for (antecedent, _), added in specializing.items():
+        if antecedent and added | {item[:2] for item in antecedent} == columns:
+            expected[len(antecedent)] += 1
+    for memory in ("32KB", "512MB"):
+        levels = stats_of(path, min_confidence=0.7, memory=memory)["levels"]
+        assert {level["length"]: level["candidates"] for level in levels[1:]} == expected
+
+
+def test_a_small_budget_rereads_and_the_heuristics_reread_less(table):
+    path, rules = table
+    plan = {"min_confidence": 0.7, "memory": "64KB", "workers": 1}
+    paper = plan | {"m1": "15%", "partition": "c0=6,c1=5,c2=2"}
+    reads = {}
+    for blocking in ("random", "heuristic-1", "heuristic-2"):
+        with rulevault.mine(path, blocking=blocking, **paper) as result:
+            assert oracle.as_dict(result) == rules
+            stats = result.stats
+        generated = sum(level["candidates"] for level in stats["levels"][1:])
+        reads[blocking] = stats["io"]["candidates"]["records_read"] / generated
+        assert stats["buffer"]["hits"] > 0
+    own = stats_of(path, **plan)["io"]["candidates"]["records_read"] / generated
+    assert 0 < own < 1 < max(reads["heuristic-1"], reads["heuristic-2"]) < reads["random"]
+
+
+@pytest.mark.parametrize(("algorithm", "kind"), [("apriori", "candidates"), ("families", "tuples")])
+def test_the_other_miners_reread_under_a_small_budget(table, algorithm, kind):
+    path, rules = table
+    reads = []
+    for memory in ("32KB", "512MB"):
+        options = {"min_confidence": 0.7, "algorithm": algorithm, "memory": memory, "workers": 1}
+        with rulevault.mine(path, **options) as result:
+            assert oracle.as_dict(result) == rules
+            assert result.stats["io"][kind]["pages_written"] > 0
+            reads.append(result.stats["io"]["tuples"]["records_read"])
+    assert reads[0] > 1.5 * reads[1]

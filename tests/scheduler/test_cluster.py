@@ -1,0 +1,136 @@
+"""A real Dask cluster of worker processes on 127.0.0.1, each with a folder of its own."""
+
+import os
+import random
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import oracle
+import pytest
+from distributed import Client, LocalCluster
+from distributed.security import Security
+
+import rulevault
+
+pytestmark = pytest.mark.xdist_group("cluster")
+OPTIONS = {"min_confidence": 0.7, "memory": "256KB"}
+
+
+def start(folder, workers, **settings):
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        local_directory=str(folder),
+        **settings,
+    )
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    with start(tmp_path_factory.mktemp("dask"), 2) as cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    header, rows = oracle.random_table(random.Random(5), 3000, [12, 10, 4, 3, 3], 4, missing=0.02)
+    path = oracle.write_table(tmp_path_factory.mktemp("data") / "t.csv", header, rows)
+    return path, oracle.class_rules(header, rows, 0.7)
+
+
+def stores_on(client):
+    folders = client.run(lambda dask_worker: dask_worker.local_directory).values()
+    assert len(set(folders)) == 2
+    return [store for folder in folders for store in Path(folder).glob("rulevault-*")]
+
+
+@pytest.mark.parametrize("algorithm", ["confidence", "apriori", "families"])
+def test_same_rules_and_no_files_left(client, table, algorithm):
+    during = []
+    options = OPTIONS | {"progress": lambda *_: during.append(len(stores_on(client)))}
+    with rulevault.mine(table[0], cluster=client, algorithm=algorithm, **options) as result:
+        assert oracle.as_dict(result) == table[1]
+        network = result.stats["network"]
+    shares = network["workers"].values()
+    assert len(shares) == 2 and all(share["tasks"] and share["bytes_sent"] for share in shares)
+    assert network["bytes_received"] == sum(share["bytes_received"] for share in shares)
+    assert max(during) == 2 and not stores_on(client)
+
+
+def test_a_worker_is_sent_a_t_bucket_only_once(client, table, monkeypatch):
+    from rulevault.scheduler.cluster import ClusterPool
+
+    sent, exchange = [], ClusterPool._exchange
+
+    def watch(pool, seat, request):
+        sent.extend((seat.address, e) for e in request.arriving if e.bucket.kind == "tuples")
+        return exchange(pool, seat, request)
+
+    monkeypatch.setattr(ClusterPool, "_exchange", watch)
+    rulevault.mine(table[0], cluster=client, **OPTIONS).close()
+    assert len(sent) == len(set(sent)) > 2
+
+
+def test_two_jobs_share_a_cluster_one_from_the_command_line(client, table, cli):
+    def mine():
+        with rulevault.mine(table[0], cluster=client, **OPTIONS) as result:
+            return oracle.as_dict(result)
+
+    with ThreadPoolExecutor() as threads:
+        ours = threads.submit(mine)
+        done = cli("mine", table[0], "--min-confidence", 0.7, "--cluster", client.scheduler.address)
+        assert ours.result() == table[1] == mine()
+    assert f"Found {len(table[1]):,} rules" in done.stdout and "received" in done.stdout
+
+
+def test_a_worker_killed_midway(client, table):
+    victims = list(client.run(os.getpid).values())[:1]
+
+    def kill(stage, done, total):
+        if stage == "Length 3: generating" and victims:
+            os.kill(victims.pop(), signal.SIGKILL)
+
+    with rulevault.mine(table[0], cluster=client, progress=kill, **OPTIONS) as result:
+        assert oracle.as_dict(result) == table[1]
+    assert not victims
+    client.wait_for_workers(2)
+
+
+def test_workers_with_another_version_or_none(client, table, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("rulevault.scheduler.cluster.__version__", "9.9")
+        with pytest.raises(rulevault.RuleVaultError, match=r"install RuleVault 9\.9 on every"):
+            rulevault.mine(table[0], cluster=client)
+
+    def hide(hidden):
+        import sys
+
+        sys.kept = sys.modules.get("rulevault") or getattr(sys, "kept", None)
+        sys.modules["rulevault"] = None if hidden else sys.kept
+
+    client.run(exec, "import rulevault")
+    client.run(hide, True)
+    try:
+        with pytest.raises(rulevault.RuleVaultError, match="has no RuleVault"):
+            rulevault.mine(table[0], cluster=client)
+    finally:
+        client.run(hide, False)
+
+
+def test_an_unreachable_cluster(table, monkeypatch):
+    monkeypatch.setattr("rulevault.scheduler.cluster._CONNECT_SECONDS", 0.3)
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        with pytest.raises(rulevault.RuleVaultError, match="Cannot reach"):
+            rulevault.mine(table[0], cluster=f"tcp://127.0.0.1:{unused.getsockname()[1]}")
+
+
+def test_tls(table, tmp_path):
+    with start(tmp_path, 1, security=Security.temporary()) as cluster, Client(cluster) as client:
+        with rulevault.mine(table[0], cluster=client, **OPTIONS) as result:
+            assert oracle.as_dict(result) == table[1]
+            assert all(name.startswith("tls://") for name in result.stats["network"]["workers"])
