@@ -10,6 +10,7 @@ from .errors import DamagedStoreError, RuleVaultError, TooLargeError, UsageError
 
 if TYPE_CHECKING:
     from .api import mine, open
+    from .rules.classifier.estimator import RuleClassifier as RuleClassifier
     from .rules.result import Rules
 
 __version__ = "0.1.0"
@@ -23,7 +24,12 @@ __all__ = [
     "open",
 ]
 
-_HOMES = {"mine": ".api", "open": ".api", "Rules": ".rules.result"}
+_HOMES = {
+    "mine": ".api",
+    "open": ".api",
+    "Rules": ".rules.result",
+    "RuleClassifier": ".rules.classifier.estimator",  # not in __all__: it needs scikit-learn
+}
 
 
 def __getattr__(name: str) -> Any:
