@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..progress import Progress
 from ..text import printable
@@ -50,7 +50,7 @@ def progress_bar() -> Iterator[Progress]:
     logger.setLevel(logging.INFO)
     logger.addHandler(notes)
     due = time.monotonic() + _PATIENCE
-    bars = []
+    bars: list[Any] = []
 
     def update(stage: str, done: float, total: float | None) -> None:
         nonlocal due

@@ -73,18 +73,19 @@ def _outcome(stats: dict[str, Any], goal: Goal) -> list[str]:
 def _io_table(stats: dict[str, Any]) -> Table:
     title = f"I/O in pages of {size_text(stats['io']['page_bytes'])}, read / written"
     table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, show_edge=False)
-    for heading in "length", "candidates", "rules", "tuple pages", "candidate pages", "rule pages":
+    for heading in "length", "candidates", "rules", "tuple I/O", "candidate I/O", "rule I/O":
         table.add_column(heading, justify="right")
 
     def pages(io: dict[str, Any]) -> list[str]:
-        return [f"{io[kind]['pages_read']:,} / {io[kind]['pages_written']:,}" for kind in _KINDS]
+        moved = [(io[kind]["pages_read"], io[kind]["pages_written"]) for kind in _KINDS]
+        return [f"{read:,} / {written:,}" if read or written else "-" for read, written in moved]
 
     for level in stats["levels"]:
         counts = f"{level['candidates']:,}", f"{level['rules']:,}"
         table.add_row(str(level["length"]), *counts, *pages(level["io"]))
     candidates = sum(level["candidates"] for level in stats["levels"])
     table.add_row(
-        "all", f"{candidates:,}", f"{stats['rules']:,}", *pages(stats["io"]), style="bold"
+        "whole run", f"{candidates:,}", f"{stats['rules']:,}", *pages(stats["io"]), style="bold"
     )
     return table
 
@@ -95,15 +96,13 @@ def _resources(stats: dict[str, Any]) -> list[str]:
         f"M{n} {size_text(buffer[f'm{n}_peak'])} of {size_text(buffer[f'm{n}_bytes'])}"
         for n in "12"
     )
-    lines = [
-        f"Buffers at their peak: {', '.join(peaks)}; {buffer['hits']:,} hits, {buffer['misses']:,} misses."
-    ]
+    pins = f"{buffer['hits']:,} hits, {buffer['misses']:,} misses"
+    lines = [f"Buffers at their peak: {', '.join(peaks)}; {pins}."]
     if network := stats.get("network"):
         for name, part in {"Cluster": network, **network["workers"]}.items():
-            lines.append(
-                f"{name}: {size_text(part['bytes_sent'])} sent, {size_text(part['bytes_received'])} "
-                f"received, {_many(part['tasks'], 'task')} in {part['busy_seconds']:.1f} s."
-            )
+            sent, received = size_text(part["bytes_sent"]), size_text(part["bytes_received"])
+            work = f"{_many(part['tasks'], 'task')} in {part['busy_seconds']:.1f} s"
+            lines.append(f"{name}: {sent} sent, {received} received, {work}.")
     return lines
 
 

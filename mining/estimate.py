@@ -41,7 +41,7 @@ class Estimate:
 
     @property
     def triples(self) -> Array:
-        """Exactly how many (row, antecedent, consequent) triples there are: the work of counting."""
+        """Exactly how many triples there are, which measures the work of counting."""
         return self._sample.triples
 
     @functools.cached_property
@@ -92,7 +92,7 @@ class Estimate:
         return reached
 
     def _is_confident(self, counts: Array) -> Array:
-        return (counts & LOW) / (counts >> 32) >= float(self._goal.min_confidence)  # type: ignore[no-any-return]
+        return (counts & LOW) / (counts >> 32) >= float(self._goal.min_confidence)
 
     def _each_item(self, chosen: Array) -> tuple[Array, ...]:
         """The triple and the place of every antecedent item in the chosen triples."""
@@ -111,7 +111,7 @@ class Estimate:
 
     @functools.cached_property
     def _sample(self) -> _Sample:
-        """One pass. Each batch takes over each place in the sample with its share of the triples."""
+        """One pass: a batch takes over each place in the sample with its share of the triples."""
         rows, goal, chance = self._rows, self._goal, random.Random(0)
         frequent = rows.item_counts >= goal.min_count
         predicted = frequent.copy()
@@ -135,20 +135,16 @@ class Estimate:
                         row = int(ends.searchsorted(point, "right"))
                         items = batch.items[batch.starts[row] : batch.starts[row + 1]]
                         consequent = chance.choice(items[predicted[items]].tolist())
-                        rest = items[frequent[items] & (items != consequent)].tolist()
-                        drawn[length, place] = (
-                            chance.sample(rest, length),
-                            consequent,
-                            batch.weights[row],
-                        )
+                        rest = items[frequent[items] & (items != consequent)]
+                        antecedent = chance.sample(rest.tolist(), length)
+                        drawn[length, place] = antecedent, consequent, batch.weights[row]
 
         antecedents = np.full((len(drawn), max(longest, 1)), NO_ITEM, np.int32)
-        for padded, (items, _, _) in zip(antecedents, drawn.values(), strict=True):
-            padded[: len(items)] = items
-        rest = np.array([(c, len(items), w) for items, c, w in drawn.values()], np.int64).reshape(
-            -1, 3
-        )
-        return _Sample(antecedents, rest[:, 0], rest[:, 1], rest[:, 2], triples)
+        for padded, (antecedent, _, _) in zip(antecedents, drawn.values(), strict=True):
+            padded[: len(antecedent)] = antecedent
+        facts = [(item, len(antecedent), weight) for antecedent, item, weight in drawn.values()]
+        consequents, lengths, weights = np.array(facts, np.int64).reshape(-1, 3).T
+        return _Sample(antecedents, consequents, lengths, weights, triples)
 
     def _most_items(self, frequent: Array) -> int:
         if isinstance(self._rows, Table):

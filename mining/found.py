@@ -20,7 +20,7 @@ ITEMSETS = "itemsets"
 
 
 class RuleBatch(NamedTuple):
-    """Records of int64: the base's key, any optional items' key, `count | antecedent_count << 32`."""
+    """int64 records: the base's key, any optional key, then `count | antecedent_count << 32`."""
 
     layout: Layout
     records: Array

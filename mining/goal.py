@@ -42,7 +42,7 @@ class Goal:
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Goal":
         improvement = plain["min_improvement"]
-        exact = {
+        exact: dict[str, Any] = {
             "min_confidence": Fraction(plain["min_confidence"]),
             "consequents": plain["consequents"] and tuple(plain["consequents"]),
             "min_improvement": None if improvement is None else Fraction(improvement),

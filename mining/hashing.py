@@ -71,7 +71,7 @@ def differs(entries: Records, entry: int, records: Records, row: int, mask: Arra
 
 @kernel
 def find(slots: Array, entries: Records, records: Records, row: int, mask: Array) -> int:
-    """The slot whose entry agrees with the record under the mask, or the empty one where it would be."""
+    """The slot whose entry equals the record under the mask, or else the empty one for it."""
     slot = np.uint64(hash_of(records, row, mask)) >> np.uint64(63 - lowest_bit(len(slots)))
     while (slots[slot] != 0) & differs(entries, slots[slot], records, row, mask):
         slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)

@@ -1,6 +1,7 @@
 """What a run has found so far. Saving it commits the store, and a later run goes on from there."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -19,6 +20,7 @@ class Journal:
     rules: list[RuleBucket] = field(default_factory=list)
     itemsets: list[RuleBucket] = field(default_factory=list)
     levels: dict[int, tuple[int, int]] = field(default_factory=dict)  # candidates and rules
+    level_io: dict[int, IOCounts] = field(default_factory=dict)  # what finding each length cost
     place: Any = None  # the miner's own note of where to go on; None at the start
     earlier_io: IOCounts = field(default_factory=IOCounts)  # of the runs that this one resumes
 
@@ -40,6 +42,13 @@ class Journal:
         if self.room() < 0:
             self.refuse()
 
+    @contextmanager
+    def charging(self, length: int) -> Iterator[None]:
+        """Put the block's I/O down to a length."""
+        before = self.store.io()
+        yield
+        self.level_io[length] = self.level_io.get(length, IOCounts()) + self.store.io() - before
+
     def io(self) -> IOCounts:
         return self.earlier_io + self.store.io()
 
@@ -52,6 +61,7 @@ class Journal:
                 # A count of rules can pass 64 bits.
                 "levels": [(k, tried, str(found)) for k, (tried, found) in self.levels.items()],
                 "io": list(self.io().parts.items()),
+                "level_io": {k: list(io.parts.items()) for k, io in self.level_io.items()},
                 "place": place(),
             }
             self.store.commit()
@@ -63,8 +73,13 @@ class Journal:
             self.rules = buckets_from_plain(saved["rules"])
             self.itemsets = buckets_from_plain(saved["itemsets"])
             self.levels = {k: (tried, int(found)) for k, tried, found in saved["levels"]}
-            self.earlier_io = IOCounts({(kind, k): Traffic(*n) for (kind, k), n in saved["io"]})
+            self.earlier_io = _io_from_plain(saved["io"])
+            self.level_io = {k: _io_from_plain(io) for k, io in saved["level_io"].items()}
             self.place = saved["place"]
 
     def finish(self) -> None:
         self.store.catalog.pop(_KEY, None)
+
+
+def _io_from_plain(parts: list[Any]) -> IOCounts:
+    return IOCounts({(kind, level): Traffic(*counts) for (kind, level), counts in parts})

@@ -40,7 +40,7 @@ class Planner:
         ):
             if asked not in ("auto", "apriori"):
                 raise UsageError(
-                    f"--algorithm {asked} finds only the class rules of a table, without --general, "
+                    f"--algorithm {asked} finds only a table's class rules, without --general, "
                     "--min-improvement or --itemsets; use --algorithm apriori."
                 )
             return "apriori"

@@ -22,7 +22,7 @@ class RowBitmaps(NamedTuple):
     weights: Array  # int64[word]
     rows: Array  # int64[word * 64 + bit]: the row's index in its batch, or -1
 
-    def count(self, antecedents: Array, consequents: Array, totals: Array) -> None:
+    def add_counts(self, antecedents: Array, consequents: Array, totals: Array) -> None:
         """Add `count | antecedent_count << 32` for each rule to `totals`, an int64 array.
 
         `antecedents` is [rule, k], padded with NO_ITEM. A consequent of NO_ITEM matches every row.
@@ -34,7 +34,7 @@ class RowBitmaps(NamedTuple):
     def matching(self, items: Iterable[int]) -> Array:
         """The batch's indices of the rows here that have all the items, in no set order."""
         words = np.bitwise_and.reduce([self.occupied, *(self.bits[self.lines[i]] for i in items)])
-        return self.rows[np.unpackbits(words.view(np.uint8), bitorder="little").view(bool)]
+        return self.rows.compress(np.unpackbits(words.view(np.uint8), bitorder="little"))
 
 
 def row_bitmaps(batch: RowBatch, items: int, max_bytes: int = 16 << 20) -> Iterator[RowBitmaps]:
@@ -63,11 +63,11 @@ def row_bitmaps(batch: RowBatch, items: int, max_bytes: int = 16 << 20) -> Itera
 def count_itemsets(
     batches: Iterable[RowBatch], items: int, antecedents: Array, consequents: Array
 ) -> Array:
-    """`count | antecedent_count << 32` for each rule, over all the batches. See `RowBitmaps.count`."""
+    """`count | antecedent_count << 32` for each rule over the batches, as in `RowBitmaps`."""
     totals = np.zeros(len(antecedents), np.int64)
     for batch in batches:
         for bitmaps in row_bitmaps(batch, items):
-            bitmaps.count(antecedents, consequents, totals)
+            bitmaps.add_counts(antecedents, consequents, totals)
     return totals
 
 

@@ -87,23 +87,22 @@ def _is_small(rows: Rows) -> bool:
 
 
 def _figures(journal: Journal, pool: Pool) -> dict[str, Any]:
-    io = journal.io()
-    levels = [
-        {"length": length, "candidates": candidates, "rules": rules, "io": _by_kind(io, length)}
-        for length, (candidates, rules) in sorted(journal.levels.items(), reverse=True)
-    ]
+    levels = []
+    for length, (candidates, rules) in sorted(journal.levels.items(), reverse=True):
+        io = _by_kind(journal.level_io.get(length, IOCounts()))
+        levels.append({"length": length, "candidates": candidates, "rules": rules, "io": io})
     figures = {
         "rules": sum(rules for _, rules in journal.levels.values()),
         "families": sum(found.bucket.records for found in journal.rules),
         "itemsets": sum(found.bucket.records for found in journal.itemsets),
         "workers": pool.budget.workers,
         "levels": levels,
-        "io": {"page_bytes": journal.store.page_bytes, **_by_kind(io, None)},
+        "io": {"page_bytes": journal.store.page_bytes, **_by_kind(journal.io())},
         "buffer": pool.buffer_stats()._asdict(),
     }
     network = pool.network_stats()
     return figures | ({"network": network} if network else {})
 
 
-def _by_kind(io: IOCounts, level: int | None) -> dict[str, dict[str, int]]:
-    return {kind: io.total(kind, level)._asdict() for kind in _KINDS}
+def _by_kind(io: IOCounts) -> dict[str, dict[str, int]]:
+    return {kind: io.total(kind)._asdict() for kind in _KINDS}

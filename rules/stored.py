@@ -43,7 +43,7 @@ class Stored:
         )
 
     def write_catalog(self) -> None:
-        """The inverse of `read`. The figures are JSON, because a count of rules can pass 64 bits."""
+        """The inverse of `read`. The figures are JSON, as a count of rules can pass 64 bits."""
         self.store.catalog |= {
             "schema": self.schema.to_plain(),
             "rows": rows_to_plain(self.rows),

@@ -15,7 +15,7 @@ Group = list[int]  # vertices
 
 
 class Block(NamedTuple):
-    """A T-block, and for each matching cell the int64[n, 2] ranges of the tuples that it matches."""
+    """A T-block, and by cell the int64[n, 2] ranges of the tuples that the cell matches."""
 
     extents: list[Extent]
     matches: dict[int, Array]

@@ -78,7 +78,7 @@ def balanced_hash(frequencies: Array, size: int) -> Array:
 
 
 def plan_partition(frequencies: Sequence[Array], blocks: int, buckets: int) -> Partition:
-    """Aim at `buckets` T-buckets that fall into `blocks` T-blocks along as few attributes as can be.
+    """Aim at `buckets` T-buckets that fall into `blocks` T-blocks along few attributes.
 
     Every C-bucket that has those attributes then matches one T-block only. They are the most evenly
     spread ones, because the most candidates have them. The other attributes are cut coarsely, so

@@ -1,6 +1,5 @@
 """The seam between miners and workers, and the pool that has no workers but its own process."""
 
-import functools
 import importlib.util
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -31,11 +30,11 @@ class Task(Generic[T]):
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> None:
-        self._function = functools.partial(function, **kwargs)
-        self._args = args
+        self._function: Callable[..., T] = function
+        self._args, self._kwargs = args, kwargs
 
     def __call__(self, buffers: BufferManager) -> T:
-        return self._function(buffers, *self._args)
+        return self._function(buffers, *self._args, **self._kwargs)
 
 
 class Outcome(NamedTuple):
@@ -93,12 +92,9 @@ class Pool:
     def buffer_stats(self) -> BufferStats:
         """Sizes and peaks summed over the workers."""
         workers, m1, m2 = self.budget
-        peaks = [
-            sum(sorted(each)[-workers:]) for each in zip((0, 0), *self._peaks.values(), strict=True)
-        ]
-        return BufferStats(
-            m1 * workers, m2 * workers, *peaks[:2], self._pins["hits"], self._pins["misses"]
-        )
+        first, second = (sum(sorted(p[n] for p in self._peaks.values())[-workers:]) for n in (0, 1))
+        hits, misses = self._pins["hits"], self._pins["misses"]
+        return BufferStats(m1 * workers, m2 * workers, first, second, hits, misses)
 
     def network_stats(self) -> dict[str, Any] | None:
         return None

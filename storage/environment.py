@@ -159,7 +159,7 @@ def _translated(folder: Path, otherwise: type[StoreError] = StoreError) -> Itera
 
 
 def _forget_inherited_handles() -> None:
-    """A forked child must never read through its parent's handle; it connects again on first use."""
+    """A forked child must not read through its parent's handle; it reconnects on first use."""
     global _guard
     _guard = threading.RLock()
     for environment in _open.values():

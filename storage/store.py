@@ -1,7 +1,7 @@
 """The page store: buckets of fixed-width records in LMDB, with every page checked and counted.
 
 Invariants:
-- A page's key is (kind, level, bucket id, version, page number), and no page reaches a caller unchecked.
+- A page's key is (kind, level, bucket id, version, page number). No page is handed out unchecked.
 - Pages move only in `_get` and `_put`, and only those two count.
 - A bucket exists once the directory has it. `commit` saves the directory and the catalog in one
   transaction, and until the next commit no record that they name is changed or deleted.
@@ -134,7 +134,7 @@ class PageStore:
         """Commit and close for good, leaving one read-only file without the scratch buckets."""
         self._directory = {key: b for key, b in self._directory.items() if not b.scratch}
         self._committed = {key: b for key, b in self._committed.items() if not b.scratch}
-        # LMDB falls back to the transaction before the last when a header is damaged, so both agree.
+        # With a damaged header, LMDB can fall back to the transaction before, so both must agree.
         self.commit()
         self.commit()
         if durable:
@@ -190,7 +190,7 @@ class PageStore:
     def append(
         self, kind: str, level: int, name: BucketId, records: NDArray[Any], *, scratch: bool = False
     ) -> Bucket:
-        """Add records to a bucket, creating it if need be. A partly filled last page is rewritten."""
+        """Add records to a bucket, new or not. A partly filled last page is rewritten."""
         bucket = self._directory.get(key_of(kind, level, name))
         if bucket is None:
             return self.write(kind, level, name, records, scratch=scratch)

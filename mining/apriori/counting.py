@@ -1,8 +1,8 @@
 """Counts the joins of a run of nodes against one T-block.
 
 All the nodes that start with one item can match only the rows that have it. Pairs are counted
-straight from those rows. For longer candidates those rows become bitmaps, and the walk down the trie
-keeps only the words that are not zero, so one kernel suits dense and sparse data.
+straight from those rows. For longer candidates those rows become bitmaps, and the walk down the
+trie keeps only the words that are not zero, so one kernel suits dense and sparse data.
 """
 
 from collections.abc import Iterator

@@ -36,9 +36,9 @@ def judge_rules(
     rules: Records,
     keep: Array,
 ) -> int:
-    """For a rooted trie: write the rules, mark the nodes to extend, and return the number of rules.
+    """For a rooted trie: write the rules, mark the nodes to extend, and count the rules.
 
-    With a filter, `notes` has each subset's violations, and BEST the subsets' best confidence. A node
+    With a filter, `notes` has each subset's violations, and BEST their best confidence. A node
     is not extended when no superset can pass: it is pure, or confident (for general rules), or
     violated by the same rows as a subset, which then does at least as well under any extension.
     """
@@ -77,8 +77,8 @@ def judge_itemsets(
 ) -> int:
     """For a trie of itemsets: write a rule for each item that the others predict well enough.
 
-    `notes` has the subsets' counts. `rules` has a spare last row, in which the key is built by moving
-    one item at a time. With `highest_only`, write each itemset itself, in the form of one rule.
+    `notes` has the subsets' counts. `rules` has a spare last row, in which the key is built by
+    moving one item at a time. With `highest_only`, write each itemset itself, as one rule.
     """
     made, length, key = 0, nodes.shape[1] - HEAD, len(rules) - 1
     for row in range(len(nodes)):
@@ -110,7 +110,7 @@ def _gains(count: int, matched: int, node: Array, filters: Filters) -> bool:
     """Whether count / matched is above the node's best confidence, and by enough."""
     gain = count * node[BEST_ANTECEDENT_COUNT] - node[BEST_COUNT] * matched
     scale = matched * node[BEST_ANTECEDENT_COUNT]
-    return gain > 0 and product_at_least(gain, filters.denominator, scale, filters.numerator)  # type: ignore[no-any-return]
+    return gain > 0 and product_at_least(gain, filters.denominator, scale, filters.numerator)
 
 
 @kernel

@@ -83,7 +83,7 @@ class _Trie:
         roots = np.sort(wanted[wanted != DROPPED])
         shares = np.array_split(roots, self.pool.budget.workers)
         tasks = [Task(plant, level, s.tolist(), counts, self.rows.total) for s in shares if len(s)]
-        return self.pool.map("Length 1", tasks)
+        return self._run(1, tasks)
 
     def _next_level(self, length: int, nodes: list[Bucket]) -> list[Output]:
         """Workers take pieces in turn. Each loads the T-blocks and the level above only once."""
@@ -96,7 +96,11 @@ class _Trie:
         shares = [pieces[first::workers] for first in range(min(workers, len(pieces)))]
         above = nodes if level.looks_up else []
         tasks = [Task(grow, level, share, above) for share in shares]
-        return self.pool.map(f"Length {self._rule_length(length)}", tasks)
+        return self._run(self._rule_length(length), tasks)
+
+    def _run(self, rule_length: int, tasks: list[Task[Output]]) -> list[Output]:
+        with self.journal.charging(rule_length):
+            return self.pool.map(f"Length {rule_length}", tasks)
 
     def _commit(
         self, length: int, outputs: Sequence[Output], above: list[Bucket]

@@ -103,7 +103,7 @@ def grow(
     share: Sequence[tuple[int, Extent]],
     above: Sequence[Bucket],
 ) -> Output:
-    """Join and count numbered pieces of the level `above`, in as many passes as M2 makes needful."""
+    """Join and count numbered pieces of the level `above`, in as many passes as M2 needs."""
     output, m2 = Output(np.zeros(len(level.items), bool)), buffers.m2
     with ExitStack() as stack:
         passes = _Passes(buffers, stack, level)
@@ -202,7 +202,7 @@ class _Passes:
 def _with_tips(
     buffers: BufferManager, piece: Extent, room: int
 ) -> Iterator[tuple[Array, Array, int]]:
-    """Nodes in M2, their last items and those of the last one's later siblings, and their place."""
+    """Nodes in M2, their and their later siblings' last items, and their place."""
     for extent in piece.pieces(room // 2):
         with buffers.block([extent], buffers.m2) as nodes:
             tips = [nodes[:, -1]]

@@ -72,7 +72,7 @@ def count_frequent(nodes: Array, counters: Array, min_count: int, frequent: Arra
 def join(
     nodes: Array, tips: Array, counters: Array, frequent: Array, min_count: int, children: Array
 ) -> None:
-    """Write the frequent joins as nodes. `tips` are the last items, through the last one's siblings."""
+    """Write the frequent joins as nodes. `tips` are the last items, later siblings' included."""
     at = child = 0
     for node in range(len(nodes)):
         mine = counters[at : at + nodes[node, LATER]]

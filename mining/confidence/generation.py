@@ -37,7 +37,7 @@ def generate(buffers: BufferManager, recipe: Recipe, fields: Array, room: int) -
 
 
 def _in_parts(buffers: BufferManager, recipe: Recipe, fields: Array, room: int) -> Iterator[Loaded]:
-    """Make one bucket that outgrows M2 in passes over its rules, a share of the hashes each time."""
+    """Make a bucket that outgrows M2 in passes over its rules, a share of the hashes each."""
     like = recipe.extents[0].bucket
     width, bound = like.shape[0], int(recipe.bounds[0])
     piece_bytes = room // 8

@@ -135,9 +135,10 @@ class _Miner:
         lanes = plan_lanes(graph, self.blocking, self.pool.budget)
 
         output = Output()
-        stored = self._run("generating", level, self._generation(level, recipes, lanes), output)
-        counted = self._run("counting", level, self._counting(level, stored, lanes), output)
-        self._run("merging", level, self._merging(level, counted), output)
+        with self.journal.charging(length):
+            stored = self._run("generating", level, self._generation(level, recipes, lanes), output)
+            counted = self._run("counting", level, self._counting(level, stored, lanes), output)
+            self._run("merging", level, self._merging(level, counted), output)
 
         store = self.pool.store
         store.drop(*store.buckets(CANDIDATES), *(c.pages for c in longer if c.pages.scratch))

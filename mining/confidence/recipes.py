@@ -94,7 +94,7 @@ def plan(
 
 
 def candidate_bytes(record_bytes: int) -> int:
-    """The most that a candidate takes of M2: its record, its index entry, and what counting adds."""
+    """The most that a candidate takes of M2: its record, its index entry, and its siblings'."""
     return record_bytes + index_bytes(record_bytes) + 20
 
 

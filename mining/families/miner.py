@@ -17,6 +17,7 @@ def mine_families(pool: Pool, journal: Journal, table: Table, goal: Goal) -> Non
     limit = goal.max_length if goal.max_length and goal.max_length < len(fields) else 0
     wanted = Wanted(goal.bar, goal.wanted_classes(table), limit, table.layout.fields)
 
+    done: list[int]
     ways, done = journal.place or (2 * pool.budget.workers - 1, [])
     branches: list[Branch] = []
     counts = frequencies(table)

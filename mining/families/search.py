@@ -1,8 +1,8 @@
 """The depth-first search over tuples that fit M1.
 
 A node is the tuples that match a base antecedent, and a list of open columns. Where the tuples all
-agree on an open column, its item is optional and the column closes. Each other open column gives one
-child for each of its values, in which only the columns after it stay open. So every antecedent
+agree on an open column, its item is optional and the column closes. Each other open column gives
+one child for each of its values, in which only the columns after it stay open. So every antecedent
 belongs to exactly one node: follow its items in the order of the columns.
 
 The recursion is a stack in arrays, so that the kernel can return when its output is full.

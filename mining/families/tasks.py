@@ -41,7 +41,7 @@ class Node(NamedTuple):
 
 
 class Branch(NamedTuple):
-    """The antecedents whose first column is `columns[0]`, with a value that `chosen[code]` marks."""
+    """The antecedents whose first column is `columns[0]`, with a code that `chosen` marks."""
 
     number: int
     columns: list[int]

@@ -24,7 +24,7 @@ def test_summary_output_and_stats_agree(cli, small_table, tmp_path):
 
     stats = json.loads((tmp_path / "stats.json").read_text())
     assert (stats["rows"], stats["rules"], stats["algorithm"]) == (400, len(expected), "confidence")
-    assert f"Found {len(expected):,} rules" in done.stdout and "candidate pages" in done.stdout
+    assert f"Found {len(expected):,} rules" in done.stdout and "candidate I/O" in done.stdout
     assert cli("info", "s").stdout == done.stdout
     assert json.loads(cli("info", "s", "--stats", "-").stdout) == stats
     assert not list((tmp_path / "tmp").iterdir())

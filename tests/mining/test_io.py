@@ -35,7 +35,7 @@ def test_pages_of_a_case_worked_by_hand(tmp_path):
         longest, shortest = stats_of(path, partition="a=2", **plan)["levels"]
         assert [(k["candidates"], k["rules"]) for k in (longest, shortest)] == [(4, 4), (6, 2)]
         assert longest["io"]["rules"]["pages_written"] == 2
-        assert longest["io"]["rules"]["pages_read"] == 4  # each R-bucket, for its cell and "any"
+        assert shortest["io"]["rules"]["pages_read"] == 4  # each R-bucket, for its cell and "any"
         io = shortest["io"]["candidates"]
         return io["pages_written"], io["pages_read"], io["records_read"]
 

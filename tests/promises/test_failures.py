@@ -18,8 +18,9 @@ from rulevault.storage.environment import Environment
 def fail_at(monkeypatch, nth):
     calls = itertools.count(1)
     for name in ("write", "reading", "sync"):
+        real = getattr(Environment, name)
 
-        def failing(self, *args, real=getattr(Environment, name), **kwargs):
+        def failing(self, *args, real=real, **kwargs):
             if next(calls) == nth:
                 raise StoreError("injected")
             return real(self, *args, **kwargs)

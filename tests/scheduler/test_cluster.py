@@ -130,7 +130,10 @@ def test_an_unreachable_cluster(table, monkeypatch):
 
 
 def test_tls(table, tmp_path):
-    with start(tmp_path, 1, security=Security.temporary()) as cluster, Client(cluster) as client:
-        with rulevault.mine(table[0], cluster=client, **OPTIONS) as result:
-            assert oracle.as_dict(result) == table[1]
-            assert all(name.startswith("tls://") for name in result.stats["network"]["workers"])
+    with (
+        start(tmp_path, 1, security=Security.temporary()) as cluster,
+        Client(cluster) as client,
+        rulevault.mine(table[0], cluster=client, **OPTIONS) as result,
+    ):
+        assert oracle.as_dict(result) == table[1]
+        assert all(name.startswith("tls://") for name in result.stats["network"]["workers"])

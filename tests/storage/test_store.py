@@ -111,7 +111,7 @@ def test_an_unknown_format_is_refused_by_name(tmp_path, monkeypatch):
 def test_works_under_an_address_space_limit(tmp_path):
     script = (
         "import sys, numpy; from rulevault.storage import PageStore\n"
-        "with PageStore.create(sys.argv[1]) as s: print(s.read(s.write('a', 0, 0, numpy.arange(3))))"
+        "s = PageStore.create(sys.argv[1]); print(s.read(s.write('a', 0, 0, numpy.arange(3))))"
     )
     done = subprocess.run(
         [sys.executable, "-c", script, tmp_path / "s"],
