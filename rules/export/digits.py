@@ -60,7 +60,7 @@ def _put_short(out: Array, at: int, number: int) -> int:
 
 @kernel
 def put_float(out: Array, at: int, value: float, digits: int, decades: Array) -> int:
-    """A finite value, always with a point, to `digits` digits or the fewest that read back as it."""
+    """A finite value, with a point, to `digits` digits or the fewest that read back as it."""
     if value < 0:
         out[at] = _MINUS
         at, value = at + 1, -value
@@ -124,7 +124,7 @@ def _product_error(a: float, b: float, product: float) -> float:
 
 @kernel
 def _eight_digits(number: int) -> int:
-    """A digit in each byte, the first in the lowest: the number is halved three times in one word."""
+    """A digit in each byte, the first in the lowest. The digits are halved three times."""
     lanes = number // 10000 | number % 10000 << 32
     high = lanes * 10486 >> 20 & 0x7F0000007F
     lanes = high | (lanes - 100 * high) << 16

@@ -21,7 +21,6 @@ from .digits import EXACT, WIDEST, decades, put_float, put_int
 
 _SLACK = 32  # copy_32 may touch this much past a text's end
 _BUFFER_BYTES = 1 << 20
-_MEMO_BYTES = 4 << 20
 
 # What a step does before it adds its literal text. Those from _CONSEQUENT to _LIFT are memoized.
 _ANTECEDENT, _OPTIONAL, _ITEMSET, _NOTHING, _INT, _FLOAT = range(6)
@@ -75,7 +74,7 @@ class Line:
     numbered_from: int = 0  # unless 0, the rows' numbers are one more column
 
 
-# What a format's function gives: text that is written once, and lines that are written for each row.
+# A format gives text that is written once, and lines that are written for each row.
 Document = Iterator[str | Line]
 
 
@@ -158,11 +157,11 @@ def longest_line(program: Program, fields: int) -> int:
 class Formatter:
     """One thread's buffers."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, memo_bytes: int) -> None:
         self._program = program
         self._out = np.empty(0, np.uint8)
         width = int(program.longest[program.memo_from : program.memo_to].sum()) // 32 * 32 + 32
-        slots = 1 << max(0, (_MEMO_BYTES // width).bit_length() - 1)
+        slots = 1 << max(0, (memo_bytes // width).bit_length() - 1)
         self._memo = Memo(np.zeros((slots, 2), np.int64), np.empty(slots * width, np.uint8), width)
         self.comfortable = 4096  # how many rules are likely to fit the buffer
 
@@ -237,7 +236,7 @@ def _put_items(
     labels: int,
     program: Program,
 ) -> int:
-    """An empty field copies the empty text, which is cheaper than a branch that cannot be guessed."""
+    """An empty field copies the empty text, which is cheaper than an unpredictable branch."""
     key = 0
     if side == _OPTIONAL:
         key = fields[len(fields) - 1, WORD] + 1

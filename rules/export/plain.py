@@ -47,7 +47,8 @@ def csv(listing: Listing, spell: Callable[[str], str] = str) -> Document:
     if listing.compact:
         cells.append(("optional", _list_cell(Side.OPTIONAL, labels)))
     yield ",".join(name for name, _ in cells) + "\n"
-    yield Line([piece for _, cell in cells for piece in (",", *cell)][1:] + ["\n"])
+    pieces = [piece for _, cell in cells for piece in (",", *cell)]
+    yield Line([*pieces[1:], "\n"])
 
 
 def csv_for_terminal(listing: Listing) -> Document:

@@ -1,7 +1,7 @@
 """PMML 4.4: an AssociationModel.
 
-The standard wants all the itemsets before all the rules, so the source is read twice. Item k has the
-id k + 1, and so has the itemset of that item alone. Each rule's antecedent is a further itemset.
+The standard wants all the itemsets before all the rules, so the source is read twice. Item k has
+the id k + 1, and so has the itemset of that item alone. Each antecedent is a further itemset.
 """
 
 from collections.abc import Iterator

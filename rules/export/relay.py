@@ -16,6 +16,7 @@ from .listing import Listing
 _MOST_THREADS = 8
 _THREAD_BYTES = 64 << 20  # of the budget, for each thread after the second
 _RULES_FOR_A_THREAD = 20_000
+_MEMO_BYTES = 256 << 10, 4 << 20  # the least and the most for a thread
 
 
 def write_lines(
@@ -39,6 +40,7 @@ def write_lines(
 class _Relay:
     def __init__(self, listing: Listing, program: Program, write: Write) -> None:
         self._listing, self._program, self._write = listing, program, write
+        self._memo_bytes = int(np.clip(listing.stored.resources.memory // 32, *_MEMO_BYTES))
         self._rows_at_once = 1024
         self._parts = listing.parts(lambda: self._rows_at_once)
         self._taking = threading.Lock()
@@ -48,7 +50,7 @@ class _Relay:
 
     def run(self, advance: Callable[[int], None]) -> None:
         try:
-            formatter, reported = Formatter(self._program), 0
+            formatter, reported = Formatter(self._program, self._memo_bytes), 0
             while self._take_turn(formatter):
                 written = self._written
                 advance(written - reported)

@@ -1,4 +1,4 @@
-"""SQL: a view that reads the table `data` as RuleVault read the source, and a query for each rule."""
+"""SQL: a view that reads the table `data` as the source was read, and a query for each rule."""
 
 from ..stored import Stored
 from .lines import Document, Items, Line, Piece, Side

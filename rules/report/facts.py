@@ -21,6 +21,7 @@ MOST_CONSEQUENTS = 10
 MOST_RULES = 400
 MOST_RULES_EACH = 100
 COUNT_BINS, CONFIDENCE_BINS = 48, 20
+COUNT_STEPS = (1, 2, 10, 100, 1000)
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Spread:
     axes: Axes
     cells: Array  # [confidence, count]: by the nearest point of a grid over the axes
     by_consequent: Array
-    on_one_row: float
+    by_count: Array  # for each of COUNT_STEPS, the rules from that count up to the next
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +70,7 @@ def _spread(source: Source) -> Spread:
     axes = Axes(most, min(float(stored.goal.min_confidence), 0.99))
     shape = (CONFIDENCE_BINS + 1, COUNT_BINS + 1)
     cells, by_consequent = np.zeros(math.prod(shape)), np.zeros(len(stored.rows.item_counts))
-    on_one_row = 0.0
+    by_count = np.zeros(COUNT_STEPS[-1] + 1)
     for some in source.families():
         batch = some.batch
         counts, weights = batch.counts, weigh(some)[0]
@@ -77,8 +78,8 @@ def _spread(source: Source) -> Spread:
         up = (axes.up(counts / batch.antecedent_counts) * CONFIDENCE_BINS + 0.5).astype(np.int32)
         cells += np.bincount(up * shape[1] + across, weights, len(cells))
         by_consequent += np.bincount(batch.consequents, weights, len(by_consequent))
-        on_one_row += weights[counts == 1].sum()
-    return Spread(axes, cells.reshape(shape), by_consequent, on_one_row)
+        by_count += np.bincount(np.minimum(counts, COUNT_STEPS[-1]), weights, len(by_count))
+    return Spread(axes, cells.reshape(shape), by_consequent, np.add.reduceat(by_count, COUNT_STEPS))
 
 
 def _best(rules: "Rules", by_consequent: Array) -> dict[int, list[Rule]]:

@@ -12,7 +12,7 @@ Content = Element | str
 
 
 def tag(name: str, /, *children: Content, verbatim: str = "", **attributes: object) -> Element:
-    """`class_` is the attribute `class`, and `data_key` is `data-key`. `verbatim` is our own code."""
+    """`class_` stands for `class`, and `data_key` for `data-key`. `verbatim` is our own code."""
     named = {key.rstrip("_").replace("_", "-"): str(value) for key, value in attributes.items()}
     element = Element(name, named)
     element.text = verbatim
@@ -45,6 +45,10 @@ def bar(share: float, class_: str = "") -> Element:
     return tag("span", tag("i", class_=class_, style=f"width:{share:.1%}"), class_="bar")
 
 
+def share_bar(share: float) -> Element:
+    return tag("span", percent(share), bar(share))
+
+
 def note(text: str) -> Element:
     return tag("p", text, class_="note")
 
@@ -62,4 +66,4 @@ def percent(share: float) -> str:
     """Only all is 100%, and only none is 0%."""
     if 0 < share < 0.001 or 0.999 < share < 1:
         return "<0.1%" if share < 0.5 else ">99.9%"
-    return f"{share * 100:.1f}".removesuffix(".0") + "%"
+    return f"{share:.1%}"

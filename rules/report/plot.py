@@ -9,8 +9,8 @@ import numpy as np
 from .facts import CONFIDENCE_BINS, COUNT_BINS, Axes, Facts
 from .markup import many, short, tag
 
-_WIDTH, _HEIGHT = 720, 330
-_LEFT, _RIGHT, _TOP, _BOTTOM = 70, 700, 14, 276  # where the ends of the axes are drawn
+_WIDTH, _HEIGHT = 720, 380
+_LEFT, _RIGHT, _TOP, _BOTTOM = 70, 700, 14, 326  # where the ends of the axes are drawn
 _CELL_WIDTH, _CELL_HEIGHT = (_RIGHT - _LEFT) / COUNT_BINS, (_BOTTOM - _TOP) / CONFIDENCE_BINS
 
 

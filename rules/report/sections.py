@@ -1,5 +1,6 @@
 """The parts of the page, from top to bottom."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -9,8 +10,8 @@ import numpy as np
 from ... import __version__
 from ...options.base import size_text
 from ..rule import Rule
-from .facts import Facts
-from .markup import Content, amount, bar, many, note, percent, short, table, tag
+from .facts import COUNT_STEPS, Facts
+from .markup import Content, amount, bar, many, note, percent, share_bar, short, table, tag
 from .plot import plot
 
 _MOST_COLUMNS = 60
@@ -34,7 +35,8 @@ def everything(facts: Facts) -> Iterator[Element]:
     if facts.rules:
         legend = "Squares hold all the rules, on a log scale of shade. Dots are the table's rules."
         chart = _card("Confidence against count", plot(facts), note(legend))
-        yield tag("div", chart, _consequents(facts), class_="pair wide-first")
+        beside = tag("div", _consequents(facts), _evidence(facts), class_="stack")
+        yield tag("div", chart, beside, class_="pair wide-first")
         yield _best(facts)
     else:
         yield _card("No rules", note("No rule passes; try a lower confidence or count."))
@@ -65,8 +67,8 @@ def _header(facts: Facts) -> Element:
     tiles = [
         (amount(facts.rules), "rules"),
         (amount(stored.rows.total), "rows" if stored.schema.columns else "baskets"),
-        (percent(facts.spread.on_one_row / max(1, facts.rules)), "of the rules rest on one row"),
-        (f"{stats['seconds']:.2f} s", f"to mine, with the {stats['algorithm']} algorithm"),
+        (percent(facts.spread.by_count[0] / max(1, facts.rules)), "of the rules rest on one row"),
+        (f"{stats['seconds']:.2f} s", f"to mine ({stats['algorithm']} miner)"),
     ]
     return tag(
         "header",
@@ -104,6 +106,17 @@ def _consequents(facts: Facts) -> Element:
             notes.append(f"No rule predicts {', '.join(lacking[:5])}{more}.")
     headings = ("Consequent", "Rows", "Share", "Rules")
     return _card("What they predict", table(headings, lines, texts=1), *map(note, notes))
+
+
+def _evidence(facts: Facts) -> Element:
+    spans = [f"{low} to {high - 1}" for low, high in itertools.pairwise(COUNT_STEPS[1:])]
+    spans = ["1", *spans, f"{COUNT_STEPS[-1]:,} or more"]
+    lines = [
+        (span, amount(rules), share_bar(rules / facts.spread.by_count.sum()))
+        for span, rules in zip(spans, facts.spread.by_count, strict=True)
+        if rules
+    ]
+    return _card("How many rows they rest on", table(("Count", "Rules", "Share"), lines, texts=1))
 
 
 def _best(facts: Facts) -> Element:
@@ -161,15 +174,11 @@ def _rule(facts: Facts, item: int, rank: int, rule: Rule) -> Element:
 
 def _data(facts: Facts) -> Element:
     schema, rows = facts.stored.schema, facts.stored.rows
-
-    def share(count: int) -> Element:
-        return tag("span", percent(count / rows.total), bar(count / rows.total))
-
     lines: list[tuple[Content, ...]] = []
     if not schema.columns:
         for item in np.argsort(-rows.item_counts, kind="stable")[:_MOST_PRODUCTS]:
             count = rows.item_counts[item]
-            lines.append((short(schema.products[item]), amount(count), share(count)))
+            lines.append((short(schema.products[item]), amount(count), share_bar(count / rows.total)))
         grid = table(("Product", "Baskets", "Share"), lines, texts=1)
         left = len(schema.products) - len(lines), "rarer product"
     else:
@@ -184,12 +193,13 @@ def _data(facts: Facts) -> Element:
             )
             kind = "the class" if schema.has_class and column is schema.columns[-1] else kind
             commonest = short(column.values[counts.argmax()]) if len(counts) else ""
-            figures = amount(len(counts)), amount(column.missing), share(counts.max(initial=0))
-            lines.append((short(column.name), kind, commonest, *figures))
+            figures = amount(len(counts)), amount(column.missing), commonest
+            share = share_bar(counts.max(initial=0) / rows.total)
+            lines.append((short(column.name), kind, *figures, share))
         left = max(0, len(lines) - _MOST_COLUMNS), "more column"
         del lines[_MOST_COLUMNS - 1 : -1]
-        headings = ("Column", "Kind", "Commonest value", "Values", "Missing", "Commonest's share")
-        grid = table(headings, lines, texts=3)
+        headings = ("Column", "Kind", "Values", "Missing", "Commonest value", "Its share")
+        grid = table(headings, lines, texts=2)
     notes = [*_account(facts.stored.reading), *[f"Not listed: {many(*left)}."] * bool(left[0])]
     return _card("The data", grid, *map(note, notes))
 
