@@ -70,7 +70,7 @@ def _print_shorter(out: "Console", found: "Explanation") -> None:
 
     table = [
         [
-            spell(rule.antecedent) or "(every row)",
+            spell(rule.antecedent),
             counts_text(rule.count, rule.antecedent_count),
             number_text("confidence", rule.confidence),
             _points(gain),

@@ -95,7 +95,8 @@ def _print(
     used += [query.sort] if query.sort in MEASURES else []
     print_rules(out, shown, [*used, *output.measures])
     if not (query.top or query.cover) and rules.count > len(shown):
-        out.out("-o FILE writes them all, and --top N shows more.")
+        rest = "--top N shows more" if len(shown) == _SHOWN else "The rest add nothing to these"
+        out.out(f"{rest}; -o FILE writes them all.")
 
 
 def _nothing(whole: "Rules", query: Query) -> str:

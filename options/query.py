@@ -1,7 +1,5 @@
 """Which of a stored result's rules are wanted, in what order, and how they are written."""
 
-# ruff: noqa: RUF009 (the calls make dataclass fields)
-
 import math
 from dataclasses import dataclass
 from fractions import Fraction

@@ -21,7 +21,7 @@ from .families import Families, lengths, take
 from .order import Order
 from .top import capacity, top
 
-_FIRST_POOL = 1024
+_FIRST_POOL = 128
 _LARGEST_POOL = 1 << 15
 _SIFTED_ITEMS = 1 << 20  # unpacked at a time
 

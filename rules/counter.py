@@ -34,14 +34,16 @@ class RowCounter:
                     self._spill(bitmaps)
 
     def count(self, antecedents: Array, consequents: Array) -> Array:
-        """As `RowBitmaps.count`, over all the rows."""
+        """As `RowBitmaps.add_counts`, over all the rows."""
         totals = np.zeros(len(antecedents), np.int64)
         antecedents = np.ascontiguousarray(antecedents, np.int32)
         for bitmaps in self._held:
-            bitmaps.count(antecedents, consequents, totals)
+            bitmaps.add_counts(antecedents, consequents, totals)
         if self._store:
             for buckets in self._spilled:
-                RowBitmaps(*map(self._store.read, buckets)).count(antecedents, consequents, totals)
+                RowBitmaps(*map(self._store.read, buckets)).add_counts(
+                    antecedents, consequents, totals
+                )
         return totals
 
     def _spill(self, bitmaps: RowBitmaps) -> None:

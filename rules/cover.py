@@ -15,8 +15,9 @@ from ..mining.layout import LOW, NO_ITEM
 from ..mining.recount import row_bitmaps
 from ..mining.rows import RowBatch
 from ..progress import Progress
+from .ceiling import NEVER
 from .counter import BATCH_ITEMS, RowCounter
-from .criteria import NEVER, Criteria
+from .criteria import Criteria
 from .export.source import Part
 from .order import Order, lowest
 from .scan import search

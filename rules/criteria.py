@@ -16,11 +16,11 @@ from ..mining.found import RuleBatch
 from ..mining.layout import LOW, MAX_ROWS, Layout
 from ..options.query import Query
 from . import measures
+from .ceiling import NEVER, counts_to_reach
 from .families import Families, lengths, optional_counts, take
 from .significance import critical_merits
 from .stored import Stored
 
-NEVER = MAX_ROWS + 1  # a count that no rule reaches
 ANY_LENGTH = 1 << 19
 _FLOAT_BOUNDS = ("lift", "leverage", "conviction", "odds_ratio", "wilson", "chi_squared")
 
@@ -85,10 +85,14 @@ class Criteria:
         if query.significant is not None:
             own = critical_merits(stored, query.significant)
             critical = own if critical is None else np.maximum(own, critical)
+        least_counts = np.maximum(self.least_counts, min(least, NEVER))
+        shortest_bar = [] if critical is None else [("fisher", bar) for bar in critical[:1]]
+        for name, lowest in merits + shortest_bar:
+            least_counts = counts_to_reach(stored, least_counts, name, lowest)
         consequents = tuple(_consequent(stored, text) for text in query.consequent)
         return dataclasses.replace(
             self,
-            least_counts=np.maximum(self.least_counts, min(least, NEVER)),
+            least_counts=least_counts,
             has=(*self.has, *(_antecedent_items(stored, text) for text in query.has)),
             lacks=(*self.lacks, *(_antecedent_items(stored, text) for text in query.lacks)),
             shortest=min(max(self.shortest, query.min_length or 1), ANY_LENGTH),

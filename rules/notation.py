@@ -25,7 +25,7 @@ def parse_rule(schema: Schema, text: str) -> tuple[list[int], int]:
             if not (left.strip() and right.strip()):
                 continue
             try:
-                antecedent = _items(schema, spellings, left.split(AND))
+                antecedent = _items(schema, spellings, _pieces(spellings, left))
                 return sorted(set(antecedent)), _item(schema, spellings, right.removeprefix(" "))
             except UsageError as error:
                 problem = error
@@ -42,6 +42,14 @@ def _spellings(schema: Schema) -> dict[str, int]:
         joinable,
     )
     return {form(label): item for form in forms for item, label in enumerate(schema.labels)}
+
+
+def _pieces(spellings: dict[str, int], text: str) -> list[str]:
+    """An ampersand with no spaces around it also joins, unless it is part of an item."""
+    tight = [piece.strip() for piece in text.split("&")]
+    pieces = text.split(AND)
+    is_tight = set(tight) <= spellings.keys() and not set(pieces) <= spellings.keys()
+    return tight if is_tight and len(tight) > len(pieces) else pieces
 
 
 def _items(schema: Schema, spellings: dict[str, int], pieces: list[str]) -> list[int]:

@@ -10,8 +10,8 @@ import numpy as np
 from ..jit import Array, kernel
 from ..mining.found import RuleBatch
 from ..mining.layout import KEY_BITS, LOW, MAX_ROWS, Layout
-from . import measures
-from .criteria import NEVER, merits_of
+from .ceiling import raised_counts
+from .criteria import merits_of
 from .families import lengths
 from .stored import Stored
 
@@ -67,42 +67,17 @@ class Order:
         return int(key[_ITEMS]) >> self._length_shift
 
     def least_counts(self, least: Array, floor: Array, length: int) -> Array:
-        """Raise `least`, by consequent, to the count that a rule needs to come before `floor`.
-
-        The rule has `length` items or more. It can do no better than a rule of the same count with
-        no exceptions, which does better as its count rises, so the count is found by bisection.
-        """
-        rows = self._stored.rows
-        open_items = np.flatnonzero(least < NEVER)
-        sizes, which = np.unique(rows.item_counts[open_items], return_inverse=True)
-        if self._name == "chi_squared" and self._can_be_negative(int(sizes.max(initial=0))):
-            return least
+        """Raise `least` to the count that a rule of `length` or more needs to precede `floor`."""
         loses_ties = length > self.length(floor)
-        low, high = np.ones_like(sizes), sizes + 1
-        while (low < high).any():
-            counts = np.minimum((low + high) // 2, sizes)
-            scores = self._best_scores(counts, sizes, length)
-            ahead = _counts_word(counts, counts) + loses_ties <= floor[_COUNTS]
-            ahead = (scores < floor[_SCORE]) | (scores == floor[_SCORE]) & ahead
-            low, high = np.where(ahead, low, counts + 1), np.where(ahead, counts, high)
-        raised = least.copy()
-        raised[open_items] = np.where(low > sizes, NEVER, low)[which]
-        return np.maximum(least, raised)
+        by_length = self._name == "length"
 
-    def _can_be_negative(self, largest_consequent: int) -> bool:
-        """Whether a rule can make its consequent less likely, which chi-squared rewards too."""
-        return self._stored.goal.min_confidence * self._stored.rows.total < largest_consequent
+        def precedes(merits: Array, counts: Array) -> Array:
+            scores = length if by_length else _descending(merits)
+            wins_ties = _counts_word(counts, counts) + loses_ties <= floor[_COUNTS]
+            ahead: Array = (scores < floor[_SCORE]) | (scores == floor[_SCORE]) & wins_ties
+            return ahead
 
-    def _best_scores(self, counts: Array, consequent_counts: Array, length: int) -> Array:
-        total, antecedent_counts = self._stored.rows.total, counts
-        if self._name == "length":
-            return np.full_like(counts, length)
-        if self._name == "coverage":
-            confidence = max(float(self._stored.goal.min_confidence), 1 / total)
-            antecedent_counts = np.minimum(np.ceil(counts / confidence), total)
-        return _descending(
-            measures.merit(self._name, counts, antecedent_counts, consequent_counts, total)
-        )
+        return raised_counts(self._stored, least, "support" if by_length else self._name, precedes)
 
 
 def before(keys: Array, floor: Array) -> Array:

@@ -94,7 +94,7 @@ class RuleList(list[Rule]):
 
 
 def spell(labels: Iterable[str]) -> str:
-    return AND.join(joinable(printable(label)) for label in labels)
+    return AND.join(joinable(printable(label)) for label in labels) or "(every row)"
 
 
 def rules_of(stored: Stored, part: Part, columns: Iterable[str] = ()) -> list[Rule]:

@@ -1,9 +1,9 @@
 """Critical p-values that allow for every rule that the search could have found.
 
-Alpha is shared among the lengths, in proportion to 1 / (length * (length + 1)), and each length's
-share among all the rules of that length that the data's items can form. By Bonferroni's inequality,
-the chance that any independent rule passes is then at most alpha. Layering by length keeps the
-countless long rules from drowning a short one.
+Alpha is shared equally among the lengths, and each length's share among all the rules of that
+length that the data's items can form. By Bonferroni's inequality, the chance that any independent
+rule passes is then at most alpha. The layers keep the countless long rules from drowning a short
+one.
 """
 
 import math
@@ -21,18 +21,19 @@ def critical_merits(stored: Stored, alpha: float) -> Array:
     It never falls with length, so the significant rules of a family are those up to some length.
     """
     rows, goal = stored.rows, stored.goal
-    # A basket's product is a column with one value.
-    sizes = rows.cardinalities if isinstance(rows, Table) else (1,) * len(rows.item_counts)
-    consequents = len(goal.consequents or rows.item_counts)
-    if goal.predicts_class(rows):
-        sizes = sizes[:-1]
-    deepest = min(len(sizes), goal.max_length or len(sizes))
-    needed = min(deepest, max((len(each.layout.sizes) - 1 for each in stored.rules), default=0))
-
-    lengths = np.arange(1, needed + 1)
-    shares = alpha * (deepest + 1) / max(deepest, 1) / (lengths * (lengths + 1))
-    space = _log_antecedents(sizes, needed)[1:] + math.log(max(consequents, 1))
-    return np.maximum.accumulate(space - np.log(shares))
+    if isinstance(rows, Table):
+        sizes = rows.cardinalities[:-1] if goal.predicts_class(rows) else rows.cardinalities
+        longest = len(sizes)
+    else:
+        sizes = (1,) * len(rows.item_counts)  # a product is a column with one value
+        longest = max(
+            (int(heads[:, 0].max()) for heads in stored.store.scan(rows.heads)), default=0
+        )
+    layers = min(longest, goal.max_length or longest)
+    found = max((len(each.layout.sizes) - 1 for each in stored.rules), default=0)
+    tests = max(1, layers * len(goal.consequents or rows.item_counts))
+    merits = _log_antecedents(sizes, min(layers, found))[1:] + math.log(tests) - math.log(alpha)
+    return np.maximum.accumulate(merits)
 
 
 def _log_antecedents(sizes: tuple[int, ...], longest: int) -> Array:

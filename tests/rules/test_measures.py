@@ -48,6 +48,10 @@ def test_fisher_by_hand():
     assert measure("fisher", 3, 4, 4, 10) == pytest.approx(5 / 42, rel=1e-13)
 
 
+def test_the_published_lift_of_the_best_groceries_rule():
+    assert measure("lift", 19, 21, 792, 9835) == pytest.approx(11.23527, abs=5e-6)
+
+
 def test_a_zero_cell_gives_infinity():
     assert measure("odds_ratio", 3, 5, 3, 7) == math.inf
     assert measure("conviction", 2, 2, 4, 7) == math.inf

@@ -64,6 +64,12 @@ def case(request, tmp_path_factory):
         yield made
 
 
+def wilson(count, matched, z=1.959964):
+    p = count / matched
+    spread = z * math.sqrt(p * (1 - p) / matched + z * z / (4 * matched * matched))
+    return (p + z * z / (2 * matched) - spread) / (1 + z * z / matched)
+
+
 def random_filter(rng, case):
     """Options, and the same as a test of one rule."""
     (antecedent, consequent), (count, matched) = rng.choice(list(case.expected.items()))
@@ -88,6 +94,13 @@ def random_filter(rng, case):
         "min_coverage": (Fraction(matched, total), lambda a, y, c, n: n >= matched),
         "min_confidence": (Fraction(count, matched), lambda a, y, c, n: c * matched >= n * count),
         "min_laplace": ("2/3", lambda a, y, c, n: 3 * (c + 1) >= 2 * (n + 2)),
+        "min_wilson": (0.3, lambda a, y, c, n: wilson(c, n) >= 0.3),
+        "min_odds_ratio": (
+            2,
+            lambda a, y, c, n: (
+                c * (total - n - case.having(y) + c) >= max(1, 2 * (n - c) * (case.having(y) - c))
+            ),
+        ),
         "min_lift": (lift, lambda a, y, c, n: c * total >= lift * n * case.having(y)),
     }
     chosen = rng.sample(sorted(choices), rng.randint(1, 3))
@@ -225,13 +238,12 @@ def test_significance_follows_its_definition(case):
     stored = case.rules.stored
     columns = [len(c.values) for c in stored.schema.columns] or [1] * len(stored.schema.products)
     consequents = columns.pop() if stored.schema.has_class else sum(columns)
-    deepest = stored.goal.max_length or len(columns)
+    longest = len(columns) if stored.schema.columns else max(map(len, case.baskets))
+    layers = stored.goal.max_length or longest
     ways = [1] + [0] * len(columns)
     for size in columns:
         ways = [1, *(more + size * fewer for fewer, more in itertools.pairwise(ways))]
-    shares = [Fraction(deepest + 1, deepest * n * (n + 1)) for n in range(1, deepest + 1)]
-    assert sum(shares) == 1
-    critical = [share / (ways[n] * consequents) for n, share in enumerate(shares, 1)]
+    critical = [Fraction(1, layers * antecedents * consequents) for antecedents in ways[1:]]
     total, expected = len(case.baskets), {}
     for (antecedent, consequent), (c, n) in case.expected.items():
         k = case.having(consequent)

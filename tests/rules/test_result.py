@@ -214,3 +214,31 @@ def test_a_filter_looser_than_the_search_is_pointed_out(small, caplog):
     with rulevault.mine(small, min_confidence=0.9) as rules, caplog.at_level("INFO", "rulevault"):
         rules.filter(min_confidence=0.5)
     assert "confidence of 0.9 or more" in caplog.text
+
+
+def test_a_holdout_is_read_as_the_mined_data_was(tmp_path):
+    weighted = oracle.write_table(tmp_path / "w.csv", ["a", "n", "y"], [["x", 7, 1], ["z", 2, 0]])
+    pairs = [[1, "tea"], [2, "tea"], [1, "jam"], [2, "jam"]]
+    long = oracle.write_table(tmp_path / "long.csv", ["id", "item"], pairs)
+    columns = {"id_column": "id", "item_column": "item"}
+    for path, options, counts in (weighted, {"weight": "n"}, [7, 2]), (long, columns, [2, 2]):
+        with rulevault.mine(path, **options) as rules:
+            assert [rule.extra["holdout_count"] for rule in rules.top(holdout=path)] == counts
+
+
+def test_a_rule_that_sits_on_a_bound_passes_it(tmp_path):
+    rows = [["x", 1]] * 3 + [["x", 0], ["z", 1]] + [["z", 0]] * 5
+    bounds = {
+        "min_lift": 15 / 8,
+        "min_leverage": 7 / 50,
+        "min_conviction": 12 / 5,
+        "min_odds_ratio": 15,
+        "min_chi_squared": 245 / 72,
+        "max_fisher": 5 / 42,
+    }
+    path = oracle.write_table(tmp_path / "table.csv", ["a", "y"], rows)
+    with rulevault.mine(path, min_confidence=0.7, consequent="y=1") as rules:
+        for name, bound in bounds.items():
+            stricter = bound * (1 - 1e-9 if name == "max_fisher" else 1 + 1e-9)
+            assert [len(rules.filter(**{name: each})) for each in (bound, stricter)] == [1, 0]
+        assert not rules.filter(min_confidence="0.750000000000000001")

@@ -56,3 +56,17 @@ def test_a_filter_does_not_shrink_the_space_that_was_searched(tmp_path):
         narrow = oracle.as_dict(rules.filter(significant=True, max_length=3, has="a=0"))
     assert narrow
     assert narrow == {r: n for r, n in significant.items() if len(r[0]) <= 3 and "a=0" in r[0]}
+
+
+@pytest.mark.parametrize("algorithm", ["confidence", "families"])
+def test_the_bound_tightens_with_length_inside_a_family(tmp_path, algorithm):
+    """Every rule has p = 1 / C(24, 12), which allows 5,633 antecedents in each of 12 lengths.
+
+    There are 1,760 of length 3 and 7,920 of length 4. Length 12 has only 4,096, but is no easier.
+    """
+    header = [f"c{column}" for column in range(12)] + ["y"]
+    path = oracle.write_table(tmp_path / "twins.csv", header, [["u"] * 13, ["v"] * 13] * 12)
+    with rulevault.mine(path, algorithm=algorithm) as rules:
+        significant = rules.filter(significant=0.05)
+        assert len(significant) == len(oracle.as_dict(significant)) == 2 * (12 + 66 + 220)
+        assert max(rule.length for rule in significant) == 3

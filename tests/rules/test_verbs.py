@@ -108,6 +108,7 @@ def test_explain(run):
     assert "row 52: Class=3rd, Sex=Male, Age=Child, Survived=Yes" in printed
     assert "and 420 more" in printed
     assert run("explain", "Sex=Female -> Yes", "--rows", "all").count("  row ") == 470
+    assert "422 of the 510" in run("explain", "Sex=Male&Class=3rd=>No")
     assert "0 of the 0 rows" in run("explain", "Class=Crew & Age=Child -> Yes")
 
 
