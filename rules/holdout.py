@@ -17,7 +17,6 @@ from .families import Families
 from .stored import Stored
 
 COLUMNS = {"holdout_count": int, "holdout_antecedent_count": int, "holdout_confidence": float}
-_INHERITED = ("layout", "id_column", "item_column", "weight")
 
 
 class Holdout:
@@ -26,9 +25,6 @@ class Holdout:
     def __init__(self, stored: Stored, data: Any, reading: dict[str, Any]) -> None:
         options = Format.take(reading)
         reject_unknown(reading)
-        if not options.layout and not isinstance(data, list | tuple):
-            mined = {name: stored.reading[name] for name in _INHERITED}
-            options = Format(**mined | options.given())
         self._counter = RowCounter(stored, _rows(stored, data, options))
 
     def added_to(self, source: Source) -> Source:
