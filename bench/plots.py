@@ -1,0 +1,44 @@
+"""Draws a figure as two line charts side by side."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
+from report import Row
+
+# Lines differ in their markers too, for readers who cannot tell the colours apart.
+_STYLES = [("#0072B2", "o"), ("#D55E00", "s"), ("#009E73", "^"), ("#CC79A7", "D"), ("#555555", "x")]
+
+
+class Panel(NamedTuple):
+    """The rows' first column against each of `lines`."""
+
+    title: str
+    rows: Sequence[Row]
+    lines: Sequence[str]
+    log: bool = False
+
+
+def draw(path: Path, *panels: Panel) -> None:
+    figure = Figure(figsize=(10, 3.7), layout="constrained")
+    for axes, panel in zip(figure.subplots(1, len(panels)), panels, strict=True):
+        across = next(iter(panel.rows[0]))
+        for line, (colour, marker) in zip(panel.lines, _STYLES, strict=False):
+            points = [(row[across], row[line]) for row in panel.rows]
+            axes.plot(*zip(*points, strict=True), label=line, color=colour, marker=marker, ms=4)
+        if panel.log:
+            axes.set_yscale("log", nonpositive="mask")
+        else:
+            axes.set_ylim(0, axes.get_ylim()[1] * 1.05)
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        if axes.get_ylim()[1] > 1000:
+            axes.yaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.set_xlabel(across)
+        axes.set_title(panel.title, loc="left", fontsize=11)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(axis="y", color="#e5e5e5")
+        axes.legend(frameon=False, fontsize=9)
+    figure.savefig(path, dpi=110)
