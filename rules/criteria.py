@@ -13,7 +13,7 @@ from ..errors import UsageError
 from ..ingest.schema import Schema
 from ..jit import Array
 from ..mining.found import RuleBatch
-from ..mining.layout import LOW, MAX_ROWS, Layout
+from ..mining.layout import MAX_ROWS, Layout
 from ..options.query import Query
 from . import measures
 from .ceiling import NEVER, counts_to_reach
@@ -147,16 +147,17 @@ def merits_of(name: str, batch: RuleBatch, stored: Stored) -> Array:
 
 
 def _kept(batch: RuleBatch, chosen: Array) -> RuleBatch:
-    return batch if chosen.all() else RuleBatch(batch.layout, take(batch.records, chosen))
+    rows = np.flatnonzero(chosen)
+    return batch if len(rows) == len(chosen) else RuleBatch(batch.layout, take(batch.records, rows))
 
 
 def _frequent(batch: RuleBatch, least_counts: Array) -> RuleBatch:
     first, size = batch.layout.first[0], batch.layout.sizes[0]
     own = least_counts[first : first + size]
-    lowest = own.min()
+    lowest = int(own.min())
     if lowest > 1:
-        batch = _kept(batch, batch.records[:, -1] & LOW >= lowest)
-    if lowest < own.max():
+        batch = _kept(batch, batch.records.view(np.uint32)[:, -2] >= lowest)
+    if len(batch.records) and lowest < own.max():
         batch = _kept(batch, batch.counts >= least_counts.take(batch.consequents))
     return batch
 

@@ -8,7 +8,7 @@ from .criteria import Criteria
 from .export.source import Source
 from .families import Families
 
-_READ_BYTES = 512 << 10
+_READ_BYTES = 1 << 20
 
 
 def scan(criteria: Criteria) -> Iterator[Families]:
