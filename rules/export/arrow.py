@@ -4,6 +4,7 @@ Arrays are built from buffers, because `pyarrow.array` imports pandas whenever i
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -17,7 +18,7 @@ from .size import check_fits_memory
 from .source import Part, Source
 
 _BATCH_BYTES = 2 << 20
-_GROUP_ROWS = 1 << 19
+_GROUP_ROWS = 1 << 18
 _FRAME_COPIES = 4  # a frame holds Python objects, and is made from a whole table
 _MOST_CODED_BYTES = 256 << 10  # Parquet repeats a dictionary in every row group
 
@@ -63,25 +64,35 @@ def write_parquet(listing: Listing, file: BinaryIO, advance: Callable[[int], Non
 
     builder = _Builder(listing, coded=True)
     group_bytes = max(2 * _BATCH_BYTES, listing.stored.resources.memory // 8)
+    statistics = [each.name for each in builder.schema if not pa.types.is_list(each.type)]
     # Without Arrow's own schema in the file, readers see strings and not dictionaries.
-    with pq.ParquetWriter(
+    writer = pq.ParquetWriter(
         file,
         builder.schema,
         store_schema=False,
-        write_statistics=[name for name in builder.schema.names if name not in builder.lists],
-        write_batch_size=1 << 14,
-    ) as writer:
-        group: list[Any] = []
-        rows = nbytes = 0
-        for batch in builder.batches():
-            group.append(batch)
-            rows, nbytes = rows + batch.num_rows, nbytes + batch.nbytes
-            advance(batch.num_rows)
-            if rows >= _GROUP_ROWS or nbytes >= group_bytes:
-                writer.write_table(pa.Table.from_batches(group))
-                group, rows, nbytes = [], 0, 0
-        if group:
-            writer.write_table(pa.Table.from_batches(group))
+        write_statistics=statistics,
+        write_batch_size=16384,
+    )
+    with writer, ThreadPoolExecutor(1) as background:
+        writing = background.submit(lambda: None)
+        for group in _row_groups(builder.batches(), group_bytes):
+            writing.result()
+            writing = background.submit(writer.write_table, group)
+            advance(group.num_rows)
+        writing.result()
+
+
+def _row_groups(batches: Iterator[Any], most_bytes: int) -> Iterator[Any]:
+    group: list[Any] = []
+    rows = nbytes = 0
+    for batch in batches:
+        group.append(batch)
+        rows, nbytes = rows + batch.num_rows, nbytes + batch.nbytes
+        if rows >= _GROUP_ROWS or nbytes >= most_bytes:
+            yield pa.Table.from_batches(group)
+            group, rows, nbytes = [], 0, 0
+    if group:
+        yield pa.Table.from_batches(group)
 
 
 class _Builder:
@@ -95,7 +106,6 @@ class _Builder:
         self._labels = pa.Array.from_buffers(pa.string(), len(encoded), buffers)
         self._coded = coded and ends[-1] <= _MOST_CODED_BYTES
         self._item_bytes = 4 + (0 if self._coded else max(map(len, encoded), default=0))
-        self.lists = ("itemset", "antecedent", "optional")
 
         item = pa.dictionary(pa.int32(), pa.string()) if self._coded else pa.string()
         types = {"antecedent": pa.list_(item), "consequent": item}

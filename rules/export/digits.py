@@ -86,7 +86,7 @@ def put_float(out: Array, at: int, value: float, digits: int, decades: Array) ->
     for place in range(at, at + whole):
         out[place] = out[place + 1]
     out[point] = _POINT
-    end = max(point + 2, first + (9 + _needed(last) if last else 1 + _needed(middle)))
+    end = max(point + 2, first + 1 + _needed(middle | (last != 0) << 56) + _needed(last))
     if whole == exponent + 1:
         return end
     out[end], out[end + 1] = _E, _MINUS
@@ -104,13 +104,13 @@ def _significand(value: float, digits: int, decades: Array, row: int) -> int:
     if digits < EXACT:
         unit: int = 10 ** (EXACT - digits)
         return (number + unit // 2) // unit * unit
+    # Fewer digits will do if moving to them changes the value by less than a double can show.
     # The factor keeps clear of ties, which a reader might break the other way.
-    step, shortest = 1.000001 / high, number
-    for place in range(2):
-        unit = 100 if place else 10
-        rounded = ((number + unit // 2 - (rest < 0)) & _POSITIVE) // unit * unit
-        shortest = rounded if scaled + (rounded - number - rest) * step == scaled else shortest
-    return shortest
+    step, nearly = 1.000001 / high, (number - (rest < 0)) & _POSITIVE >> 1
+    to_16, to_15 = (nearly + 5) // 10 * 10 - number, (nearly + 50) // 100 * 100 - number
+    move: int = to_16 if scaled + (to_16 - rest) * step == scaled else 0
+    move = to_15 if scaled + (to_15 - rest) * step == scaled else move
+    return number + move
 
 
 @kernel

@@ -1,7 +1,7 @@
 """A source together with what was asked of it: the rows and columns that every format shows."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -44,9 +44,14 @@ class Listing:
         return "itemsets" if self.itemsets else "families" if self.compact else "rules"
 
     @property
+    def can_shrink(self) -> bool:
+        """Whether being compact can save any rows."""
+        return not (self.itemsets or self.source.expanded or self.source.columns)
+
+    @property
     def most_rows(self) -> int:
         """How many rows there are at most, without reading any."""
-        if self.compact and self.source.rules == self.stored.stats.get("rules"):
+        if self.compact and self.can_shrink and self.source.rules == self.stored.stats.get("rules"):
             return sum(each.bucket.records for each in self.stored.rules)
         return self.source.rules
 
@@ -71,7 +76,7 @@ class Listing:
             name, batch.counts, batch.antecedent_counts, consequent_counts, rows.total
         )
 
-    def parts(self, most: Callable[[], int]) -> Iterator[Part]:
+    def parts(self, most: Callable[[], int]) -> Generator[Part, None, None]:
         """The rows in order, at most `most()` at a time, and never none."""
         for stored in self.source.parts():
             expanded = [stored] if self.compact else _expanded(stored)

@@ -35,7 +35,7 @@ def write_listing(listing: Listing, form: str, path: str, progress: Progress) ->
         form = "terminal"
     export = _Export(listing, form)
     if not is_stream(path) and export.most_bytes() > disk_room(listing, path)[0]:
-        can_compact = form not in RULES_ONLY and not listing.itemsets
+        can_compact = form not in RULES_ONLY
         check_fits_disk(listing, path, lambda sample: _Export(sample, form).size(), can_compact)
     total = None if listing.compact else listing.source.rules * len(export.programs)
     done = 0

@@ -41,7 +41,7 @@ def csv(listing: Listing, spell: Callable[[str], str] = str) -> Document:
     if listing.itemsets:
         cells.insert(0, ("itemset", _list_cell(Side.ITEMSET, labels)))
     else:
-        consequents = [_cell(label) for label in labels]
+        consequents = [csv_cell(label) for label in labels]
         cells.insert(0, ("antecedent", _list_cell(Side.ANTECEDENT, labels)))
         cells.insert(1, ("consequent", [Items(Side.CONSEQUENT, consequents)]))
     if listing.compact:
@@ -60,7 +60,7 @@ def _inert(text: str) -> str:
     return "'" + text if text.startswith(_FORMULA_STARTS) else text
 
 
-def _cell(text: str) -> str:
+def csv_cell(text: str) -> str:
     text = _inert(text)
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 

@@ -14,8 +14,9 @@ _PADDING = " \t\u00a0"
 _DECORATION = "' \u00a0\u202f$€£%"
 _HUGE = 1e308  # stands for infinity, which SQLite does not read
 
-# How databases print a truth value, and the words that they turn into one when they load a file.
-_TRUTHS = {("true", "1"): ("true", "t", "yes", "y"), ("false", "0"): ("false", "f", "no", "n")}
+# The words that a database may load as a boolean, and how it then prints them.
+_TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), ("true", "1"))
+_TRUTHS |= dict.fromkeys(("false", "f", "no", "n"), ("false", "0"))
 
 
 def interval(column: Column, index: int) -> tuple[float | None, float | None]:
@@ -79,12 +80,11 @@ def _trimmed(name: str) -> str:
 
 def _truths(values: Sequence[str]) -> dict[str, str]:
     """What a column of Yes and No reads as, once a database has made it a boolean."""
-    respelled = {}
-    for printed, words in _TRUTHS.items():
-        for value in (value for value in values[:2] if value.lower() in words):
-            respelled |= {each: value for each in printed if each not in values}
-    is_boolean = all(value.lower() in sum(_TRUTHS.values(), ()) for value in values)
-    return respelled if is_boolean and len(values) <= 2 else {}
+    meanings = [_TRUTHS.get(value.lower()) for value in values]
+    if None in meanings:
+        return {}
+    pairs = zip(values, meanings, strict=True)
+    return {old: value for value, printed in pairs for old in printed or () if old not in values}
 
 
 def _within(cell: str, low: float | None, high: float | None) -> str:

@@ -41,7 +41,7 @@ def clauses(listing: Listing) -> Document:
         more += [", ", f"{name} = ", piece]  # with no space, `=-` would be one token
     if listing.compact:
         more += [", ", "optional = [", Items(Side.OPTIONAL, terms, ", "), "]"]
-    sides = [Items(Side.ANTECEDENT, terms, ", "), "], ", Items(Side.CONSEQUENT, terms)]
+    sides: list[Piece] = [Items(Side.ANTECEDENT, terms, ", "), "], ", Items(Side.CONSEQUENT, terms)]
     yield _RULES_HEAD
     yield Line(
         ["rule([", *sides, *figures, ", [", *more[1:], "]).\n"],

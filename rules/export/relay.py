@@ -6,6 +6,7 @@ Turns are handed out with the rows, which keeps the order.
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 
@@ -27,10 +28,12 @@ def write_lines(
     most = min(resources.cores, _MOST_THREADS, 2 + resources.memory // _THREAD_BYTES)
     helpers = min(most - 1, listing.source.rules // _RULES_FOR_A_THREAD) if on_disk else 0
     relay = _Relay(listing, program, write)
-    with ThreadPoolExecutor(max(1, helpers)) as pool:
+    with closing(relay.parts), ThreadPoolExecutor(max(1, helpers)) as pool:
         try:
-            running = [pool.submit(relay.run, lambda rows: None) for _ in range(helpers)]
-            relay.run(advance)
+            # A sort runs before the first rows come, and only this thread can be interrupted.
+            relay.take_turn(formatter := relay.formatter())
+            running = [pool.submit(relay.run, relay.formatter()) for _ in range(helpers)]
+            relay.run(formatter, advance)
             for helper in running:
                 helper.result()
         finally:
@@ -42,16 +45,19 @@ class _Relay:
         self._listing, self._program, self._write = listing, program, write
         self._memo_bytes = int(np.clip(listing.stored.resources.memory // 32, *_MEMO_BYTES))
         self._rows_at_once = 1024
-        self._parts = listing.parts(lambda: self._rows_at_once)
+        self.parts = listing.parts(lambda: self._rows_at_once)
         self._taking = threading.Lock()
         self._turns = threading.Condition()
         self._taken = self._written = 0  # rows; a turn is named by its first row
         self._stopped = False
 
-    def run(self, advance: Callable[[int], None]) -> None:
+    def formatter(self) -> Formatter:
+        return Formatter(self._program, self._memo_bytes)
+
+    def run(self, formatter: Formatter, advance: Callable[[int], None] = lambda rows: None) -> None:
         try:
-            formatter, reported = Formatter(self._program, self._memo_bytes), 0
-            while self._take_turn(formatter):
+            reported = 0
+            while self.take_turn(formatter):
                 written = self._written
                 advance(written - reported)
                 reported = written
@@ -64,9 +70,9 @@ class _Relay:
             self._stopped = True
             self._turns.notify_all()
 
-    def _take_turn(self, formatter: Formatter) -> bool:
+    def take_turn(self, formatter: Formatter) -> bool:
         with self._taking:
-            part = None if self._stopped else next(self._parts, None)
+            part = None if self._stopped else next(self.parts, None)
             if part is None:
                 return False
             first, last = self._taken, self._taken + len(part.batch.records)

@@ -81,6 +81,7 @@ class _Survey:
     """One pass over the records, with no family expanded."""
 
     def __init__(self, listing: Listing, size_of: SizeOf) -> None:
+        listing = dataclasses.replace(listing, compact=listing.compact and listing.can_shrink)
         self._listing, self._size_of = listing, size_of
         self._shapes: Counter[Shape] = Counter()
         self._sample = self._take_sample()
@@ -90,7 +91,7 @@ class _Survey:
 
     def remedy(self, room: int, can_compact: bool) -> dict[str, object]:
         room = int((room - self._fixed) / _MARGIN)
-        if can_compact and self._bytes(compact=True) <= room:
+        if can_compact and self._listing.can_shrink and self._bytes(compact=True) <= room:
             return {"compact": True}
         most, length = room / self._row_bytes(self._listing.compact), 0
         longest = max((shape.base + shape.most for shape in self._shapes), default=0)
@@ -147,7 +148,7 @@ class _Survey:
         return self._size_of(dataclasses.replace(self._listing, source=sample, compact=compact))
 
 
-def _one_member(some: Families, random: np.random.Generator) -> RuleBatch:
+def _one_member(some: Families, random: "np.random.Generator") -> RuleBatch:
     """A random rule of each family."""
     batch = some.batch
     if not batch.has_optional:

@@ -43,6 +43,7 @@ class Source:
     columns: Mapping[str, type] = field(default_factory=dict)  # extra ones: each int or float
     # The same rules, if they come more cheaply unsorted and with no family cut into rules.
     unsorted: Callable[[], Iterator[Families]] | None = None
+    expanded: bool = False  # `parts` holds no families, though `unsorted` may
 
     @classmethod
     def of_buckets(cls, stored: Stored, buckets: Sequence[RuleBucket], rules: int) -> "Source":

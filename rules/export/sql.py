@@ -21,7 +21,7 @@ def queries(listing: Listing) -> Document:
     yield f"{_HEAD}{view};\n\n"
     labels = stored.schema.labels
     inside = [sql_string(joinable(label))[1:-1] for label in labels]
-    names = ["SELECT '", Items(Side.ANTECEDENT, inside, AND), "' AS antecedent, "]
+    names: list[Piece] = ["SELECT '", Items(Side.ANTECEDENT, inside, AND), "' AS antecedent, "]
     names += [Items(Side.CONSEQUENT, [*map(sql_string, labels)]), " AS consequent, "]
     figures = [*named(numbers(listing), " {}=")]
     yield Line([*names, *counting, "; --", *figures, "\n"])

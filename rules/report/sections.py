@@ -45,8 +45,8 @@ def everything(facts: Facts) -> Iterator[Element]:
     yield tag("footer", f"RuleVault {__version__}")
 
 
-def _card(title: str, *content: Content, **attributes: object) -> Element:
-    return tag("section", tag("h2", title), *content, **attributes)
+def _card(title: str, *content: Content, id: str = "") -> Element:
+    return tag("section", tag("h2", title), *content, id=id or title.lower().replace(" ", "-"))
 
 
 def _header(facts: Facts) -> Element:
@@ -178,7 +178,9 @@ def _data(facts: Facts) -> Element:
     if not schema.columns:
         for item in np.argsort(-rows.item_counts, kind="stable")[:_MOST_PRODUCTS]:
             count = rows.item_counts[item]
-            lines.append((short(schema.products[item]), amount(count), share_bar(count / rows.total)))
+            lines.append(
+                (short(schema.products[item]), amount(count), share_bar(count / rows.total))
+            )
         grid = table(("Product", "Baskets", "Share"), lines, texts=1)
         left = len(schema.products) - len(lines), "rarer product"
     else:
@@ -221,7 +223,7 @@ def _pruning(stats: dict[str, Any]) -> Element:
     most = {key: max([1, *(level[key] for level in levels)]) for key in ("candidates", "rules")}
     if stats["families"] == stats["rules"]:
         most = dict.fromkeys(most, max(most.values()))
-    lines = [
+    lines: list[tuple[Content, ...]] = [
         (
             str(level["length"]),
             *(tag("span", amount(level[key]), bar(level[key] / most[key], key)) for key in most),

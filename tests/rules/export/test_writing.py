@@ -154,6 +154,17 @@ def test_a_refusal_estimates_the_size_and_its_remedy_works(large, form, tmp_path
     assert 0.95 < estimate / path.stat().st_size < (4 if form == "parquet" else 1.05)
 
 
+def test_compact_is_no_remedy_for_a_sorted_export(tmp_path):
+    path = oracle.write_table(tmp_path / "t.csv", [*"abcdefghijkl", "y"], [["x"] * 13] * 2)
+    with rulevault.mine(path, algorithm="families", store=tmp_path / "store"):
+        pass
+    with rulevault.open(tmp_path / "store", max_size="200KB") as rules:
+        for sort, option in (None, "compact"), ("lift", "max_size"):
+            with pytest.raises(rulevault.TooLargeError, match="4,095 rules") as refusal:
+                rules.filter(sort=sort).write(tmp_path / "rules.csv")
+            assert list(refusal.value.remedy) == [option]
+
+
 @pytest.fixture(scope="module")
 def countless(tmp_path_factory):
     """More rules than any disk holds, in a few families."""
