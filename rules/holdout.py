@@ -39,7 +39,8 @@ class Holdout:
             return (Families(part.batch) for part in source.parts())
 
         columns = {**source.columns, **COLUMNS}
-        return Source(source.stored, parts, source.rules, columns, source.unsorted or unsorted)
+        cheap = source.unsorted or unsorted
+        return Source(source.stored, parts, source.rules, columns, cheap, expanded=True)
 
     def _counted(self, part: Part) -> Part:
         items = part.batch.layout.unpack(part.batch.records)

@@ -131,7 +131,7 @@ class View:
                     return
 
         unsorted = functools.partial(scan.scan, criteria) if wanted == matching else None
-        return Source(self.stored, parts, wanted, unsorted=unsorted)
+        return Source(self.stored, parts, wanted, unsorted=unsorted, expanded=True)
 
 
 def _is_given(value: Any) -> bool:
