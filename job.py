@@ -70,6 +70,7 @@ class Job:
             min_support=self.search.min_support,
             min_count=self.search.min_count,
             progress=self.progress,
+            cores=self.engine.cores,
         )
 
     def _copy(self, folder: str, store: PageStore) -> Loaded:

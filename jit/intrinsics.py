@@ -32,3 +32,7 @@ def product_at_least(a: int, b: int, c: int, d: int) -> bool:
 def copy_32(target: Array, at: int, source: Array, start: int) -> None:
     """Copy 32 bytes between byte arrays, each of which must have them."""
     target[at : at + 32] = source[start : start + 32]
+
+
+def prefetch(array: Array, index: int) -> None:
+    """Start loading an element into the cache. The index may be out of range."""

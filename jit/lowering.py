@@ -53,6 +53,19 @@ def copy_32(typing: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
     return types.none(target, INT, source, INT), emit
 
 
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        address = builder.bitcast(address, cgutils.voidptr_t)
+        int32 = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, int32, int32, int32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, int32(0), int32(3), int32(1)])  # read, keep, data
+        return context.get_dummy_value()
+
+    return types.none(array, INT), emit
+
+
 def as_pointer(typing: Any, slot: Any) -> Any:
     pointer = cgutils.voidptr_t
     return _lowered(types.voidptr(INT), lambda builder, slot: builder.inttoptr(slot, pointer))
@@ -63,7 +76,5 @@ def as_float(typing: Any, slot: Any) -> Any:
     return _lowered(types.float64(INT), lambda builder, slot: builder.bitcast(slot, double))
 
 
-INTRINSICS = {
-    typer.__name__: intrinsic(typer)
-    for typer in (popcount, lowest_bit, scramble, product_at_least, copy_32, as_pointer, as_float)
-}
+_TYPERS = popcount, lowest_bit, scramble, product_at_least, copy_32, prefetch, as_pointer, as_float
+INTRINSICS = {typer.__name__: intrinsic(typer) for typer in _TYPERS}  # type: ignore[attr-defined]

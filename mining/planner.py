@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import NoReturn
 
 import numpy as np
@@ -13,6 +14,7 @@ from .confidence.recipes import PLANNING_BYTES
 from .estimate import Estimate
 from .goal import Goal
 from .rows import Rows, Table
+from .tuples import frequencies
 
 PLAIN_RULES = 50_000_000  # above this, rules are stored as families
 _WORTH_ESTIMATING = 2_000_000  # nodes in one of Apriori's levels
@@ -107,14 +109,11 @@ class Planner:
 
     def _most_rules(self, table: Table) -> int:
         """A bound that needs no sample: by rows, or by the antecedents that could be written."""
-        *columns, classes = table.cardinalities
-        each = min(
-            classes,
-            math.floor(1 / self.goal.min_confidence) if self.goal.min_confidence else classes,
+        values = [int(np.count_nonzero(counts)) for counts in frequencies(table)]
+        classes = min(
+            len(table.classes), int(1 / (self.goal.min_confidence or Fraction(1, 1 << 31)))
         )
-        return min(
-            table.tuples.records << len(columns), each * math.prod(size + 2 for size in columns)
-        )
+        return min(table.tuples.records << len(values), classes * math.prod(n + 1 for n in values))
 
     def _plain_rules(self, table: Table) -> float:
         """The top-down miner also keeps the rules that name a missing cell."""

@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import msgpack
@@ -126,3 +126,16 @@ def unseal(key: bytes, page: memoryview | None) -> memoryview | None:
         return None
     payload = page[: -CRC.size]
     return payload if crc32(payload, crc32(key)) == CRC.unpack(page[-CRC.size :])[0] else None
+
+
+def grouped(buckets: Iterable[Bucket], max_bytes: int) -> list[list[Extent]]:
+    """Cover buckets, in order, with lists of extents of at most `max_bytes` each."""
+    groups: list[list[Extent]] = []
+    used = 0
+    for extent in (extent for bucket in buckets for extent in bucket.pieces(max_bytes)):
+        if not groups or used + extent.nbytes > max_bytes:
+            groups.append([])
+            used = 0
+        groups[-1].append(extent)
+        used += extent.nbytes
+    return groups

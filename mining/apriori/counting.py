@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...jit import Array, kernel
-from ...jit.intrinsics import popcount
+from ...jit.intrinsics import popcount, prefetch
 from ...storage import Buffer
 from .blocks import TBlock
 from .trie import HEAD, LATER, NO_ROOT, ROOT, first_difference
@@ -25,7 +25,8 @@ class Bitmaps(NamedTuple):
     """Room for the bitmaps of up to `words` * 64 rows. The rows of a word share one weight."""
 
     lines: Array  # uint32[rank]: the item's bitmap; all 0, "not needed", between uses
-    bits: Array  # int64: the bitmaps, end to end
+    tip_lines: Array  # uint32[rank]: the lines of one group of siblings
+    bits: Array  # int64[word * lines + line]
     weights: Array  # int64[word]
     places: Array  # uint32[depth, word]: the words in which the path so far has rows
     values: Array  # int64[depth, word]: those words
@@ -42,9 +43,8 @@ def new_bitmaps(buffer: Buffer, room: int, ranks: int, length: int) -> Iterator[
         buffer.array((length, words), np.uint32) as places,
         buffer.array((length, words)) as values,
     ):
-        yield Bitmaps(
-            np.zeros(ranks, np.uint32), bits, weights, places, values, np.zeros(length, int)
-        )
+        lines, tip_lines = np.zeros((2, ranks), np.uint32)
+        yield Bitmaps(lines, tip_lines, bits, weights, places, values, np.zeros(length, np.int64))
 
 
 def count_joins(
@@ -76,9 +76,9 @@ def _count_pairs(
             first, stop = node, node + 1 + nodes[node, LATER]
             _number(columns, tips[first:stop], 1, 1)
         item, root, own = tips[node], nodes[node, ROOT], node - first + 1
-        for row in block.occurrences[
-            block.occurrence_starts[item] : block.occurrence_starts[item + 1]
-        ]:
+        rows = block.occurrences[block.occurrence_starts[item] : block.occurrence_starts[item + 1]]
+        for used, row in enumerate(rows):
+            _fetch_ahead(block, rows, used)
             items = block.items[block.starts[row] : block.starts[row + 1]]
             weight = np.int64(block.weights[row])
             counted = weight << 32 | weight * (root == NO_ROOT or _has(items, root))
@@ -89,6 +89,16 @@ def _count_pairs(
                 place -= 1
         at += nodes[node, LATER]
     _number(columns, tips[first:stop], 0, 0)
+
+
+@kernel
+def _fetch_ahead(block: TBlock, rows: Array, at: int) -> None:
+    """An item's rows lie far apart, and each takes two dependent loads."""
+    if at + 8 < len(rows):
+        prefetch(block.starts, rows[at + 8])
+        prefetch(block.weights, rows[at + 8])
+        prefetch(block.items, block.starts[rows[at + 4] + 1] - 1)
+        prefetch(block.items, block.starts[rows[at + 4] + 1] - 12)
 
 
 @kernel
@@ -126,7 +136,7 @@ def _count_deeper(
                 if block.weights[rows[0]] == block.weights[rows[-1]]:
                     words = min(words, (len(rows) + 63) // 64)
                 rows = rows[_draw(block, rows, subtree[0], bitmaps, lines, words) :]
-                _walk(subtree, ends, bitmaps, words, counters[at:])
+                _walk(subtree, ends, bitmaps, lines, counters[at:])
             bitmaps.lines[item:] = 0
             bitmaps.lines[max(nodes[start, ROOT], 0)] = 0
         at, start = at + joins, stop
@@ -149,10 +159,10 @@ def _assign_lines(subtree: Array, tips: Array, lines: Array) -> int:
 @kernel
 def _draw(block: TBlock, rows: Array, node: Array, bitmaps: Bitmaps, lines: int, words: int) -> int:
     """Fill the bitmaps and depth 0 from as many rows as fit, and return how many that was."""
-    bits, first, root, length = bitmaps.bits, node[HEAD], node[ROOT], len(node) - HEAD
-    bits[: lines * words] = 0
-    word, bit, used = -1, 64, 0
+    first, root, length = node[HEAD], node[ROOT], len(node) - HEAD
+    word, bit, used, bits = -1, 64, 0, bitmaps.bits
     while used < len(rows):
+        _fetch_ahead(block, rows, used)
         row = rows[used]
         items = block.items[block.starts[row] : block.starts[row + 1]]
         if len(items) > length and items[-length - 1] >= first:  # else too few items follow
@@ -162,13 +172,15 @@ def _draw(block: TBlock, rows: Array, node: Array, bitmaps: Bitmaps, lines: int,
                 word, bit = word + 1, 0
                 bitmaps.weights[word] = block.weights[row]
                 bitmaps.places[0, word], bitmaps.values[0, word] = word, 0
+                bits = bitmaps.bits[word * lines : (word + 1) * lines]
+                bits[:] = 0
             bitmaps.values[0, word] |= 1 << bit
-            place = len(items) - 1
+            place = np.uint64(len(items) - 1)
             while items[place] != first:
-                bits[bitmaps.lines[items[place]] * words + word] |= 1 << bit
-                place -= 1
+                bits[bitmaps.lines[np.uint32(items[place])]] |= 1 << bit
+                place -= np.uint64(1)
             if root != NO_ROOT and root < first and _has(items[:place], root):
-                bits[bitmaps.lines[root] * words + word] |= 1 << bit
+                bits[bitmaps.lines[root]] |= 1 << bit
             bit += 1
         used += 1
     bitmaps.sizes[0] = word + 1
@@ -176,41 +188,68 @@ def _draw(block: TBlock, rows: Array, node: Array, bitmaps: Bitmaps, lines: int,
 
 
 @kernel
-def _walk(subtree: Array, tips: Array, bitmaps: Bitmaps, words: int, counters: Array) -> None:
-    lines, bits, weights = bitmaps.lines, bitmaps.bits, bitmaps.weights
+def _walk(subtree: Array, tips: Array, bitmaps: Bitmaps, lines: int, counters: Array) -> None:
     root, deepest = subtree[0, ROOT], subtree.shape[1] - HEAD - 1
-    with_root = bits[lines[max(root, 0)] * words :]
-    at, previous = 0, -1
+    root_line = NO_ROOT if root == NO_ROOT else np.int64(bitmaps.lines[root])
+    at, previous, eldest = 0, -1, 0
     for node in range(len(subtree)):
         later = subtree[node, LATER]
         if not later:
             continue
-        changed = 1 if previous < 0 else first_difference(subtree, previous, node) - HEAD
+        changed = deepest
+        if not node or not subtree[node - 1, LATER]:
+            changed = 1 if previous < 0 else first_difference(subtree, previous, node) - HEAD
+            eldest = node
+            for sibling in range(later):
+                bitmaps.tip_lines[sibling] = bitmaps.lines[tips[node + 1 + sibling]]
         for depth in range(changed, deepest + 1):
-            _narrow(bitmaps, depth, bits[lines[subtree[node, HEAD + depth]] * words :])
-        places, values = bitmaps.places[deepest, : bitmaps.sizes[deepest]], bitmaps.values[deepest]
-        for sibling in range(later):
-            line, total = bits[lines[tips[node + 1 + sibling]] * words :], 0
-            for n in range(len(places)):
-                both = values[n] & line[places[n]]
-                counts = popcount(both)
-                if root != NO_ROOT:
-                    counts = counts << 32 | popcount(both & with_root[places[n]])
-                total += counts * weights[places[n]]
-            counters[at + sibling] += total
+            _narrow(bitmaps, depth, lines, bitmaps.lines[subtree[node, HEAD + depth]])
+        siblings = bitmaps.tip_lines[node - eldest : node - eldest + later]
+        _add_counts(bitmaps, deepest, lines, siblings, root_line, counters[at:])
         at, previous = at + later, node
 
 
 @kernel
-def _narrow(bitmaps: Bitmaps, depth: int, line: Array) -> None:
+def _narrow(bitmaps: Bitmaps, depth: int, lines: int, line: int) -> None:
     """Intersect the depth above with an item's bitmap, and keep the words that are not zero."""
-    above, above_values = (
-        bitmaps.places[depth - 1, : bitmaps.sizes[depth - 1]],
-        bitmaps.values[depth - 1],
-    )
+    above, above_values = bitmaps.places[depth - 1], bitmaps.values[depth - 1]
     places, values, size = bitmaps.places[depth], bitmaps.values[depth], np.uint64(0)
-    for n in range(len(above)):
-        both = above_values[n] & line[above[n]]
+    for n in range(bitmaps.sizes[depth - 1]):
+        both = above_values[n] & bitmaps.bits[np.uint64(above[n] * lines + line)]
         places[size], values[size] = above[n], both
         size += np.uint64(both != 0)
     bitmaps.sizes[depth] = size
+
+
+@kernel
+def _add_counts(
+    bitmaps: Bitmaps, depth: int, lines: int, siblings: Array, root_line: int, counters: Array
+) -> None:
+    """The longer loop goes inside: siblings on sparse data, and words on dense data."""
+    places, values, size = bitmaps.places[depth], bitmaps.values[depth], bitmaps.sizes[depth]
+    if len(siblings) > size:
+        for n in range(size):
+            for sibling in range(len(siblings)):
+                counters[sibling] += _word_counts(
+                    bitmaps, places[n], values[n], lines, siblings[sibling], root_line
+                )
+    else:
+        for sibling in range(len(siblings)):
+            total = 0
+            for n in range(size):
+                total += _word_counts(
+                    bitmaps, places[n], values[n], lines, siblings[sibling], root_line
+                )
+            counters[sibling] += total
+
+
+@kernel
+def _word_counts(
+    bitmaps: Bitmaps, word: int, rows: int, lines: int, line: int, root_line: int
+) -> int:
+    rows &= bitmaps.bits[np.uint64(word * lines + line)]
+    counts = popcount(rows)
+    if root_line != NO_ROOT:
+        counts = counts << 32 | popcount(rows & bitmaps.bits[np.uint64(word * lines + root_line)])
+    weighted: int = counts * bitmaps.weights[word]
+    return weighted

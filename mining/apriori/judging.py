@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ...jit import Array, Records, kernel
 from ...jit.intrinsics import product_at_least
 from ..goal import Bar, clears
@@ -16,7 +18,8 @@ class Packing(NamedTuple):
     items: Array  # int32[rank]
     fields_of: Array  # int32[item]: its field in a table's layout; empty for a positional layout
     fields: Array
-    order: Array  # int64[longest path]: room to sort in
+    order: Array  # int64[length]: the places of one path, by rising item
+    path: Array  # int64[length]: its items, by place
 
 
 class Filters(NamedTuple):
@@ -63,9 +66,7 @@ def judge_rules(
             rules[made, :] = 0
             _toggle_consequent(rules, made, packing, packing.items[node[ROOT]])
             for place in range(length):
-                _toggle(
-                    rules, made, packing, packing.items[node[HEAD + packing.order[place]]], place
-                )
+                _toggle(rules, made, packing, _item(packing, place), place)
             rules[made, -1] = counts
             made += 1
     return made
@@ -86,14 +87,12 @@ def judge_itemsets(
         _sort_path(node, packing)
         rules[key, :] = 0
         for place in range(length - 1):
-            _toggle(rules, key, packing, packing.items[node[HEAD + packing.order[place]]], place)
+            _toggle(rules, key, packing, _item(packing, place), place)
         for place in range(length - 1, -1, -1):
-            item = packing.items[node[HEAD + packing.order[place]]]
+            item = _item(packing, place)
             if place < length - 1:
                 _toggle(rules, key, packing, item, place)
-                _toggle(
-                    rules, key, packing, packing.items[node[HEAD + packing.order[place + 1]]], place
-                )
+                _toggle(rules, key, packing, _item(packing, place + 1), place)
             matched = node[COUNT] if highest_only else notes[row, packing.order[place]]
             for word in range(rules.shape[1] - 1):
                 rules[made, word] = rules[key, word]
@@ -116,20 +115,30 @@ def _gains(count: int, matched: int, node: Array, filters: Filters) -> bool:
 @kernel
 def _sort_path(node: Array, packing: Packing) -> None:
     """List in `order` the path's places, by rising item. Counting the lower items has no branch."""
-    path = node[HEAD:]
+    path = packing.path
     for place in range(len(path)):
-        item, lower = packing.items[path[place]], 0
-        for other in path:
-            lower += packing.items[other] < item
+        path[place] = packing.items[np.uint32(node[HEAD + place])]
+    for place in range(len(path)):
+        lower = np.uint64(0)
+        for other in range(len(path)):
+            lower += np.uint64(path[other] < path[place])
         packing.order[lower] = place
+
+
+@kernel
+def _item(packing: Packing, place: int) -> int:
+    """The sorted path's item at a place."""
+    return int(packing.path[np.uint64(packing.order[np.uint64(place)])])
 
 
 @kernel
 def _toggle(rules: Records, row: int, packing: Packing, item: int, place: int) -> None:
     """Put an item in the antecedent's `place`, or take it out."""
-    field = packing.fields_of[item] if len(packing.fields_of) else place + 1
+    field = np.uint64(packing.fields_of[item] if len(packing.fields_of) else place + 1)
     code = item - packing.fields[field, BASE]
-    rules[row, packing.fields[field, WORD]] ^= code << packing.fields[field, SHIFT]
+    rules[np.uint64(row), np.uint64(packing.fields[field, WORD])] ^= (
+        code << packing.fields[field, SHIFT]
+    )
 
 
 @kernel

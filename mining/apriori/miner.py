@@ -1,6 +1,5 @@
 """Apriori's loop: each level is joined from the one above, counted in passes, and pruned."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -10,7 +9,7 @@ import numpy as np
 
 from ...jit import Array
 from ...scheduler import Pool, Task
-from ...storage import Bucket, BufferManager
+from ...storage import Bucket, BufferManager, grouped
 from ..goal import Goal
 from ..journal import Journal
 from ..layout import Layout
@@ -22,6 +21,7 @@ from .tasks import Level, Output, grow, plant, settle
 from .trie import COUNT, HEAD, NO_ROOT, ROOT
 
 _PIECES_A_WORKER = 12
+_LARGEST_PIECE = 2 << 20
 _WORTH_SHARING = 2000  # nodes in a level
 _WORTH_TRIMMING = 0.7  # the share of the items' occurrences that would be left
 
@@ -91,8 +91,10 @@ class _Trie:
         scanned = sum(block.pages.records for block in self.blocks)
         is_small = sum(bucket.records for bucket in nodes) + scanned // 100 < _WORTH_SHARING
         workers = 1 if is_small else self.pool.budget.workers
-        piece_bytes = math.ceil(size / (workers * _PIECES_A_WORKER)) if workers > 1 else size
-        pieces = list(enumerate(p for bucket in nodes for p in bucket.pieces(piece_bytes)))
+        piece_bytes = min(self.pool.budget.m2 // 12, _LARGEST_PIECE)
+        if workers > 1:
+            piece_bytes = min(piece_bytes, max(size // (workers * _PIECES_A_WORKER), 4096))
+        pieces = list(enumerate(grouped(nodes, piece_bytes)))
         shares = [pieces[first::workers] for first in range(min(workers, len(pieces)))]
         above = nodes if level.looks_up else []
         tasks = [Task(grow, level, share, above) for share in shares]

@@ -3,6 +3,8 @@
 The search also fetches what judging a rule needs: an antecedent's count, or its best confidence.
 """
 
+import itertools
+import random
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
@@ -10,35 +12,54 @@ from typing import NamedTuple
 import numpy as np
 
 from ...jit import Array, kernel
-from ...jit.intrinsics import lowest_bit, scramble
-from ...storage import Bucket, BufferManager, Extent
+from ...jit.intrinsics import prefetch
+from ...storage import Bucket, BufferManager, Extent, grouped
 from ..hashing import power_of_two
+from ..layout import LOW
 from .trie import ANTECEDENT_COUNT, BEST_ANTECEDENT_COUNT, BEST_COUNT, COUNT, HEAD, NO_ROOT, ROOT
 
 NOT_FOUND = -1
+_AHEAD = 4  # nodes between a prefetch and its use
 
 
-class _Piece(NamedTuple):
-    """Consecutive nodes of a level, and a hash table of their indices from 1."""
+class _Table(NamedTuple):
+    """A slot is 0, or the high half of a path's hash over a value that is not 0."""
 
-    nodes: Array
     slots: Array
+    shares: Array  # int64[2, rank]: what an item and what a root add to a hash, by XOR
 
 
 class Subsets:
-    """A level that stays in `room` bytes of M2 if it fits, and otherwise passes through them."""
+    """A level, made searchable within `room` bytes of M2.
+
+    Every subset of a frequent itemset is in the level. So a table of counts by hash answers exactly,
+    without the nodes, once it is known that no search in it can stop at the wrong slot. Otherwise the
+    table holds the nodes' indices, and the level passes through M2 in pieces if it must.
+    """
 
     def __init__(
-        self, buffers: BufferManager, stack: ExitStack, level: Sequence[Bucket], room: int
+        self,
+        buffers: BufferManager,
+        stack: ExitStack,
+        level: Sequence[Bucket],
+        rooted: bool,
+        ranks: int,
+        room: int,
     ) -> None:
-        self._buffers = buffers
-        node_bytes = level[0].record_bytes
-        self._pieces = list(_grouped(level, room // (node_bytes + 16) * node_bytes))
-        self._spans: dict[int, tuple[list[int], list[int]]] = {}
-        self._resident = None
-        if len(self._pieces) == 1:
-            self._resident = stack.enter_context(self._load(self._pieces[0], room))
-        self.reserved = 0 if self._resident else room  # for the pieces that pass through
+        self._buffers, self._ranks = buffers, ranks
+        self._counts, self._resident = None, None
+        self._spans: dict[int, list[list[int]]] = {}
+        self.reserved = 0  # for the pieces that pass through
+        nodes, node_bytes = sum(bucket.records for bucket in level), level[0].record_bytes
+        self._pieces = grouped(level, room // (node_bytes + 32) * node_bytes)
+        if not rooted and 8 * power_of_two(2 * nodes) <= room:
+            slots = stack.enter_context(buffers.m2.array((power_of_two(2 * nodes),)))
+            tables = (self._table(slots, seed) for seed in itertools.count())
+            self._counts = next(table for table in tables if self._enter_counts(table, level))
+        elif len(self._pieces) == 1:
+            self._resident = stack.enter_context(self._load(self._pieces[0]))
+        else:
+            self.reserved = room
 
     def look_up(self, children: Array, notes: Array) -> None:
         """Fill `notes[child, k]` from the subset that lacks the child's k-th item.
@@ -46,87 +67,120 @@ class Subsets:
         The note is the subset's count, or in a rooted trie the rows that violate it. There, each
         child's BEST columns also become the best of its subsets'.
         """
+        if self._counts:
+            _look_up_counts(self._counts, children, notes)
+            return
         notes[:] = NOT_FOUND
         if self._resident:
-            _look_up(self._resident, children, notes)
+            _look_up(*self._resident, children, notes)
             return
         lowest = children[0, ROOT : HEAD + 1].tolist()
         highest = [int(children[-1, ROOT]), int(children[:, HEAD : HEAD + 2].max())]
         for number, extents in enumerate(self._pieces):
             first, last = self._spans.get(number, (lowest, highest))
             if first <= highest and last >= lowest:
-                with self._load(extents, self.reserved) as piece:
-                    self._spans[number] = tuple(piece.nodes[[0, -1], ROOT : HEAD + 1].tolist())
-                    _look_up(piece, children, notes)
+                with self._load(extents) as (table, nodes):
+                    self._spans[number] = nodes[[0, -1], ROOT : HEAD + 1].tolist()
+                    _look_up(table, nodes, children, notes)
+
+    def _table(self, slots: Array, seed: int) -> _Table:
+        slots[:] = 0
+        shares = np.frombuffer(random.Random(seed).randbytes(16 * self._ranks), np.int64)
+        return _Table(slots, shares.reshape(2, -1))
+
+    def _enter_counts(self, table: _Table, level: Sequence[Bucket]) -> bool:
+        m2 = self._buffers.m2
+        for extents in grouped(level, min(m2.free, 1 << 20)):
+            with self._buffers.block(extents, m2) as nodes:
+                if not _enter(table, nodes, True):
+                    return False
+        return True
 
     @contextmanager
-    def _load(self, extents: Sequence[Extent], room: int) -> Iterator[_Piece]:
+    def _load(self, extents: Sequence[Extent]) -> Iterator[tuple[_Table, Array]]:
         m2 = self._buffers.m2
-        with self._buffers.block(extents, m2) as nodes:
-            size = power_of_two(2 * len(nodes))
-            size *= 2 if nodes.nbytes + 8 * size <= room else 1
-            with m2.array((size,), np.uint32) as slots:
-                _enter(_Piece(nodes, slots))
-                yield _Piece(nodes, slots)
-
-
-def _grouped(level: Sequence[Bucket], max_bytes: int) -> Iterator[list[Extent]]:
-    group: list[Extent] = []
-    used = 0
-    for extent in (extent for bucket in level for extent in bucket.pieces(max_bytes)):
-        if group and used + extent.nbytes > max_bytes:
-            yield group
-            group, used = [], 0
-        group.append(extent)
-        used += extent.nbytes
-    yield group
+        with (
+            self._buffers.block(extents, m2) as nodes,
+            m2.array((power_of_two(2 * len(nodes)),)) as slots,
+        ):
+            table = self._table(slots, 0)
+            _enter(table, nodes, False)
+            yield table, nodes
 
 
 @kernel
-def _share(item: int) -> int:
-    """An item's part of a path's hash. The parts are XORed, so one is easily taken out."""
-    return scramble(scramble(item + 2) >> 29 ^ item)
+def _hash(table: _Table, node: Array) -> int:
+    mixed: int = 0 if node[ROOT] == NO_ROOT else table.shares[1, node[ROOT]]
+    for item in node[HEAD:]:
+        mixed ^= table.shares[0, np.uint32(item)]
+    return mixed
 
 
 @kernel
-def _hash(nodes: Array, node: int) -> int:
-    mixed = 0
-    for item in nodes[node, HEAD:]:
-        mixed ^= _share(item)
-    return mixed ^ _share(-nodes[node, ROOT] - 4)
-
-
-@kernel
-def _enter(piece: _Piece) -> None:
-    nodes, slots = piece
-    slots[:] = 0
+def _enter(table: _Table, nodes: Array, counts: bool) -> bool:
+    """Enter counts or indices from 1. Returns whether no node's search meets its own hash early."""
+    slots, last, unambiguous = table.slots, len(table.slots) - 1, True
     for node in range(len(nodes)):
-        slot = _hash(nodes, node) >> 63 - lowest_bit(len(slots))
+        prefetch(slots, _hash(table, nodes[min(node + 2 * _AHEAD, len(nodes) - 1)]) & last)
+        mixed = _hash(table, nodes[node])
+        slot = mixed & last
         while slots[slot]:
-            slot = (slot + 1) & (len(slots) - 1)
-        slots[slot] = node + 1
+            unambiguous &= (slots[slot] ^ mixed) & ~LOW != 0
+            slot = (slot + 1) & last
+        slots[slot] = mixed & ~LOW | (nodes[node, COUNT] if counts else node + 1)
+    return unambiguous
 
 
 @kernel
-def _look_up(piece: _Piece, children: Array, notes: Array) -> None:
-    nodes, slots = piece
+def _prefetch_subsets(table: _Table, children: Array, row: int) -> None:
+    child = children[min(row + _AHEAD, len(children) - 1)]
+    whole = _hash(table, child)
+    for item in child[HEAD:]:
+        prefetch(table.slots, (whole ^ table.shares[0, np.uint32(item)]) & (len(table.slots) - 1))
+
+
+@kernel
+def _look_up_counts(table: _Table, children: Array, notes: Array) -> None:
+    slots, last = table.slots, np.uint64(len(table.slots) - 1)
+    for row in range(len(children)):
+        _prefetch_subsets(table, children, row)
+        whole, path = _hash(table, children[row]), children[row, HEAD:]
+        for lacking in range(len(path)):
+            mixed = whole ^ table.shares[0, np.uint32(path[lacking])]
+            slot = np.uint64(mixed) & last
+            while (slots[slot] ^ mixed) & ~LOW:
+                slot = (slot + np.uint64(1)) & last
+            notes[row, lacking] = slots[slot] & LOW
+
+
+@kernel
+def _look_up(table: _Table, nodes: Array, children: Array, notes: Array) -> None:
+    slots, last = table.slots, len(table.slots) - 1
     lowest, highest = _opening(nodes[0], HEAD), _opening(nodes[-1], HEAD)
     for row in range(len(children)):
-        child, whole = children[row], _hash(children, row)
+        child = children[row]
+        if _opening(child, HEAD) > highest or _opening(child, HEAD + 1) < lowest:
+            continue
+        _prefetch_subsets(table, children, row)
+        whole = _hash(table, child)
         for lacking in range(notes.shape[1]):
-            if not lowest <= _opening(child, HEAD + (lacking == 0)) <= highest:
-                continue
-            slot = (whole ^ _share(child[HEAD + lacking])) >> 63 - lowest_bit(len(slots))
-            while slots[slot] and not _is_without(nodes[slots[slot] - 1], child, HEAD + lacking):
-                slot = (slot + 1) & (len(slots) - 1)
-            if not slots[slot]:
-                continue
-            subset = nodes[slots[slot] - 1]
-            if child[ROOT] == NO_ROOT:
-                notes[row, lacking] = subset[COUNT]
-            else:
-                notes[row, lacking] = subset[ANTECEDENT_COUNT] - subset[COUNT]
-                raise_best(child, subset[BEST_COUNT], subset[BEST_ANTECEDENT_COUNT])
+            mixed = whole ^ table.shares[0, child[HEAD + lacking]]
+            slot = mixed & last
+            while slots[slot]:
+                if not (slots[slot] ^ mixed) & ~LOW:
+                    subset = nodes[(slots[slot] & LOW) - 1]
+                    if _is_without(subset, child, HEAD + lacking):
+                        notes[row, lacking] = _note(subset, child)
+                        break
+                slot = (slot + 1) & last
+
+
+@kernel
+def _note(subset: Array, child: Array) -> int:
+    if child[ROOT] == NO_ROOT:
+        return int(subset[COUNT])
+    raise_best(child, subset[BEST_COUNT], subset[BEST_ANTECEDENT_COUNT])
+    return int(subset[ANTECEDENT_COUNT] - subset[COUNT])
 
 
 @kernel

@@ -1,7 +1,7 @@
 """What a worker does within one level: count its share of the joins, prune them, write rules."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -100,7 +100,7 @@ def plant(
 def grow(
     buffers: BufferManager,
     level: Level,
-    share: Sequence[tuple[int, Extent]],
+    share: Sequence[tuple[int, list[Extent]]],
     above: Sequence[Bucket],
 ) -> Output:
     """Join and count numbered pieces of the level `above`, in as many passes as M2 needs."""
@@ -110,29 +110,32 @@ def grow(
         bitmaps = stack.enter_context(
             new_bitmaps(m2, m2.free // 8, len(level.items), level.length - 1)
         )
-        subsets = Subsets(buffers, stack, above, m2.free // 2) if level.looks_up else None
+        subsets = None
+        if level.looks_up:
+            subsets = Subsets(buffers, stack, above, level.rooted, len(level.items), m2.free // 2)
         room = m2.free - (subsets.reserved if subsets else 0)
-        counters_room = min(room // 3, _CACHED_BYTES) if passes.resident else room // 3
-        batch = _batch_size(buffers, level, room // 3)
-        for number, piece in share:
-            for nodes, tips, first in _with_tips(buffers, piece, room // 4):
-                for start, stop in _runs(nodes[:, LATER], counters_room // 8):
-                    some = nodes[start:stop]
+        most_counters = (min(room // 2, _CACHED_BYTES) if passes.resident else room // 2) // 8
+        batch = _batch_size(buffers, level, room // 4)
+        for number, extents in share:
+            with _with_tips(buffers, extents) as (nodes, tips):
+                for start, stop in _runs(nodes[:, LATER], most_counters):
+                    some, its_tips = nodes[start:stop], tips[start:]
                     with m2.array((int(some[:, LATER].sum()),)) as counters:
                         counters[:] = 0
                         for block in passes:
-                            count_joins(block, some, tips[start:], bitmaps, counters)
+                            count_joins(block, some, its_tips, bitmaps, counters)
                         output.candidates += len(counters)
                         for at, children in _children(
-                            buffers, level, some, tips[start:], counters, batch
+                            buffers, level, some, its_tips, counters, batch
                         ):
                             with m2.array((len(children), level.length), np.int32) as notes:
                                 if subsets:
                                     subsets.look_up(children, notes)
-                                name = number, first + start + at
-                                settle(buffers, level, name, children, notes, output)
-                    if output.written > level.max_bytes:
-                        return output
+                                settle(
+                                    buffers, level, (number, start + at), children, notes, output
+                                )
+            if output.written > level.max_bytes:
+                break
     return output
 
 
@@ -199,18 +202,15 @@ class _Passes:
                 yield block
 
 
-def _with_tips(
-    buffers: BufferManager, piece: Extent, room: int
-) -> Iterator[tuple[Array, Array, int]]:
-    """Nodes in M2, their and their later siblings' last items, and their place."""
-    for extent in piece.pieces(room // 2):
-        with buffers.block([extent], buffers.m2) as nodes:
-            tips = [nodes[:, -1]]
-            siblings = Extent(extent.bucket, extent.stop, extent.stop + int(nodes[-1, LATER]))
-            for part in siblings.pieces(room // 2):
-                with buffers.block([part], buffers.m2) as later:
-                    tips.append(later[:, -1].copy())
-            yield nodes, np.concatenate(tips), extent.start
+@contextmanager
+def _with_tips(buffers: BufferManager, extents: list[Extent]) -> Iterator[tuple[Array, Array]]:
+    """Nodes in M2, and the last items of those and of the last one's later siblings."""
+    with buffers.block(extents, buffers.m2) as nodes:
+        tips, (bucket, _, stop) = [nodes[:, -1]], extents[-1]
+        for part in Extent(bucket, stop, stop + int(nodes[-1, LATER])).pieces(buffers.m2.free):
+            with buffers.block([part], buffers.m2) as later:
+                tips.append(later[:, -1].copy())
+        yield nodes, np.concatenate(tips)
 
 
 def _children(
@@ -250,4 +250,4 @@ def _batch_size(buffers: BufferManager, level: Level, room: int | None = None) -
 def _packing(level: Level, layout: Layout) -> Packing:
     sizes = () if layout.positional else layout.sizes[1:]
     fields_of = np.repeat(np.arange(1, len(sizes) + 1, dtype=np.int32), np.array(sizes, int))
-    return Packing(level.items, fields_of, layout.fields, np.empty(level.length, np.int64))
+    return Packing(level.items, fields_of, layout.fields, *np.empty((2, level.length), np.int64))

@@ -30,7 +30,7 @@ def fail_at(monkeypatch, nth):
 
 @pytest.mark.parametrize("algorithm", ["confidence", "apriori", "families"])
 def test_a_failure_at_every_store_call(tmp_path, monkeypatch, algorithm):
-    header, rows = oracle.random_table(random.Random(4), 40, [2, 3, 2], missing=0.05)
+    header, rows = oracle.random_table(random.Random(4), 60, [2, 3, 3], missing=0.05)
     path = oracle.write_table(tmp_path / "t.csv", header, rows)
     old, new = (oracle.class_rules(header, rows, confidence) for confidence in (1, 0.6))
     store = tmp_path / "store"

@@ -43,7 +43,7 @@ def within_budget(cli, *arguments):
 
 @pytest.mark.parametrize("algorithm", ["confidence", "apriori", "families"])
 def test_every_miner_and_verb(cli, tmp_path, algorithm):
-    header, rows = oracle.random_table(random.Random(0), 30_000, [9, 8, 7, 6, 6, 5, 5, 4, 4, 3])
+    header, rows = oracle.random_table(random.Random(0), 32_000, [9, 8, 7, 6, 6, 5, 5, 4, 4, 3])
     path = oracle.write_table(tmp_path / "t.csv", header, rows)
     within_budget(cli, "mine", path, "--algorithm", algorithm, "--store", "s", "-o", os.devnull)
     assert (tmp_path / "s/data.mdb").stat().st_size > 12 * BUDGET
