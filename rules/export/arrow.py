@@ -17,8 +17,9 @@ from .listing import FIGURES, Listing
 from .size import check_fits_memory
 from .source import Part, Source
 
-_BATCH_BYTES = 2 << 20
+_BATCH_BYTES = 1 << 20
 _GROUP_ROWS = 1 << 18
+_SMALLEST_GROUP_BYTES = 4 << 20  # each group's metadata is held until the end
 _FRAME_COPIES = 4  # a frame holds Python objects, and is made from a whole table
 _MOST_CODED_BYTES = 256 << 10  # Parquet repeats a dictionary in every row group
 
@@ -63,13 +64,14 @@ def write_parquet(listing: Listing, file: BinaryIO, advance: Callable[[int], Non
     import pyarrow.parquet as pq
 
     builder = _Builder(listing, coded=True)
-    group_bytes = max(2 * _BATCH_BYTES, listing.stored.resources.memory // 8)
+    group_bytes = max(_SMALLEST_GROUP_BYTES, listing.stored.resources.memory // 8)
     statistics = [each.name for each in builder.schema if not pa.types.is_list(each.type)]
     # Without Arrow's own schema in the file, readers see strings and not dictionaries.
     writer = pq.ParquetWriter(
         file,
         builder.schema,
         store_schema=False,
+        memory_pool=pa.system_memory_pool(),  # Arrow's own keeps tens of megabytes a thread
         write_statistics=statistics,
         write_batch_size=16384,
     )

@@ -26,13 +26,14 @@ COUNT_STEPS = (1, 2, 10, 100, 1000)
 
 @dataclass(frozen=True)
 class Axes:
-    """Count runs on a log scale from 1 to `most`, and confidence from `lowest` to 1."""
+    """Count runs on a log scale from `least` to `most`, and confidence from `lowest` to 1."""
 
+    least: int
     most: int
     lowest: float
 
     def across(self, counts: Array | float) -> Array:
-        place: Array = np.log(counts) / math.log(self.most)
+        place: Array = np.log(counts / self.least) / math.log(self.most / self.least)
         return place
 
     def up(self, confidences: Array | float) -> Array:
@@ -66,8 +67,9 @@ def gather(rules: "Rules") -> Facts:
 
 def _spread(source: Source) -> Spread:
     stored = source.stored
-    most = max([10, *(bucket.max_count for bucket in stored.rules)])
-    axes = Axes(most, min(float(stored.goal.min_confidence), 0.99))
+    least = stored.goal.min_count
+    most = max([10, 2 * least, *(bucket.max_count for bucket in stored.rules)])
+    axes = Axes(least, most, min(float(stored.goal.min_confidence), 0.99))
     shape = (CONFIDENCE_BINS + 1, COUNT_BINS + 1)
     cells, by_consequent = np.zeros(math.prod(shape)), np.zeros(len(stored.rows.item_counts))
     by_count = np.zeros(COUNT_STEPS[-1] + 1)

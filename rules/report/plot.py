@@ -35,9 +35,10 @@ def _y(up: float) -> float:
 
 
 def _grid(axes: Axes) -> Iterator[Element]:
-    steps = (1, 2, 5) if axes.most < 10**4 else (1,)
+    span = axes.most / axes.least
+    steps = range(1, 10) if span <= 10 else (1, 2, 5) if span < 10**4 else (1,)
     for count in (step * 10**power for power in range(10) for step in steps):
-        if count <= axes.most:
+        if axes.least <= count <= axes.most:
             x = _x(float(axes.across(count)))
             yield tag("line", x1=x, x2=x, y1=_TOP - 8, y2=_BOTTOM + 8)
             label = f"{count:,}" if count < 10**6 else f"{count // 10**6:,}M"

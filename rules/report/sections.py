@@ -55,6 +55,9 @@ def _header(facts: Facts) -> Element:
     if facts.rules != stats["rules"]:
         scope = f"A selection from the {many(stats['rules'], 'rule')}"
     found = f"{scope} with a confidence of at least {100 * float(goal.min_confidence):.6g}%"
+    possible = stored.schema.columns[-1].values if stored.schema.has_class else stored.schema.labels
+    if goal.consequents is not None and len(goal.consequents) != len(possible):
+        found += f", for {many(len(goal.consequents), 'chosen consequent')}"
     if goal.min_count > 1:
         found += f", right about at least {goal.min_count:,} rows"
     if goal.max_length:
@@ -110,7 +113,7 @@ def _consequents(facts: Facts) -> Element:
 
 def _evidence(facts: Facts) -> Element:
     spans = [f"{low} to {high - 1}" for low, high in itertools.pairwise(COUNT_STEPS[1:])]
-    spans = ["1", *spans, f"{COUNT_STEPS[-1]:,} or more"]
+    spans = ["1", *spans, f"{COUNT_STEPS[-1]:,}+"]
     lines = [
         (span, amount(rules), share_bar(rules / facts.spread.by_count.sum()))
         for span, rules in zip(spans, facts.spread.by_count, strict=True)
@@ -145,7 +148,7 @@ def _best(facts: Facts) -> Element:
         )
     return _card(
         "The best rules",
-        tag("div", *choices, search, tag("output"), class_="controls"),
+        tag("div", *choices, tag("div", search, tag("output")), class_="controls"),
         tag("div", grid, class_="scroll tall"),
         note(scope + "."),
         id="rules",
@@ -246,7 +249,11 @@ def _io(stats: dict[str, Any]) -> Element:
     def pages(name: str, io: dict[str, Any]) -> list[str]:
         return [name, *(f"{io[k]['pages_read']:,} / {io[k]['pages_written']:,}" for k in _KINDS)]
 
-    lines = [pages(str(level["length"]), level["io"]) for level in stats["levels"][:_MOST_LEVELS]]
+    lines = [
+        pages(str(level["length"]), level["io"])
+        for level in stats["levels"][:_MOST_LEVELS]
+        if any(any(traffic.values()) for traffic in level["io"].values())
+    ]
     buffer = stats["buffer"]
     m1, m2 = (
         f"{size_text(buffer[f'{name}_peak'])} of {size_text(buffer[f'{name}_bytes'])}"
