@@ -95,8 +95,7 @@ def _print_score(out: "Console", classes: tuple[str, ...], confusion: "Confusion
     if totals[UNSEEN]:
         names[UNSEEN] = "(not in training)"
     table = [
-        [name, *(f"{confusion[k, guess]:,}" for guess in shown)]
-        + [counts_text(confusion[k, k], totals[k])]
+        [name, *(f"{confusion[k, j]:,}" for j in shown), counts_text(confusion[k, k], totals[k])]
         for k, name in names.items()
     ]
     if shown:

@@ -73,7 +73,8 @@ def _print_model(out: "Console", model: "Model", most: int) -> None:
     if model.is_vote:
         out.print(f"A vote of {rules}. Each one that matches a row adds its points to its class:")
     else:
-        out.print(f"A list of {rules}. The first that matches decides, and counts those rows:")
+        counted = "decides" if model.strategy == "list" else "matches"
+        out.print(f"A list of {rules}, with the rows that each {counted}. The first match decides:")
     table = []
     for place, (rule, text) in enumerate(zip(model.rules, model.texts, strict=True)):
         if place < most or place == size:

@@ -14,7 +14,7 @@ class Training(Options):
     strategy: str = option(
         "vote",
         one_of(*STRATEGIES),
-        "a weighted vote (the default, and the most accurate), a short decision list, or CBA's list",
+        "a weighted vote (default: the most accurate), a short decision list, or CBA's list",
         metavar="|".join(STRATEGIES),
     )
     max_rules: int | None = option(None, positive, "most rules in the model", metavar="N")

@@ -36,8 +36,8 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     values. The parameters are the options of the `train` command: `strategy` is "vote", "list" or
     "cba", and `categorical` and `discretize` name columns (those of an array are x0, x1, ...).
 
-    After `fit`, `rules_` lists the rules as text with the default rule last, and `model_` holds them
-    with their counts and points.
+    After `fit`, `rules_` lists the rules as text with the default rule last, and `model_` holds
+    them with their counts and points.
     """
 
     def __init__(

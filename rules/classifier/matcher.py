@@ -1,7 +1,7 @@
 """Applies a model to coded rows.
 
-Each item has a line of bits, one a rule, set if the rule accepts that item. The AND of a row's lines
-is the set of rules that match it, so a row costs one step for each column and 64 rules.
+Each item has a line of bits, one a rule, set if the rule accepts that item. The AND of a row's
+lines is the set of rules that match it, so a row costs one step for each column and 64 rules.
 """
 
 import math
@@ -64,9 +64,9 @@ class Matcher:
         return Decisions(rules, shares.max(axis=1)[rules], shares[rules[: rows * probabilities]])
 
     def count(self, batches: Iterable[tuple[Array, Array]]) -> Array:
-        """int64[rule, class], as `Rule.counts` defines it. Every row must have a class."""
+        """int64[2, rule, class]: the rows that each rule matches, and those it matches first."""
         index, first = self._index, first_items(self._model.schema.columns)[-2]
-        counts = np.zeros((len(index.labels), len(self._model.classes)), np.int64)
+        counts = np.zeros((2, len(index.labels), len(self._model.classes)), np.int64)
         for items, weights in batches:
             _count(index, items, weights, first, np.empty_like(index.every), counts)
         return counts
@@ -82,7 +82,8 @@ def _index_of(model: Model) -> _Index:
     firsts, width = first_items(columns), -(-len(rules) // 64) * 64
     every = np.arange(width) < len(rules)
     line_of = np.zeros(firsts[-1], np.int32)
-    unnamed, named = [], []
+    unnamed: list[Array] = []
+    named: list[Array] = []
     for line, (name, conditions) in enumerate(tests.items()):
         column = columns[at[name]]
         keys = _keys(column, column.values)
@@ -189,14 +190,13 @@ def _vote(index: _Index, items: Array, match: Array, room: Array, made: Decision
 def _count(
     index: _Index, items: Array, weights: Array, first_class: int, match: Array, counts: Array
 ) -> None:
+    """Every row has a class."""
     for row in range(len(items)):
         _match(index, items[row], match)
         label = items[row, -1] - first_class
-        if not len(index.start):
-            counts[_first(match), label] += weights[row]
-            continue
+        counts[1, _first(match), label] += weights[row]
         for word in range(len(match)):
             bits = match[word]
             while bits:
-                counts[word * 64 + lowest_bit(bits), label] += weights[row]
+                counts[0, word * 64 + lowest_bit(bits), label] += weights[row]
                 bits &= bits - 1

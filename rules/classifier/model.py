@@ -37,7 +37,10 @@ class Condition:
 
 @dataclass(frozen=True)
 class Rule:
-    """`counts` are training rows by class: those it matches in a vote, or decides in a list."""
+    """`counts` are the training rows that it matches, by class.
+
+    Under the strategy "list", and for CBA's default rule, they are only those that it decides.
+    """
 
     conditions: tuple[Condition, ...]
     label: int  # the place of its class
@@ -53,9 +56,9 @@ class Rule:
 class Model:
     """The last rule is the default rule, which has no condition.
 
-    In a list the first matching rule decides. In a vote each class has its `start` and the points of
-    its matching rules, and the first class with the most wins. A vote's rules fall by points, and
-    the deciding one is the winner's first match. Only the default class can win without one.
+    In a list the first matching rule decides. In a vote each class has its `start` and the points
+    of its matching rules, and the first class with the most wins. A vote's rules fall by points,
+    and the deciding one is the winner's first match. Only the default class can win without one.
     """
 
     strategy: str
@@ -97,9 +100,3 @@ class Model:
                 column = replace(column, cuts=cuts, values=labels(cuts))
             columns.append(column)
         return replace(self, schema=replace(self.schema, columns=(*columns, self.target)))
-
-
-def is_truth(column: Column) -> bool:
-    """Whether the column holds only true and false, which are then read in any letter case."""
-    spellings = [value.lower() for value in column.values]
-    return sorted(spellings) in (["false"], ["true"], ["false", "true"])

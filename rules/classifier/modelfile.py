@@ -18,7 +18,7 @@ _GLIMPSE = 4096  # bytes, in which a model file names its format
 
 
 def to_json(model: Model) -> str:
-    body = {
+    body: dict[str, Any] = {
         "strategy": model.strategy,
         "schema": model.schema.to_plain(),
         "start": model.start,
@@ -27,7 +27,7 @@ def to_json(model: Model) -> str:
             for rule in model.rules
         ],
     }
-    head = {"format": FORMAT, "version": VERSION, "sha256": _digest(body), **body}
+    head: dict[str, Any] = {"format": FORMAT, "version": VERSION, "sha256": _digest(body), **body}
     rules = ",\n".join(f"  {json.dumps(rule)}" for rule in head.pop("rules"))
     fields = "".join(f' "{key}": {json.dumps(value)},\n' for key, value in head.items())
     return f'{{\n{fields} "rules": [\n{rules}\n ]\n}}\n'

@@ -9,7 +9,7 @@ from ... import __version__
 from ...ingest.numbers import number_of
 from ...ingest.schema import Column
 from ..export.quoting import PMML_NAMESPACE, xml_attribute
-from .model import Condition, Model, is_truth
+from .model import Condition, Model
 
 
 def to_pmml(model: Model) -> str:
@@ -46,7 +46,8 @@ def _lines(model: Model) -> Iterator[str]:
     # The fractions settle ties as we do, whatever a reader's own way is.
     for place, (label, points) in enumerate(zip(labels, model.start, strict=False)):
         weight = points + (len(labels) - place) / (len(labels) + 1)
-        yield f'<SimpleRule id="start-{place + 1}" score={label} weight="{weight}"><True/></SimpleRule>'
+        yield f'<SimpleRule id="start-{place + 1}" score={label} weight="{weight}">'
+        yield "<True/></SimpleRule>"
     yield "</RuleSet>\n</RuleSetModel>\n</PMML>"
 
 
@@ -62,7 +63,7 @@ def _tests(column: Column, condition: Condition) -> list[str]:
         tests = [test(operator, bound) for operator, bound in bounds if bound is not None]
         return tests or [f'<SimplePredicate field={field} operator="isNotMissing"/>']
     values = condition.values
-    if is_truth(column):
+    if sorted(map(str.lower, column.values)) == ["false", "true"]:  # read in any letter case
         values = tuple(dict.fromkeys(f(values[0]) for f in (str, str.lower, str.title, str.upper)))
     return [_joined("or", [test("equal", number_of(v) if column.numeric else v) for v in values])]
 

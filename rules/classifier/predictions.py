@@ -15,7 +15,7 @@ from ...jit import Array
 from ...mining.layout import NO_ITEM
 from ...options.input import Format
 from ...progress import Progress
-from ..export.plain import _cell as csv_cell
+from ..export.plain import csv_cell
 from .matcher import Matcher
 from .model import Model
 

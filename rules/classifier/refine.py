@@ -1,6 +1,6 @@
 """Improves one rule by hill climbing: each step adds, moves or drops its best condition.
 
-Each row carries a gain and a mass, and a rule is judged by their sums over the rows that it matches.
+Each row has a gain and a mass, and a rule is judged by their sums over the rows that it matches.
 """
 
 import math
@@ -27,7 +27,6 @@ class Merit(NamedTuple):
     is_vote: bool
     caution: float
     charge: float  # for each unit of cost
-    max_length: int
 
 
 class Evidence(NamedTuple):
@@ -42,6 +41,7 @@ class _Room(NamedTuple):
     codes: Array
     starts: Array
     ordered: Array
+    max_length: int
     sums: Array  # float[slot, gain | mass], over the rows that pass the other columns' conditions
     used: Array  # int64[column]: the columns with a condition come first
     trial: Array  # bool[slot]: each column's best condition
@@ -49,13 +49,14 @@ class _Room(NamedTuple):
 
 
 class Climber:
-    def __init__(self, sample: Sample, merit: Merit) -> None:
+    def __init__(self, sample: Sample, merit: Merit, max_length: int | None) -> None:
         slots, columns = int(sample.starts[-1]), len(sample.sizes)
         self._merit = merit
         self._room = _Room(
             sample.codes,
             sample.starts,
             sample.ordered,
+            min(max_length or columns, columns),
             np.zeros((slots, 2)),
             np.zeros(columns, np.int64),
             np.zeros(slots, bool),
@@ -111,7 +112,7 @@ def _climb(room: _Room, merit: Merit, evidence: Evidence, draft: Draft) -> None:
         reached = _judge(merit, gain, mass, cost) if length else 0.0
         chosen, chosen_cost, best = -1, 0.0, reached * (1 + 1e-9)
         for column in evidence.columns:
-            if draft.costs[column] or length < merit.max_length:
+            if draft.costs[column] or length < room.max_length:
                 others = max(cost - draft.costs[column], 0.0)
                 _best_condition(room, merit, draft, column, others)
                 if room.found[0] > best:

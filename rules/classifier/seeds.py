@@ -1,7 +1,7 @@
 """Mines the sample with the engine, and finds the best mined rules for each row.
 
-The search keeps every rule that beats all its shorter versions, with no support threshold unless the
-strategy is CBA. Its length is bounded by the work that the table's shape allows.
+The search keeps every rule that beats all its shorter versions, with no support threshold unless
+the strategy is CBA. Its length is bounded by the work that the table's shape allows.
 """
 
 import itertools

@@ -1,44 +1,58 @@
-"""A model as one SQL CASE expression. A NULL meets no condition, as a missing cell meets none."""
+"""A model as one SQL CASE expression on a row's raw columns.
+
+A subquery reads each cell once, as RuleVault reads it, and works out the place of the class. A
+missing cell is NULL there, and so meets no condition.
+"""
 
 import itertools
+from dataclasses import replace
 
-from ...ingest.cells import text_of
-from ...ingest.numbers import number_of
+from ...ingest.discretize import labels
 from ...ingest.schema import Column
+from ..export.predicates import sql_cell, sql_conditions
 from ..export.quoting import sql_name, sql_string
-from .model import Condition, Model, Rule, is_truth
+from .model import Condition, Model
 
 _TERMS = 30  # in one bracket of a sum, as databases limit an expression's depth
-_EXACT_DIGITS = 15
 
 
 def to_sql(model: Model) -> str:
-    labels, features = list(map(sql_string, model.classes)), model.features
-    default = labels[model.rules[-1].label]
-    rules = [(rule, _antecedent(features, rule)) for rule in model.rules[:-1]]
-    if not rules:
-        return f"CASE WHEN 1 = 1 THEN {default} END\n"
-    if not model.is_vote:
-        cases = "".join(f"  WHEN {test} THEN {labels[rule.label]}\n" for rule, test in rules)
-        return f"CASE\n{cases}  ELSE {default}\nEND\n"
-
-    terms = [[str(points)] for points in model.start]
-    for rule, test in rules:
-        terms[rule.label].append(f"CASE WHEN {test} THEN {rule.points} ELSE 0 END")
-    scores, n = list(map(_sum, terms)), len(labels)
-    if n == 2:
-        return (
-            f"CASE WHEN\n  {scores[0]}\n>=\n  {scores[1]}\nTHEN {labels[0]} ELSE {labels[1]} END\n"
-        )
-    # GREATEST is not in every database. A score's remainder names its class, and settles ties.
+    features, markers = model.features, model.schema.markers
     taken = {name.casefold() for name in features}
-    score = next(name for k in itertools.count() if (name := "score" + "_" * k) not in taken)
-    votes = "\nUNION ALL\n".join(
-        f"SELECT {n - 1 - k} + {n} * CAST(\n  {each} AS BIGINT) AS {score}"
-        for k, each in enumerate(scores)
+    suffixes = ("_" * length for length in itertools.count(1))
+    suffix = next(s for s in suffixes if taken.isdisjoint(name + s for name in taken))
+    cells = {name: sql_name(name + suffix) for name in features}
+    tests = [
+        " AND ".join(_test(features[c.column], cells[c.column], c) for c in rule.conditions)
+        for rule in model.rules[:-1]
+    ]
+    place = str(model.rules[-1].label)
+    if tests:
+        read = (f"{sql_cell(features[name], markers)} AS {cell}" for name, cell in cells.items())
+        source = "(SELECT\n  " + ",\n  ".join(read) + "\n) AS cells"
+        place = f"(\n{(_vote if model.is_vote else _list)(model, tests, source)}\n)"
+    cases = "".join(f"  WHEN {k} THEN {sql_string(name)}\n" for k, name in enumerate(model.classes))
+    return f"CASE {place}\n{cases}END\n"
+
+
+def _list(model: Model, tests: list[str], source: str) -> str:
+    pairs = zip(tests, model.rules, strict=False)
+    cases = "".join(f"  WHEN {test} THEN {rule.label}\n" for test, rule in pairs)
+    return f"SELECT CASE\n{cases}  ELSE {model.rules[-1].label}\nEND FROM {source}"
+
+
+def _vote(model: Model, tests: list[str], source: str) -> str:
+    """The remainder of the highest score names its class, and gives a tie to the first."""
+    terms, n = [[str(points)] for points in model.start], len(model.classes)
+    for test, rule in zip(tests, model.rules, strict=False):
+        terms[rule.label].append(f"CASE WHEN {test} THEN {rule.points} ELSE 0 END")
+    scores = "".join(f"WHEN {k} THEN {_sum(each)}\n" for k, each in enumerate(terms))
+    places = ", ".join(f"({k})" for k in range(n))
+    return (
+        f"SELECT {n - 1} - MAX({n - 1} - place + {n} * CAST(CASE place\n{scores}END AS BIGINT))"
+        f" % {n}\nFROM {source},\n"
+        f"(WITH places(place) AS (VALUES {places}) SELECT place FROM places) AS classes"
     )
-    cases = "".join(f"  WHEN {n - 1 - k} THEN {label}\n" for k, label in enumerate(labels))
-    return f"CASE (SELECT MAX({score}) % {n} FROM (\n{votes}\n) AS votes)\n{cases}END\n"
 
 
 def _sum(terms: list[str]) -> str:
@@ -47,24 +61,10 @@ def _sum(terms: list[str]) -> str:
     return "(" + "\n  + ".join(terms) + ")"
 
 
-def _antecedent(features: dict[str, Column], rule: Rule) -> str:
-    return " AND ".join(_test(features[each.column], each) for each in rule.conditions)
-
-
-def _test(column: Column, condition: Condition) -> str:
-    name = sql_name(column.name)
-    if not condition.values:
-        bounds = ((">=", condition.low), ("<", condition.high))
-        tests = [f"{name} {sign} {_number(bound)}" for sign, bound in bounds if bound is not None]
-        return " AND ".join(tests) or f"{name} IS NOT NULL"
-    if is_truth(column):  # which a database may hold as text, as a boolean, or as 0 and 1
-        spellings = "'true', '1'" if condition.values[0].lower() == "true" else "'false', '0'"
-        return f"LOWER(CAST({name} AS VARCHAR)) IN ({spellings})"
-    values = [_number(number_of(v)) if column.numeric else sql_string(v) for v in condition.values]
-    return f"{name} = {values[0]}" if len(values) == 1 else f"{name} IN ({', '.join(values)})"
-
-
-def _number(value: float) -> str:
-    """An exponent makes a long literal a double, where it would be a decimal that rounds otherwise."""
-    text = text_of(value).replace("inf", "9e999")
-    return text + "e0" if len(text) > _EXACT_DIGITS and "e" not in text else text
+def _test(column: Column, cell: str, condition: Condition) -> str:
+    if condition.values:
+        tests = sql_conditions(replace(column, values=condition.values), cell)
+        return tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"
+    cuts = tuple(bound for bound in (condition.low, condition.high) if bound is not None)
+    tests = sql_conditions(replace(column, cuts=cuts, values=labels(cuts)), cell)
+    return tests[condition.low is not None] or f"{cell} IS NOT NULL"

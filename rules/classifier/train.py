@@ -4,6 +4,8 @@ import tempfile
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ...errors import UsageError
 from ...ingest.load import Loaded, load
 from ...ingest.source import default_layout
@@ -56,15 +58,16 @@ def train(
         else:
             rules, start = build_list(sample, seeds, training, progress), ()
         model = Model(training.strategy, schema, tuple(rules), start)
-        model = _counted(model, Matcher(model).count(stored_items(store, table)))
+        model = _counted(model, *Matcher(model).count(stored_items(store, table)))
     named = replace(schema, columns=(*sample.columns, model.target))
     return Trained(replace(model, schema=named).trimmed(), loaded, len(sample.labels))
 
 
-def _counted(model: Model, counts: Array) -> Model:
-    """A list's rule predicts the most frequent class among all the rows that it decides."""
+def _counted(model: Model, matched: Array, first: Array) -> Model:
+    """Outside a vote, a rule predicts the most frequent class among the rows that it counts."""
+    counts = {"vote": matched, "list": first, "cba": np.vstack([matched[:-1], first[-1]])}
     rules = (
         replace(rule, counts=tuple(row), label=rule.label if model.is_vote else row.index(max(row)))
-        for rule, row in zip(model.rules, counts.tolist(), strict=True)
+        for rule, row in zip(model.rules, counts[model.strategy].tolist(), strict=True)
     )
     return replace(model, rules=tuple(rules))

@@ -2,7 +2,8 @@
 
 Each round draws a row by how wrong the vote is about it, and looks for a rule for that row's class.
 It climbs from one of the row's mined rules, or from nothing, on a random half of the rows and a few
-of the columns. The rule is kept unless the other half disagrees, and boosting ends once it mostly does.
+of the columns. The rule is kept unless the other half disagrees. Once it mostly does, the vote has
+learnt all but the noise, and boosting ends.
 """
 
 import math
@@ -27,6 +28,7 @@ _SEEDS_A_ROW = 4
 _SEARCHED_ROWS = 4000  # at most about this many are drawn for a round, and half are searched
 _MEMORY = 50  # rounds, over which the share of refused rules is averaged
 _MOSTLY = 0.6
+_SURE = 0.05  # boosting also ends once no row's own class lacks this much probability
 
 
 def build_vote(
@@ -34,7 +36,7 @@ def build_vote(
 ) -> tuple[list[Rule], tuple[int, ...]]:
     """The rules with the default rule last, and each class's starting points."""
     chance, odds = np.random.default_rng(0), _Odds(sample)
-    climber = Climber(sample, Merit(True, _RIDGE, _CHARGE, training.max_length or 1 << 30))
+    climber = Climber(sample, Merit(True, _RIDGE, _CHARGE), training.max_length)
     best, everyone = seeds.cover(sample, _SEEDS_A_ROW), np.arange(len(sample.labels))
     rounds = min(max(_ROUNDS, _ROUNDS_A_CLASS * sample.classes), _MOST_ROUNDS)
     # A few rules must each go further than many would.
@@ -61,7 +63,7 @@ def build_vote(
         gained = round(rate * step * POINTS)
         is_kept = gained > 0 and gains[rows[lots[rows] >= 0.5]].sum() >= 0
         refused += (1 - is_kept - refused) / _MEMORY
-        if refused > _MOSTLY:
+        if refused > _MOSTLY or odds.is_sure():
             break
         if is_kept:
             key = sample.conditions(draft), label
@@ -89,6 +91,9 @@ class _Odds:
         errors = np.cumsum(1 - self._own[:among] / self._totals[:among])
         return min(int(errors.searchsorted(chance.random() * errors[-1])), among - 1)
 
+    def is_sure(self) -> bool:
+        return bool((self._own / self._totals).min() > 1 - _SURE)
+
     def derivatives(self, label: int) -> tuple[Array, Array]:
         shares = self._odds[label] / self._totals
         return (self._labels == label) - shares, np.maximum(shares * (1 - shares), 0)
@@ -106,7 +111,7 @@ class _Odds:
 
 
 def _some_rows(lots: Array, gains: Array, masses: Array) -> tuple[Array, Array]:
-    """Rows with a lot below a half. Those that matter little are thinned, and weighed up to match."""
+    """The rows with a lot below a half. Those that matter little are thinned and weighed up."""
     sizes = np.abs(gains)
     chances = np.minimum(sizes * (_SEARCHED_ROWS / max(sizes.sum(), 1e-9)), 1)
     rows = np.flatnonzero(2 * lots < chances)
