@@ -17,7 +17,6 @@ from .planner import Planner
 from .rows import Rows, Table
 
 _KINDS = ("tuples", "candidates", "rules")
-_M1_SHARE = {"confidence": Fraction(1, 2), "apriori": Fraction(3, 10), "families": Fraction(4, 5)}
 _WORTH_A_WORKER = 1 << 20  # bytes of the budget
 
 
@@ -49,8 +48,7 @@ def run(
     journal.restore()
     resumed = journal.place is not None
 
-    m1_share = engine.m1 or _M1_SHARE[algorithm]
-    with _pool(store, rows, engine, m1_share, progress) as pool:
+    with _pool(store, rows, engine, algorithm, progress) as pool:
         if algorithm == "apriori":
             from .apriori.miner import mine_apriori
 
@@ -70,13 +68,24 @@ def run(
     return Mined(journal.rules, journal.itemsets, stats | _figures(journal, pool))
 
 
-def _pool(store: PageStore, rows: Rows, engine: Engine, m1: Fraction, progress: Progress) -> Pool:
+def _pool(store: PageStore, rows: Rows, engine: Engine, algorithm: str, progress: Progress) -> Pool:
+    def budget(workers: int) -> Budget:
+        share = engine.m1 or _m1_share(algorithm, rows, engine.memory // workers)
+        return Budget.split(engine.memory, workers, share)
+
     if engine.cluster is not None:
-        return open_cluster(engine.cluster, store, engine.memory, engine.workers, m1, progress)
-    workers = engine.workers or (
-        1 if _is_small(rows) else max(1, min(engine.cores, engine.memory // _WORTH_A_WORKER))
-    )
-    return open_pool(store, Budget.split(engine.memory, workers, m1), progress)
+        return open_cluster(engine.cluster, store, budget, engine.workers, progress)
+    worthwhile = 1 if _is_small(rows) else min(engine.cores, engine.memory // _WORTH_A_WORKER)
+    return open_pool(store, budget(engine.workers or max(1, worthwhile)), progress)
+
+
+def _m1_share(algorithm: str, rows: Rows, memory: int) -> Fraction:
+    """Apriori's workers each want all the rows, and the families miner needs M2 only for output."""
+    if algorithm != "apriori":
+        return Fraction(4, 5) if algorithm == "families" else Fraction(1, 2)
+    count = rows.buckets[0].records
+    items = count * len(rows.cardinalities) if isinstance(rows, Table) else rows.contents.records
+    return min(max(Fraction(9 * (count + items), memory), Fraction(1, 5)), Fraction(1, 2))
 
 
 def _is_small(rows: Rows) -> bool:

@@ -10,11 +10,10 @@ import pkgutil
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
-from fractions import Fraction
 from typing import Any, TypeVar
 
 from distributed import Actor, Client
@@ -56,9 +55,8 @@ class ClusterPool(Pool):
         self,
         cluster: Any,
         store: PageStore,
-        memory: int,
+        budget: Callable[[int], Budget],
         most: int | None,
-        m1_share: Fraction,
         progress: Progress,
     ) -> None:
         self._client = _connect(cluster)
@@ -68,9 +66,9 @@ class ClusterPool(Pool):
         self._threads = ThreadPoolExecutor(most or 1024)
         try:
             workers = len(self._await_workers()[:most])
-            super().__init__(store, Budget.split(memory, workers, m1_share), progress)
+            super().__init__(store, budget(workers), progress)
             # The driver holds one parcel each way for each worker, and Dask copies them.
-            self._parcel_bytes = max(min(memory // (8 * workers), _LARGEST_PARCEL), 256 << 10)
+            self._parcel_bytes = max(min(self.budget.m2 // 4, _LARGEST_PARCEL), 256 << 10)
             self._fill_seats()
         except BaseException:
             self.close()

@@ -3,7 +3,6 @@
 import importlib.util
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from fractions import Fraction
 from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, Self, TypeVar
 
 from ..errors import UsageError
@@ -123,11 +122,14 @@ def open_pool(store: PageStore, budget: Budget, progress: Progress = silent) -> 
 
 
 def open_cluster(
-    cluster: Any, store: PageStore, memory: int, most: int | None, m1: Fraction, progress: Progress
+    cluster: Any, store: PageStore, budget: Callable[[int], Budget], most: int | None, progress: Progress
 ) -> Pool:
-    """The pool of a Dask client or a scheduler's address, using at `most` that many workers."""
+    """The pool of a Dask client or a scheduler's address, using at `most` that many workers.
+
+    `budget` is called with the number of workers.
+    """
     if importlib.util.find_spec("distributed") is None:
         raise UsageError('--cluster needs Dask; install the extra with `pip install ".[dask]"`.')
     from .cluster import ClusterPool
 
-    return ClusterPool(cluster, store, memory, most, m1, progress)
+    return ClusterPool(cluster, store, budget, most, progress)

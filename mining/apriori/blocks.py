@@ -1,131 +1,167 @@
 """The rows as Apriori scans them: T-blocks of ranked items, trimmed as the search narrows."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
 from ...jit import Array, kernel
-from ...storage import Bucket, BucketId, BufferManager
+from ...storage import Bucket, BufferManager
 from ..rows import TUPLES, RowBatch, Rows
 
 DROPPED = -1  # the rank of an item that can be in no rule
-_MAX_BLOCK_ITEMS = 1 << 21
-
-
-class StoredBlock(NamedTuple):
-    """One int32 bucket: the rows' starts, then their weights, then their items."""
-
-    rows: int
-    pages: Bucket
-
-    @property
-    def loaded_bytes(self) -> int:
-        return 2 * self.pages.nbytes
+_LARGEST_BLOCK = 32 << 20
+_BATCH_ITEMS = 1 << 19
 
 
 class TBlock(NamedTuple):
-    """Rows in order of weight, each with rising items, and the rows in which each item occurs."""
+    """Rows with rising items, and for each item the rows in which it occurs. All int32."""
 
     starts: Array
+    weights: Array  # equal ones are mostly adjacent
+    items: Array
+    present: Array  # the distinct items, rising
+    occurrence_starts: Array  # by place in `present`
+    occurrences: Array
+
+
+class StoredBlock(NamedTuple):
+    """A T-block's arrays, end to end in one bucket."""
+
+    ends: list[int]
+    pages: Bucket
+
+
+class _Ranked(NamedTuple):
+    lengths: Array
     weights: Array
     items: Array
-    occurrence_starts: Array
-    occurrences: Array
+
+
+def block_bytes(rows: int, items: int, ranks: int) -> int:
+    return 8 * (rows + items + min(items, ranks) + 1)
 
 
 def write_blocks(buffers: BufferManager, rows: Rows, ranks: Array) -> list[StoredBlock]:
     """Rank the input's items. A row with fewer than two that are frequent matches no rule."""
-    batches = rows.batches(buffers.store, min(buffers.m1.capacity // 24, _MAX_BLOCK_ITEMS))
-    blocks = (_write(buffers, ("ranked", n), batch, ranks, 2) for n, batch in enumerate(batches))
-    return [block for block in blocks if block.rows]
+    batches = rows.batches(buffers.store, min(buffers.m1.capacity // 96, _BATCH_ITEMS))
+    return _write(buffers, "ranked", (_ranked(batch, ranks, 2) for batch in batches), ranks)
 
 
 def trim(
-    buffers: BufferManager, block: StoredBlock, name: BucketId, alive: Array, shortest: int
-) -> StoredBlock:
+    buffers: BufferManager, blocks: Sequence[StoredBlock], name: str, alive: Array, shortest: int
+) -> list[StoredBlock]:
     """Drop the items that no node has, and then the rows that are too short for any candidate."""
-    with buffers.block([block.pages.whole()]) as raw:
-        starts, weights, items = _parts(block, raw)
-        batch = RowBatch(starts.astype(np.int64), items, weights.astype(np.int64), weights)
-        ranks = np.where(alive, np.arange(len(alive), dtype=np.int32), np.int32(DROPPED))
-        return _write(buffers, name, batch, ranks, shortest)
+    ranks = np.where(alive, np.arange(len(alive), dtype=np.int32), np.int32(DROPPED))
+
+    def trimmed(stored: StoredBlock) -> _Ranked:
+        with loaded(buffers, stored) as block:
+            starts, weights = block.starts.astype(np.int64), block.weights.astype(np.int64)
+            return _ranked(RowBatch(starts, block.items, weights, weights), ranks, shortest)
+
+    return _write(buffers, name, map(trimmed, blocks), ranks)
 
 
 @contextmanager
-def loaded(buffers: BufferManager, block: StoredBlock, ranks: int) -> Iterator[TBlock]:
-    with ExitStack() as stack:
-        starts, weights, items = _parts(
-            block, stack.enter_context(buffers.block([block.pages.whole()]))
-        )
-        occurrences = stack.enter_context(buffers.m1.array(items.shape, np.int32))
-        indexed = TBlock(starts, weights, items, np.zeros(ranks + 2, np.int32), occurrences)
-        _index(indexed)
-        yield indexed
+def loaded(buffers: BufferManager, block: StoredBlock) -> Iterator[TBlock]:
+    with buffers.block([block.pages.whole()]) as raw:
+        yield TBlock(*(raw[a:b] for a, b in zip([0, *block.ends], block.ends, strict=False)))
 
 
-def _parts(block: StoredBlock, raw: Array) -> tuple[Array, Array, Array]:
-    return (
-        raw[: block.rows + 1],
-        raw[block.rows + 1 : 2 * block.rows + 1],
-        raw[2 * block.rows + 1 :],
-    )
+@kernel
+def rows_with(block: TBlock, item: int) -> tuple[int, int]:
+    """The range of `occurrences` that lists an item's rows."""
+    low, high = 0, len(block.present)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if block.present[middle] < item else (low, middle)
+    if low == len(block.present) or block.present[low] != item:
+        return 0, 0
+    return block.occurrence_starts[low] + 0, block.occurrence_starts[low + 1] + 0
+
+
+def _ranked(batch: RowBatch, ranks: Array, shortest: int) -> _Ranked:
+    out = _Ranked(*np.empty((2, len(batch.weights)), np.int32), np.empty_like(batch.items))
+    kept = _rank(*batch[:3], np.argsort(batch.weights, kind="stable"), ranks, shortest, out)
+    return _Ranked(out.lengths[:kept], out.weights[:kept], out.items[: out.lengths[:kept].sum()])
 
 
 def _write(
-    buffers: BufferManager, name: BucketId, batch: RowBatch, ranks: Array, shortest: int
-) -> StoredBlock:
-    rows = len(batch.weights)
-    with buffers.m1.array((2 * rows + 1 + len(batch.items),), np.int32) as raw:
-        starts, weights, items = raw[: rows + 1], raw[rows + 1 : 2 * rows + 1], raw[2 * rows + 1 :]
-        order = np.argsort(batch.weights, kind="stable")
-        kept = _rank(*batch[:3], order, ranks, shortest, starts, weights, items)
-        writer = buffers.store.writer(TUPLES, 0, name, raw, scratch=True)
-        for part in starts[: kept + 1], weights[:kept], items[: starts[kept]]:
-            writer.append(part)
-    return StoredBlock(kept, writer.close())
+    buffers: BufferManager, name: str, parts: Iterable[_Ranked], ranks: Array
+) -> list[StoredBlock]:
+    """Fill each T-block as far as M1 allows: every one costs a walk of the whole trie."""
+    room, count = min(buffers.m1.capacity, _LARGEST_BLOCK), int(ranks.max()) + 1
+    blocks: list[StoredBlock] = []
+    waiting: list[_Ranked] = []
+    rows = items = 0
+
+    def flush() -> None:
+        with buffers.m1.hold(block_bytes(rows, items, count)):
+            lengths, weights, contents = map(np.concatenate, zip(*waiting, strict=True))
+            waiting.clear()
+            block = _indexed(lengths, weights, contents, count)
+            writer = buffers.store.writer(TUPLES, 0, (name, len(blocks)), contents, scratch=True)
+            for array in block:
+                writer.append(array)
+        blocks.append(StoredBlock(np.cumsum([*map(len, block)]).tolist(), writer.close()))
+
+    for part in parts:
+        if rows and block_bytes(rows + len(part.lengths), items + len(part.items), count) > room:
+            flush()
+            rows = items = 0
+        waiting.append(part)
+        rows, items = rows + len(part.lengths), items + len(part.items)
+    if rows:
+        flush()
+    return blocks
+
+
+def _indexed(lengths: Array, weights: Array, items: Array, ranks: int) -> TBlock:
+    starts = np.zeros(len(lengths) + 1, np.int32)
+    np.cumsum(lengths, out=starts[1:])
+    cursors, occurrences = np.zeros(ranks + 2, np.int32), np.empty_like(items)
+    _index(starts, items, cursors, occurrences)
+    present = np.flatnonzero(np.diff(cursors[:-1])).astype(np.int32)
+    return TBlock(starts, weights, items, present, cursors[np.append(present, ranks)], occurrences)
 
 
 @kernel
 def _rank(
-    old_starts: Array,
-    old_items: Array,
-    old_weights: Array,
+    starts: Array,
+    items: Array,
+    weights: Array,
     order: Array,
     ranks: Array,
     shortest: int,
-    starts: Array,
-    weights: Array,
-    items: Array,
+    out: _Ranked,
 ) -> int:
-    kept = starts[0] = 0
+    """Take the rows in `order`, and sort each one's ranks by insertion. Returns the rows kept."""
+    kept = start = 0
     for row in order:
-        start = stop = starts[kept]
-        for item in old_items[old_starts[row] : old_starts[row + 1]]:
+        stop = start
+        for item in items[starts[row] : starts[row + 1]]:
             if ranks[item] != DROPPED:
                 at = stop
-                while at > start and items[at - 1] > ranks[item]:
-                    items[at] = items[at - 1]
+                while at > start and out.items[at - 1] > ranks[item]:
+                    out.items[at] = out.items[at - 1]
                     at -= 1
-                items[at] = ranks[item]
+                out.items[at] = ranks[item]
                 stop += 1
         if stop - start >= shortest:
-            weights[kept] = old_weights[row]
-            kept += 1
-            starts[kept] = stop
+            out.lengths[kept], out.weights[kept] = stop - start, weights[row]
+            kept, start = kept + 1, stop
     return kept
 
 
 @kernel
-def _index(block: TBlock) -> None:
-    """A counting sort. Item i's rows are `occurrences[starts[i] : starts[i + 1]]`."""
-    cursors = block.occurrence_starts
-    for item in block.items:
+def _index(starts: Array, items: Array, cursors: Array, occurrences: Array) -> None:
+    """A counting sort, after which item i's rows are `occurrences[cursors[i] : cursors[i + 1]]`."""
+    for item in items:
         cursors[item + 2] += 1
     for item in range(2, len(cursors)):
         cursors[item] += cursors[item - 1]
-    for row in range(len(block.weights)):
-        for item in block.items[block.starts[row] : block.starts[row + 1]]:
-            block.occurrences[cursors[item + 1]] = row
+    for row in range(len(starts) - 1):
+        for item in items[starts[row] : starts[row + 1]]:
+            occurrences[cursors[item + 1]] = row
             cursors[item + 1] += 1

@@ -14,7 +14,7 @@ import numpy as np
 from ...jit import Array, kernel
 from ...jit.intrinsics import popcount, prefetch
 from ...storage import Buffer
-from .blocks import TBlock
+from .blocks import TBlock, rows_with
 from .trie import HEAD, LATER, NO_ROOT, ROOT, first_difference
 
 _MAX_WORDS = 256
@@ -58,7 +58,8 @@ def count_joins(
 @kernel
 def count_with_root(block: TBlock, root: int, counts: Array) -> None:
     """Add to `counts[item]` the rows that have both the item and the root."""
-    for row in block.occurrences[block.occurrence_starts[root] : block.occurrence_starts[root + 1]]:
+    low, high = rows_with(block, root)
+    for row in block.occurrences[low:high]:
         for item in block.items[block.starts[row] : block.starts[row + 1]]:
             counts[item] += block.weights[row]
 
@@ -76,7 +77,8 @@ def _count_pairs(
             first, stop = node, node + 1 + nodes[node, LATER]
             _number(columns, tips[first:stop], 1, 1)
         item, root, own = tips[node], nodes[node, ROOT], node - first + 1
-        rows = block.occurrences[block.occurrence_starts[item] : block.occurrence_starts[item + 1]]
+        low, high = rows_with(block, item)
+        rows = block.occurrences[low:high]
         for used, row in enumerate(rows):
             _fetch_ahead(block, rows, used)
             items = block.items[block.starts[row] : block.starts[row + 1]]
@@ -128,13 +130,10 @@ def _count_deeper(
             subtree, ends = nodes[start:stop], tips[start : stop + nodes[stop - 1, LATER]]
             lines = _assign_lines(subtree, ends, bitmaps.lines)
             item = nodes[start, HEAD]
-            rows = block.occurrences[
-                block.occurrence_starts[item] : block.occurrence_starts[item + 1]
-            ]
+            low, high = rows_with(block, item)
+            rows = block.occurrences[low:high]
             while len(rows):
-                words = min(len(bitmaps.weights), len(bitmaps.bits) // lines, len(rows))
-                if block.weights[rows[0]] == block.weights[rows[-1]]:
-                    words = min(words, (len(rows) + 63) // 64)
+                words = min(len(bitmaps.weights), len(bitmaps.bits) // lines)
                 rows = rows[_draw(block, rows, subtree[0], bitmaps, lines, words) :]
                 _walk(subtree, ends, bitmaps, lines, counters[at:])
             bitmaps.lines[item:] = 0

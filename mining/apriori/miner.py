@@ -1,7 +1,7 @@
 """Apriori's loop: each level is joined from the one above, counted in passes, and pruned."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
 
@@ -17,7 +17,7 @@ from ..rows import Rows, Table
 from ..tuples import merge_equal
 from .blocks import DROPPED, StoredBlock, trim, write_blocks
 from .judging import Filters
-from .tasks import Level, Output, grow, plant, settle
+from .tasks import PIECES_IN_M2, Level, Output, grow, plant, settle
 from .trie import COUNT, HEAD, NO_ROOT, ROOT
 
 _PIECES_A_WORKER = 12
@@ -32,6 +32,8 @@ def mine_apriori(
     """`foresee` is told each level's size before it is counted, and may refuse it."""
     frequent = np.flatnonzero(rows.item_counts >= goal.min_count)
     items = frequent[np.argsort(rows.item_counts[frequent], kind="stable")].astype(np.int32)
+    if not len(items):
+        return
     ranks = np.full(len(rows.item_counts), DROPPED, np.int32)
     ranks[items] = np.arange(len(items))
     if isinstance(rows, Table):
@@ -40,7 +42,7 @@ def mine_apriori(
 
     rooted = goal.consequents is not None or goal.compares_subsets
     tries = [False, True] if rooted and goal.itemsets else [rooted]
-    for is_rooted in tries if len(items) else []:
+    for is_rooted in tries:
         if journal.place is None or journal.place[0] <= is_rooted:
             trie = _Trie(pool, journal, rows, goal, items, is_rooted, is_rooted == rooted, blocks)
             trie.search(ranks, foresee)
@@ -56,6 +58,7 @@ class _Trie:
     rooted: bool
     gives_rules: bool
     blocks: list[StoredBlock]
+    _trimmed: list[Bucket] = field(default_factory=list)  # the blocks that only this trie has
 
     def search(self, ranks: Array, foresee: Callable[[int], None]) -> None:
         place = self.journal.place
@@ -91,7 +94,7 @@ class _Trie:
         scanned = sum(block.pages.records for block in self.blocks)
         is_small = sum(bucket.records for bucket in nodes) + scanned // 100 < _WORTH_SHARING
         workers = 1 if is_small else self.pool.budget.workers
-        piece_bytes = min(self.pool.budget.m2 // 12, _LARGEST_PIECE)
+        piece_bytes = min(self.pool.budget.m2 // PIECES_IN_M2, _LARGEST_PIECE)
         if workers > 1:
             piece_bytes = min(piece_bytes, max(size // (workers * _PIECES_A_WORKER), 4096))
         pieces = list(enumerate(grouped(nodes, piece_bytes)))
@@ -121,13 +124,10 @@ class _Trie:
         return joins, nodes
 
     def _trim(self, alive: Array, shortest: int) -> None:
-        tasks = [
-            Task(trim, block, ("trimmed", int(self.rooted), shortest, n), alive, shortest)
-            for n, block in enumerate(self.blocks)
-        ]
-        before, trimmed = self.blocks, self.pool.map("Trimming", tasks)
-        self.blocks = [block for block in trimmed if block.rows]
-        self.pool.store.drop(*(b.pages for b in before if b.pages.id[0] == "trimmed"))  # type: ignore[index]
+        name = f"trimmed {self.rooted} {shortest}"
+        self.blocks = self.pool.here(Task(trim, self.blocks, name, alive, shortest))
+        self.pool.store.drop(*self._trimmed)
+        self._trimmed = [block.pages for block in self.blocks]
 
     def _rule_length(self, length: int) -> int:
         return length if self.rooted else length - 1

@@ -7,14 +7,13 @@ import itertools
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...jit import Array, kernel
 from ...jit.intrinsics import prefetch
 from ...storage import Bucket, BufferManager, Extent, grouped
-from ..hashing import power_of_two
 from ..layout import LOW
 from .trie import ANTECEDENT_COUNT, BEST_ANTECEDENT_COUNT, BEST_COUNT, COUNT, HEAD, NO_ROOT, ROOT
 
@@ -51,37 +50,44 @@ class Subsets:
         self._spans: dict[int, list[list[int]]] = {}
         self.reserved = 0  # for the pieces that pass through
         nodes, node_bytes = sum(bucket.records for bucket in level), level[0].record_bytes
-        self._pieces = grouped(level, room // (node_bytes + 32) * node_bytes)
-        if not rooted and 8 * power_of_two(2 * nodes) <= room:
-            slots = stack.enter_context(buffers.m2.array((power_of_two(2 * nodes),)))
+        self._pieces = grouped(level, room // (node_bytes + 16) * node_bytes)
+        if not rooted and 10 * nodes + 8 <= room:
+            slots = stack.enter_context(buffers.m2.array((min(3 * nodes, room // 8),)))
             tables = (self._table(slots, seed) for seed in itertools.count())
             self._counts = next(table for table in tables if self._enter_counts(table, level))
         elif len(self._pieces) == 1:
             self._resident = stack.enter_context(self._load(self._pieces[0]))
         else:
-            self.reserved = room
+            self.reserved = room // 4
+            self._pieces = grouped(level, self.reserved // (node_bytes + 16) * node_bytes)
 
-    def look_up(self, children: Array, notes: Array) -> None:
-        """Fill `notes[child, k]` from the subset that lacks the child's k-th item.
+    def look_up(self, batches: Sequence[tuple[Array, Array]]) -> None:
+        """Take (children, notes) in order. `notes[child, k]` comes from the subset without item k.
 
         The note is the subset's count, or in a rooted trie the rows that violate it. There, each
         child's BEST columns also become the best of its subsets'.
         """
-        if self._counts:
-            _look_up_counts(self._counts, children, notes)
-            return
-        notes[:] = NOT_FOUND
-        if self._resident:
-            _look_up(*self._resident, children, notes)
-            return
-        lowest = children[0, ROOT : HEAD + 1].tolist()
-        highest = [int(children[-1, ROOT]), int(children[:, HEAD : HEAD + 2].max())]
+        for children, notes in batches:
+            if self._counts:
+                _look_up_counts(self._counts, children, notes)
+            else:
+                notes[:] = NOT_FOUND
+            if self._resident:
+                _look_up(*self._resident, children, notes)
+        if self.reserved:
+            self._pass_through(batches)
+
+    def _pass_through(self, batches: Sequence[tuple[Array, Array]]) -> None:
+        """A subset starts with its child's first or second item, which rules out many pieces."""
+        lowest = batches[0][0][0, ROOT : HEAD + 1].tolist()
+        highest = max([children[-1, ROOT], children[:, HEAD + 1].max()] for children, _ in batches)
         for number, extents in enumerate(self._pieces):
             first, last = self._spans.get(number, (lowest, highest))
             if first <= highest and last >= lowest:
                 with self._load(extents) as (table, nodes):
                     self._spans[number] = nodes[[0, -1], ROOT : HEAD + 1].tolist()
-                    _look_up(table, nodes, children, notes)
+                    for children, notes in batches:
+                        _look_up(table, nodes, children, notes)
 
     def _table(self, slots: Array, seed: int) -> _Table:
         slots[:] = 0
@@ -101,7 +107,7 @@ class Subsets:
         m2 = self._buffers.m2
         with (
             self._buffers.block(extents, m2) as nodes,
-            m2.array((power_of_two(2 * len(nodes)),)) as slots,
+            m2.array((2 * len(nodes),)) as slots,
         ):
             table = self._table(slots, 0)
             _enter(table, nodes, False)
@@ -117,16 +123,26 @@ def _hash(table: _Table, node: Array) -> int:
 
 
 @kernel
+def _home(slots: Array, mixed: int) -> Any:
+    return np.uint64((mixed & LOW) * len(slots) >> 32)
+
+
+@kernel
+def _next(slots: Array, slot: Any) -> Any:
+    return slot + np.uint64(1) if slot < len(slots) - 1 else np.uint64(0)
+
+
+@kernel
 def _enter(table: _Table, nodes: Array, counts: bool) -> bool:
     """Enter counts or indices from 1. Returns whether no node's search meets its own hash early."""
-    slots, last, unambiguous = table.slots, len(table.slots) - 1, True
+    slots, unambiguous = table.slots, True
     for node in range(len(nodes)):
-        prefetch(slots, _hash(table, nodes[min(node + 2 * _AHEAD, len(nodes) - 1)]) & last)
+        prefetch(slots, _home(slots, _hash(table, nodes[min(node + 2 * _AHEAD, len(nodes) - 1)])))
         mixed = _hash(table, nodes[node])
-        slot = mixed & last
+        slot = _home(slots, mixed)
         while slots[slot]:
             unambiguous &= (slots[slot] ^ mixed) & ~LOW != 0
-            slot = (slot + 1) & last
+            slot = _next(slots, slot)
         slots[slot] = mixed & ~LOW | (nodes[node, COUNT] if counts else node + 1)
     return unambiguous
 
@@ -136,43 +152,43 @@ def _prefetch_subsets(table: _Table, children: Array, row: int) -> None:
     child = children[min(row + _AHEAD, len(children) - 1)]
     whole = _hash(table, child)
     for item in child[HEAD:]:
-        prefetch(table.slots, (whole ^ table.shares[0, np.uint32(item)]) & (len(table.slots) - 1))
+        prefetch(table.slots, _home(table.slots, whole ^ table.shares[0, np.uint32(item)]))
 
 
 @kernel
 def _look_up_counts(table: _Table, children: Array, notes: Array) -> None:
-    slots, last = table.slots, np.uint64(len(table.slots) - 1)
+    slots = table.slots
     for row in range(len(children)):
         _prefetch_subsets(table, children, row)
         whole, path = _hash(table, children[row]), children[row, HEAD:]
         for lacking in range(len(path)):
             mixed = whole ^ table.shares[0, np.uint32(path[lacking])]
-            slot = np.uint64(mixed) & last
+            slot = _home(slots, mixed)
             while (slots[slot] ^ mixed) & ~LOW:
-                slot = (slot + np.uint64(1)) & last
+                slot = _next(slots, slot)
             notes[row, lacking] = slots[slot] & LOW
 
 
 @kernel
 def _look_up(table: _Table, nodes: Array, children: Array, notes: Array) -> None:
-    slots, last = table.slots, len(table.slots) - 1
+    slots = table.slots
     lowest, highest = _opening(nodes[0], HEAD), _opening(nodes[-1], HEAD)
     for row in range(len(children)):
         child = children[row]
-        if _opening(child, HEAD) > highest or _opening(child, HEAD + 1) < lowest:
+        first, second = _opening(child, HEAD), _opening(child, HEAD + 1)
+        if not (lowest <= first <= highest or lowest <= second <= highest):
             continue
-        _prefetch_subsets(table, children, row)
         whole = _hash(table, child)
-        for lacking in range(notes.shape[1]):
+        for lacking in range(notes.shape[1] if lowest <= first <= highest else 1):
             mixed = whole ^ table.shares[0, child[HEAD + lacking]]
-            slot = mixed & last
+            slot = _home(slots, mixed)
             while slots[slot]:
                 if not (slots[slot] ^ mixed) & ~LOW:
                     subset = nodes[(slots[slot] & LOW) - 1]
                     if _is_without(subset, child, HEAD + lacking):
                         notes[row, lacking] = _note(subset, child)
                         break
-                slot = (slot + 1) & last
+                slot = _next(slots, slot)
 
 
 @kernel

@@ -31,6 +31,7 @@ from .trie import (
     mark_alive,
 )
 
+PIECES_IN_M2 = 12  # a piece of the level above takes at most one of these shares
 _CACHED_BYTES = 2 << 20
 _LARGEST_BATCH = 8 << 20
 _EVERY_ITEMSET = Bar(0, 1, 1)
@@ -112,10 +113,16 @@ def grow(
         )
         subsets = None
         if level.looks_up:
-            subsets = Subsets(buffers, stack, above, level.rooted, len(level.items), m2.free // 2)
-        room = m2.free - (subsets.reserved if subsets else 0)
+            subsets = Subsets(
+                buffers, stack, above, level.rooted, len(level.items), m2.free * 3 // 5
+            )
+        # A level that passes through M2 does so once for each brood, so broods are then large.
+        reserved = subsets.reserved if subsets else 0
+        brood_bytes = (m2.free - reserved) // 2 if reserved else 0
+        room = m2.free - reserved - brood_bytes - m2.capacity // PIECES_IN_M2
         most_counters = (min(room // 2, _CACHED_BYTES) if passes.resident else room // 2) // 8
-        batch = _batch_size(buffers, level, room // 4)
+        batch = _batch_size(buffers, level, room // 3)
+        brood = _Brood(buffers, level, subsets, brood_bytes, output)
         for number, extents in share:
             with _with_tips(buffers, extents) as (nodes, tips):
                 for start, stop in _runs(nodes[:, LATER], most_counters):
@@ -125,17 +132,11 @@ def grow(
                         for block in passes:
                             count_joins(block, some, its_tips, bitmaps, counters)
                         output.candidates += len(counters)
-                        for at, children in _children(
-                            buffers, level, some, its_tips, counters, batch
-                        ):
-                            with m2.array((len(children), level.length), np.int32) as notes:
-                                if subsets:
-                                    subsets.look_up(children, notes)
-                                settle(
-                                    buffers, level, (number, start + at), children, notes, output
-                                )
+                        for at, children in _children(level, some, its_tips, counters, batch):
+                            brood.add((number, start + at), children)
             if output.written > level.max_bytes:
                 break
+        brood.flush()
     return output
 
 
@@ -184,21 +185,51 @@ def settle(
         mark_alive(nodes, output.alive)
 
 
+class _Brood:
+    """New nodes that wait in M2, up to `max_bytes` of them, for their subsets to be looked up."""
+
+    def __init__(
+        self,
+        buffers: BufferManager,
+        level: Level,
+        subsets: Subsets | None,
+        max_bytes: int,
+        output: Output,
+    ) -> None:
+        self._buffers, self._level, self._subsets, self._output = buffers, level, subsets, output
+        self._max_bytes, self._bytes = max_bytes, 0
+        self._waiting: dict[tuple[int, ...], tuple[Array, Array]] = {}
+
+    def add(self, name: tuple[int, ...], nodes: Array) -> None:
+        notes = np.empty((len(nodes), self._level.length), np.int32)
+        self._buffers.m2.take(nodes.nbytes + notes.nbytes)
+        self._bytes += nodes.nbytes + notes.nbytes
+        self._waiting[name] = nodes, notes
+        if self._bytes >= self._max_bytes:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._subsets and self._waiting:
+            self._subsets.look_up(list(self._waiting.values()))
+        for name, (nodes, notes) in self._waiting.items():
+            settle(self._buffers, self._level, name, nodes, notes, self._output)
+        self._buffers.m2.give_back(self._bytes)
+        self._waiting, self._bytes = {}, 0
+
+
 class _Passes:
     """Each iteration is a pass over the T-blocks. They are read once if M1 holds them all."""
 
     def __init__(self, buffers: BufferManager, stack: ExitStack, level: Level) -> None:
-        self._buffers, self._level = buffers, level
-        self.resident = sum(block.loaded_bytes for block in level.blocks) <= buffers.m1.free
+        self._buffers, self._blocks = buffers, level.blocks
+        self.resident = sum(block.pages.nbytes for block in level.blocks) <= buffers.m1.free
         kept = level.blocks if self.resident else []
-        self._kept = [
-            stack.enter_context(loaded(buffers, block, len(level.items))) for block in kept
-        ]
+        self._kept = [stack.enter_context(loaded(buffers, block)) for block in kept]
 
     def __iter__(self) -> Iterator[TBlock]:
         yield from self._kept
-        for stored in [] if self.resident else self._level.blocks:
-            with loaded(self._buffers, stored, len(self._level.items)) as block:
+        for stored in [] if self.resident else self._blocks:
+            with loaded(self._buffers, stored) as block:
                 yield block
 
 
@@ -214,18 +245,16 @@ def _with_tips(buffers: BufferManager, extents: list[Extent]) -> Iterator[tuple[
 
 
 def _children(
-    buffers: BufferManager, level: Level, nodes: Array, tips: Array, counters: Array, batch: int
+    level: Level, nodes: Array, tips: Array, counters: Array, batch: int
 ) -> Iterator[tuple[int, Array]]:
-    """The frequent joins in M2, about `batch` at a time, each with the index of the first parent."""
+    """The frequent joins, about `batch` at a time, each with the index of the first parent."""
     frequent = np.empty(len(nodes), np.int64)
     count_frequent(nodes, counters, level.bar.min_count, frequent)
     for start, stop in _runs(frequent, batch):
-        with buffers.m2.array(
-            (int(frequent[start:stop].sum()), HEAD + level.length), np.int32
-        ) as out:
-            mine = counters[nodes[:start, LATER].sum() :]
-            join(nodes[start:stop], tips[start:], mine, frequent[start:], level.bar.min_count, out)
-            yield start, out
+        out = np.empty((frequent[start:stop].sum(), HEAD + level.length), np.int32)
+        mine = counters[nodes[:start, LATER].sum() :]
+        join(nodes[start:stop], tips[start:], mine, frequent[start:], level.bar.min_count, out)
+        yield start, out
 
 
 def _runs(sizes: Array, most: int) -> Iterator[tuple[int, int]]:
