@@ -17,6 +17,7 @@ _METHODS = {
     "entropy": "entropy",
     "width": "equal width",
     "frequency": "equal frequency",
+    "midpoints": "equal frequency",
     "srikant": "equi-depth",
     "cuts": "given cuts",
 }

@@ -1,7 +1,7 @@
 """The record of what was read, from which the summary is printed."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +17,7 @@ class Account:
     weight: str | None = None  # these three are columns, as the source names them
     id_column: str | None = None
     item_column: str | None = None
+    ignored: list[str] = field(default_factory=list)  # the columns that the user left out
     missing: list[str] = field(default_factory=list)  # the cells that mean missing
     rows_read: int = 0
     rows: int = 0  # stored rows or baskets
@@ -29,16 +30,15 @@ class Account:
         """`remedy` is the option that keeps the column."""
         self.left_out.append({"column": column, "reason": reason, "remedy": remedy})
 
-    def note_case_twins(self, where: str, values: Iterable[str]) -> None:
-        first: dict[str, str] = {}
+    def note_twins(self, subject: str, values: Iterable[str], form: Callable[[str], Any]) -> None:
+        """Point out values that have one form, as a slip of typing may have parted them."""
+        first: dict[Any, str] = {}
         twins: dict[str, None] = {}
         for value in values:
-            if (other := first.setdefault(value.casefold(), value)) != value:
+            if (other := first.setdefault(form(value), value)) != value:
                 twins |= {other: None, value: None}
         if twins:
-            self.notes.append(
-                f"{where} that differ only in letter case stay distinct: {listing(list(twins))}."
-            )
+            self.notes.append(f"{subject} stay distinct: {listing(list(twins))}.")
 
     def to_plain(self) -> dict[str, Any]:
         plain = {name: value for name, value in vars(self).items() if name != "progress"}

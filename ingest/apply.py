@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,12 +18,12 @@ from . import names as naming
 from .account import Account
 from .baskets import row_batch
 from .cells import Cells, Words, cells_of, view
-from .chunks import blank_rows, take_numbers, weights_of
+from .chunks import batch_weights, spacing_rows, take_numbers
 from .coder import Coder, first_items
 from .frame import Frame
 from .lists import read_lists
 from .longform import gather
-from .numbers import NOT_AVAILABLE
+from .numbers import NOT_AVAILABLE, is_number
 from .schema import Schema
 from .source import default_layout, markers_of, opened
 from .texts import Dictionary, Texts, starts_of
@@ -77,17 +77,26 @@ def apply_schema(
     A batch is a few MB, whatever `memory` is.
     """
     missing = Words({*schema.markers, *markers_of(options)})
-    layout = options.layout or ("table" if schema.columns else default_layout(source, options))
-    if schema.columns and layout != "table":
-        raise UsageError("These rules are about a table's columns, so leave out --layout.")
-    if not schema.columns and options.layout == "table":
+    account = Account(layout=_layout(source, options, schema))
+    with opened(source, options, account, schema) as frame:
+        names = ("weight", "id_column", "item_column") if account.layout == "long" else ("weight",)
+        for name in names:
+            column = schema.options.get(name)
+            if column and not getattr(options, name) and naming.matches(column, frame.names):
+                options = replace(options, **{name: column})
+        code = _table if schema.columns else _baskets
+        yield from code(frame, options, schema, missing, account)
+
+
+def _layout(source: Any, options: Format, schema: Schema) -> str:
+    if schema.columns:
+        if options.layout not in (None, "table"):
+            raise UsageError("These rules are about a table's columns, so leave out --layout.")
+        return "table"
+    if options.layout == "table":
         raise UsageError("These rules are about baskets, so give --layout baskets, long or onehot.")
-    account = Account(layout="baskets" if layout == "table" and not schema.columns else layout)
-    with opened(source, options, account, schema.source_columns) as frame:
-        if schema.columns:
-            yield from _table(frame, options, schema, missing, account)
-        else:
-            yield from _baskets(frame, options, schema, missing, account)
+    layout = options.layout or default_layout(source, options)
+    return (schema.options.get("layout") or "baskets") if layout == "table" else layout
 
 
 def _is_nameless(names: Sequence[str]) -> bool:
@@ -100,6 +109,9 @@ def _table(
     places, firsts = _places(frame, schema, account), first_items(schema.columns)
     coders = [Coder(column, missing) for column in schema.columns]
     weight = None if options.weight is None else frame.find(options.weight)
+    target = len(places) - 1 if schema.has_class else None
+    # A marker such as -999 is text, so it rules out cutting a frame's numbers as they are.
+    unmarked = not any(map(is_number, [*schema.markers, *options.missing]))
     for piece in frame.pieces:
         batch = piece().rename_columns(frame.names)
         items = np.full((len(places), batch.num_rows), NO_ITEM, np.int32)
@@ -108,33 +120,33 @@ def _table(
             if at is None:
                 continue
             array, coder = batch.column(at), coders[index]
-            is_class = schema.has_class and index == len(places) - 1
-            plain = not is_class and len(schema.markers) == 2 and not options.missing
-            if plain and schema.columns[index].cuts and array.type in (pa.float64(), pa.int64()):
-                found = coder.intervals(_floats(array))
-                items[index] = np.where(found == NO_ITEM, NO_ITEM, found + firsts[index])
-                continue
-            read[index] = cells = cells_of(array, frame.names[at])
-            found = coder.places(cells.values, _mark(array, frame, options))
-            items[index] = np.where(found == NO_ITEM, NO_ITEM, found + firsts[index])[cells.codes]
-        weights = np.ones(batch.num_rows, np.int64)
-        if weight is not None:
-            weights = weights_of(cells_of(batch.column(weight)), missing, options.decimal)
+            is_cut = schema.columns[index].cuts is not None and index != target
+            if is_cut and unmarked and array.type in (pa.float64(), pa.int64()):
+                items[index] = _items(coder.intervals(_floats(array)), firsts[index])
+            else:
+                read[at] = values, codes = cells_of(array, frame.names[at])
+                found = coder.places(values, _mark(array, frame, options, schema))
+                items[index] = _items(found, firsts[index]).take(codes)
+        weights = batch_weights(batch, weight, missing, options.decimal)
         usable, classes = weights > 0, None
-        if schema.has_class and places[-1] is not None:
-            classes = _classes(read[len(places) - 1], schema.columns[-1].numeric, missing)
+        if target is not None and (at := places[target]) is not None:
+            classes = _classes(read[at], schema.columns[-1].numeric, missing)
             usable &= (np.diff(classes.values.offsets) > 0)[classes.codes]
-        elif len(read) == len(places) and (blank := blank_rows(list(read.values()))) is not None:
+        elif (blank := spacing_rows(frame, batch, read)) is not None:
             usable &= ~blank
         numbers = take_numbers(batch.num_rows, account)
         yield Applied(batch, np.ascontiguousarray(items.T), classes, weights, numbers, usable)
 
 
-def _mark(array: Any, frame: Frame, options: Format) -> str | None:
+def _items(places: Array, first: int) -> Array:
+    return np.where(places == NO_ITEM, NO_ITEM, places + first)
+
+
+def _mark(array: Any, frame: Frame, options: Format, schema: Schema) -> str | None:
     """The decimal mark of a source's column, or None if it may be that of the schema."""
     if pa.types.is_floating(array.type) or pa.types.is_decimal(array.type):
         return "."
-    return options.decimal or ("." if frame.delimiter == "," else None)
+    return options.decimal or ("." if frame.delimiter == "," != schema.delimiter else None)
 
 
 def _floats(array: Any) -> Array:
@@ -209,7 +221,7 @@ def _baskets(
                 rows = row_batch(owners, items, ones, numbers)
                 yield Applied(None, None, None, ones, numbers, ones > 0, rows)
         return
-    ignore = [name for name in getattr(options, "ignore", ()) if naming.matches(name, frame.names)]
+    ignore = [name for name in schema.options.get("ignored", ()) if name in frame.names]
     for cells, owners, weights, numbers, blank, batch in read_lists(
         frame, options, ignore, missing, account
     ):

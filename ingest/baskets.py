@@ -16,6 +16,7 @@ from .frame import Frame
 from .limits import check_dictionary, check_rows
 from .lists import read_lists
 from .longform import gather
+from .names import folded
 from .numbers import ordered
 from .profile import sorted_distinct
 from .schema import Schema
@@ -70,7 +71,8 @@ def load_baskets(
     if not known.size:
         raise UsageError(f"There are no items in {account.source}; give baskets that have some.")
     products = ordered(known.values().to_list())
-    account.note_case_twins("Items", products)
+    worded = (product for product in products if not product.isdigit())
+    account.note_twins("Items that differ only in letter case or spacing", worded, folded)
     final = np.full(known.size + 1, NO_ITEM)  # its last entry is where NO_ITEM itself leads
     final[known.find(Texts.of(products))] = np.arange(known.size)
     rows = _store(spool, final, store, account)

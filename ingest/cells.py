@@ -18,7 +18,7 @@ class Cells(NamedTuple):
     values: Texts
     codes: Array
 
-    def where(self, chosen: Array) -> "Cells":
+    def where(self, chosen: Array | slice) -> "Cells":
         """Some of the cells, with only the values that they have."""
         codes = self.codes[chosen]
         used = np.bincount(codes, minlength=self.values.size) > 0
@@ -42,10 +42,10 @@ def cells_of(array: Any, name: str = "") -> Cells:
         return tidied(Texts.from_arrow(array))
     import pyarrow.compute as pc
 
+    if pa.types.is_dictionary(array.type):
+        return _of_dictionary(array, name)
     try:
-        if pa.types.is_dictionary(array.type) or pa.types.is_null(array.type):
-            array = pc.cast(array, getattr(array.type, "value_type", pa.string()))
-        if array.type in (pa.string_view(), pa.binary_view()):
+        if array.type in (pa.null(), pa.string_view(), pa.binary_view()):
             array = pc.cast(array, pa.string())
         if isinstance(array, pa.ExtensionArray) or pa.types.is_float16(array.type):
             array = Texts.of(map(text_of, array.to_pylist())).to_arrow()
@@ -57,6 +57,15 @@ def cells_of(array: Any, name: str = "") -> Cells:
             "out with --ignore, or give --layout baskets if it lists items."
         ) from None
     return Cells(values, codes[view(encoded.indices, np.int32)])
+
+
+def _of_dictionary(array: Any, name: str) -> Cells:
+    declared, values = cells_of(array.dictionary, name), Dictionary(Texts.of([""]))
+    codes = values.add(declared.values)[declared.codes]
+    present = view(array.is_valid().cast(pa.uint8()), np.bool_)
+    cells = np.zeros(len(array), np.int32)
+    cells[present] = codes[view(array.indices.cast(pa.int64()), np.int64)[present]]
+    return Cells(values.values(), cells).where(slice(None))
 
 
 def tidied(texts: Texts) -> Cells:

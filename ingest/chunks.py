@@ -1,7 +1,8 @@
 """A table's rows, a batch at a time: which of them count, and where they wait to be coded."""
 
+import itertools
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,14 +11,15 @@ from ..jit import Array
 from ..mining.layout import MAX_ROWS
 from ..storage import PageStore
 from .account import Account
-from .cells import Cells, Words
+from .cells import Cells, Words, cells_of
+from .frame import Frame
 from .limits import check_rows
 from .numbers import parse
 from .spool import Spool
 from .texts import Dictionary, Texts
 
-GROUP_VALUES = 1 << 16
-_GROUP_BYTES = 4 << 20
+GROUP_VALUES = 1 << 11
+_GROUP_BYTES = 1 << 20
 
 
 class Chunk(NamedTuple):
@@ -47,15 +49,31 @@ def rows_with(words: Words, cells: Cells) -> Array | None:
     return found[cells.codes] if found.any() else None
 
 
-def blank_rows(columns: list[Cells]) -> Array | None:
-    """bool[row], or None if some column has no empty cell."""
+def blank_rows(columns: Iterable[Cells]) -> Array | None:
+    """bool[row], or None if no row is blank. Most often only one column is looked at."""
     blank = None
     for values, codes in columns:
         empty = np.diff(values.offsets) == 0
         if not empty.any():
             return None
         blank = empty[codes] if blank is None else blank & empty[codes]
+        if not blank.any():
+            return None
     return blank
+
+
+def spacing_rows(frame: Frame, batch: Any, read: dict[int, Cells]) -> Array | None:
+    """The rows of a file or a sheet with nothing in any column. `read` has some columns already."""
+    if not frame.skips_blank:
+        return None
+    others = (cells_of(batch.column(at)) for at in range(batch.num_columns) if at not in read)
+    return blank_rows(itertools.chain(read.values(), others))
+
+
+def batch_weights(batch: Any, column: int | None, missing: Words, mark: str | None) -> Array:
+    if column is None:
+        return np.ones(batch.num_rows, np.int64)
+    return weights_of(cells_of(batch.column(column), batch.schema.names[column]), missing, mark)
 
 
 def weights_of(cells: Cells, missing: Words, mark: str | None) -> Array:
@@ -104,21 +122,22 @@ class Stage:
         return Texts(offsets.view(np.int32), data), counts.view(np.int32)
 
     def groups(self, column: int) -> Iterator[tuple[Texts, Array]]:
-        """As `counted`, with chunks merged. A column of few values has only one group."""
+        """As `counted`, with the chunks that have few values merged. A value may recur."""
         merged, weights = Dictionary(), np.zeros(0, np.int64)
         for chunk in range(self.chunks):
             values, counts = self.counted(chunk, column)
-            if self.chunks == 1:
+            if self.chunks == 1 or values.size > GROUP_VALUES:
                 yield values, counts
-                return
+                continue
             codes = merged.add(values)
             if merged.size > len(weights):
                 weights = np.append(weights, np.zeros(merged.size - len(weights), np.int64))
             weights[codes] += counts
-            full = merged.size > GROUP_VALUES or merged.text_bytes > _GROUP_BYTES
-            if full or chunk == self.chunks - 1:
+            if merged.size > GROUP_VALUES or merged.text_bytes > _GROUP_BYTES:
                 yield merged.values(), weights
                 merged, weights = Dictionary(), np.zeros(0, np.int64)
+        if merged.size:
+            yield merged.values(), weights
 
     def cells(self, chunk: int, column: int) -> Cells:
         values, _ = self.counted(chunk, column)

@@ -1,6 +1,7 @@
 """From a cell's text to its item, by a column of the schema. Loading and prediction share this."""
 
 import functools
+import itertools
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from ..jit import Array
 from ..mining.layout import NO_ITEM
 from .cells import Words
-from .numbers import parse, with_point
+from .numbers import leading_zeros, parse, with_point
 from .schema import Column
 from .texts import UNKNOWN, Dictionary, Texts
 
@@ -24,15 +25,21 @@ class Coder:
 
     def places(self, values: Texts, mark: str | None = None) -> Array:
         """int32[value]. `mark` is the decimal mark of the values, if not the column's."""
-        column, mark = self._column, mark or self._column.decimal
-        if column.cuts is not None:
-            places = self.intervals(_numbers(values, mark))
-        else:
-            places = self._known(mark).find(values)
-            unknown = places == UNKNOWN
-            if unknown.any():
-                places[unknown] = self._respelled(values.where(unknown), mark)
-        places[self._missing.among(values)] = NO_ITEM
+        mark = mark or self._column.decimal
+        missing = self._missing.among(values)
+        if missing.any():
+            places = np.full(values.size, NO_ITEM, np.int32)
+            places[~missing] = self._places(values.where(~missing), mark)
+            return places
+        return self._places(values, mark)
+
+    def _places(self, values: Texts, mark: str) -> Array:
+        if self._column.cuts is not None:
+            return self.intervals(_numbers(values, mark))
+        places = self._known(mark).find(values)
+        unknown = places == UNKNOWN
+        if unknown.any():
+            places[unknown] = self._respelled(values.where(unknown), mark)
         return places
 
     def intervals(self, numbers: Array) -> Array:
@@ -60,7 +67,8 @@ class Coder:
         if self._column.numeric:
             known, numbers = self._as_numbers, _numbers(values, mark)
             at = np.minimum(np.searchsorted(known, numbers), len(known) - 1)
-            return np.where(known[at] == numbers, at, NO_ITEM)
+            same = (known[at] == numbers) & (np.abs(numbers) < 2**53) & ~leading_zeros(values)
+            return np.where(same, at, NO_ITEM)
         if len(self._column.values) > len(_TRUTHS):
             return np.full(values.size, NO_ITEM)
         known_truths = _truths(self._column.values)
@@ -76,13 +84,16 @@ def _truths(values: Sequence[str]) -> dict[str, int]:
 
 
 def _numbers(values: Texts, mark: str) -> Array:
-    """A value that is no number with the expected mark may be one with the other."""
+    """Other data may have the other decimal mark, which then reads more of its values."""
     numbers = parse(values, mark)
-    if (failed := np.isnan(numbers)).any():
-        numbers[failed] = parse(values.where(failed), "," if mark == "." else ".")
+    failed = np.isnan(numbers)
+    other = "," if mark == "." else "."
+    if failed.any() and not np.isnan(parse(values.where(failed), other)).all():
+        second = parse(values, other)
+        return np.where(np.isnan(second), numbers, second)
     return numbers
 
 
 def first_items(columns: Iterable[Column]) -> list[int]:
     """The number of each column's first item, and then the number of items."""
-    return np.cumsum([0, *(len(column.values) for column in columns)]).tolist()  # type: ignore[no-any-return]
+    return [0, *itertools.accumulate(len(column.values) for column in columns)]

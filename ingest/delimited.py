@@ -39,7 +39,7 @@ class _Block(NamedTuple):
 def read_delimited(text: TextIO, delimiter: str | None, hints: Hints, account: Account) -> Frame:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
     head, line = _head(text), 1
-    if "\0" in head:
+    if head.count("\0") > len(head) // 20:
         raise UsageError(
             f"{account.source} is not text in this encoding; give --encoding (such as utf-16), or "
             "the file's own extension."
@@ -84,7 +84,10 @@ def _find_delimiter(head: str, ragged: bool) -> str:
         return widths.total() if ragged else max(widths.values(), default=0)
 
     scores = {delimiter: rows_split(delimiter) for delimiter in _DELIMITERS if delimiter in head}
-    return max(scores, key=scores.__getitem__) if any(scores.values()) else " "
+    best = max(scores, key=scores.__getitem__, default=" ")
+    if not scores.get(best) or (not head.strip("0123456789 \t\n") and ragged):
+        return " "
+    return " " if ragged and rows_split(" ") > 20 * scores[best] else best
 
 
 def _blocks(pending: bytes, text: TextIO, line: int, delimiter: str) -> Iterator[_Block]:

@@ -50,6 +50,11 @@ def equal_frequency(histogram: Histogram, bins: int) -> list[float]:
     return [_start_of(histogram, at) for at in _equal_depths(histogram, bins)]
 
 
+def midpoints(histogram: Histogram, bins: int) -> list[float]:
+    """Equal frequencies, with each cut halfway across its gap, which suits new data better."""
+    return [_midpoint(histogram, at) for at in _equal_depths(histogram, bins)]
+
+
 def srikant(histogram: Histogram, intervals: int, max_support: Fraction) -> list[float]:
     """Equi-depth intervals, then neighbours merged while their support stays within the maximum."""
     below = np.append(0, np.cumsum(histogram.counts.sum(axis=1))).tolist()
@@ -132,7 +137,7 @@ def _midpoint(histogram: Histogram, edge: int) -> float:
 
 
 def _start_of(histogram: Histogram, edge: int) -> float:
-    below, above = float(histogram.highs[edge - 1]), float(histogram.lows[edge])
+    above = float(histogram.lows[edge])
     if _rounded(above, _READABLE_DIGITS) == above:
         return above
     return _midpoint(histogram, edge)
@@ -142,7 +147,7 @@ def _readable(cut: float, floor: float, ceiling: float) -> float:
     """A short cut as it is, and a long one rounded as far as keeps it in (floor, ceiling]."""
     if _rounded(cut, _READABLE_DIGITS) == cut:
         return cut
-    shorter = (_rounded(cut, digits) for digits in range(3, 17))
+    shorter = (_rounded(cut, digits) for digits in range(6, 17))
     return next((each for each in shorter if floor < each <= ceiling), cut)
 
 

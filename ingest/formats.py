@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator
+from functools import partial
 from importlib import import_module
 from typing import Any, BinaryIO, TextIO
 
@@ -41,16 +42,17 @@ def read_workbook(file: BinaryIO, sheet: str | None, hints: Hints, account: Acco
     try:
         book = calamine.CalamineWorkbook.from_filelike(file)
         sheets = book.sheet_names
+        sheet_at = partial(book.get_sheet_by_index, load_merged_cells=False)
         if sheet is None:
-            candidates = map(book.get_sheet_by_name, sheets)
-            chosen = next((each for each in candidates if each.start is not None), None)
+            tables = (s for s in map(sheet_at, range(len(sheets))) if min(s.height, s.width) > 1)
+            chosen = next(tables, None) or sheet_at(0)
         elif not naming.matches(sheet, sheets) and sheet in map(str, range(1, len(sheets) + 1)):
-            chosen = book.get_sheet_by_index(int(sheet) - 1)
+            chosen = sheet_at(int(sheet) - 1)
         else:
-            chosen = book.get_sheet_by_index(naming.find(sheet, sheets, "sheet"))
+            chosen = sheet_at(naming.find(sheet, sheets, "sheet"))
     except calamine.CalamineError as error:
         raise UsageError(f"{account.source} cannot be read as a workbook ({error}).") from None
-    if chosen is None or chosen.start is None:
+    if chosen.start is None:
         return Frame([], iter(()))
     if sheet is None and len(sheets) > 1:
         account.notes.append(
@@ -65,11 +67,13 @@ def read_workbook(file: BinaryIO, sheet: str | None, hints: Hints, account: Acco
 
 
 def read_arff(text: TextIO, account: Account) -> Frame:
-    arff = _extra("arff", "arff")
+    arff, line = _extra("arff", "arff"), 0
 
     def invalid(error: Exception) -> UsageError:
         if isinstance(error, UnicodeError):
             raise error
+        if not line:
+            return UsageError(f"There are no rows in {account.source}; give data that has some.")
         return UsageError(f"{account.source} is not valid ARFF at line {line:,}; mend that line.")
 
     def lines() -> Iterator[str]:
@@ -88,7 +92,6 @@ def read_arff(text: TextIO, account: Account) -> Frame:
         except (arff.ArffException, ValueError) as error:
             raise invalid(error) from None
 
-    line = 0
     try:
         content = arff.load(lines(), return_type=arff.DENSE_GEN)
     except (arff.ArffException, ValueError) as error:

@@ -1,8 +1,9 @@
 """Finds where the data starts in the first rows of a text file or a sheet."""
 
+import itertools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from . import names as naming
@@ -11,7 +12,12 @@ from .numbers import NOT_AVAILABLE, is_number
 
 SAMPLE_ROWS = 200
 _TITLE_ROWS = 20
+_BASKET_TITLE_ROWS = 5
 _NO_VALUE = {"", "?", *NOT_AVAILABLE}
+_LONG_NAMES = (
+    r"(transaction|basket|order|invoice|receipt)s?[ _]?(id|no|number)?|t?id",
+    r"(item|product|article)s?[ _]?(id|name|description)?",
+)
 
 Row = Sequence[str]
 
@@ -23,6 +29,7 @@ class Hints(NamedTuple):
     header: bool | None
     columns: Sequence[str]  # names that a header would have
     markers: Sequence[str]
+    values: Collection[str] = ()  # cells that data would have
 
 
 class Heading(NamedTuple):
@@ -42,16 +49,20 @@ def find_heading(sample: Sequence[Row], hints: Hints, account: Account) -> Headi
     if named is None:
         wanted = {naming.folded(name) for name in hints.columns if not name.isdecimal()}
         named = any(naming.folded(cell) in wanted for cell in first) or (
-            _numbers_places(first, body) if hints.ragged else _is_header(first, body, hints.markers)
+            bool(body) and numbers_places(first, body)
+            if hints.ragged
+            else _is_header(first, body, hints)
         )
     if not named and hints.ragged:
-        return Heading(0, naming.numbered(max(map(len, rows))), False)
-    if not named and not any(len(row) < len(first) or not any(row) for row in rows[:start]):
+        start = _after_basket_title(rows, filled)
+    elif not named and not any(len(row) < len(first) or not any(row) for row in rows[:start]):
         start = filled[0]  # full-width rows with no header after them are data with gaps
     if title := [" ".join(filter(None, rows[at])) for at in filled if at < start]:
         account.notes.append(f"Skipped the title above the table: {naming.listing(title)}.")
     if named:
         return Heading(start + 1, naming.distinct(first), True)
+    if hints.ragged:
+        return Heading(start * bool(title), naming.numbered(max(map(len, rows))), False)
     if hints.header is None:
         account.notes.append(
             "The first row looks like data, so the columns are named column1, column2 and so on; "
@@ -61,27 +72,43 @@ def find_heading(sample: Sequence[Row], hints: Hints, account: Account) -> Headi
 
 
 def _after_title(rows: list[list[str]], filled: list[int]) -> int:
-    """A title is rows of one cell each, or rows narrower than the table and then a blank row."""
+    """A title has fewer cells than the table: one, or a few over the header or a blank row."""
     sizes = {at: sum(map(bool, rows[at])) for at in filled}
     width = Counter(len(rows[at]) for at in reversed(filled)).most_common(1)[0][0]
     start = filled[0]
-    for at, following in zip(filled[:_TITLE_ROWS], filled[1:-1], strict=False):
+    for at, following in itertools.pairwise(filled[:-1][:_TITLE_ROWS]):
         if len(rows[at]) >= width and sizes[at] > max(1, max(sizes.values()) // 2):
             break
         lone = sizes[at] == 1 and (width > 2 or bool(rows[at][0]))
         is_apart = following > at + 1 or (lone and at == start) or rows[at][0].startswith("#")
-        if is_apart:
+        spans = at == start and width > 2 and sizes[following] == width
+        if is_apart or (spans and not any(map(is_number, rows[at] + rows[following]))):
             start = following
     return start if sizes[start] > 1 else filled[0]
 
 
-def _is_header(first: Row, body: Sequence[Row], markers: Sequence[str]) -> bool:
+def _after_basket_title(rows: list[list[str]], filled: list[int]) -> int:
+    """Baskets have no width to go by, so a title is comments, or phrases above the only gap."""
+    start = next((at for at in filled if not rows[at][0].startswith("# ")), filled[0])
+    gaps = [following for at, following in itertools.pairwise(filled) if following > at + 1]
+    if len(gaps) != 1 or not start < gaps[0] <= start + _BASKET_TITLE_ROWS:
+        return start
+    title = [[cell for cell in row if cell] for row in rows[start : gaps[0]] if any(row)]
+    below = {cell for row in rows[gaps[0] :] for cell in row}
+    is_title = all(len(row) <= 2 and " " in row[0] and below.isdisjoint(row) for row in title)
+    return gaps[0] if is_title and len(filled) >= 10 else start
+
+
+def _is_header(first: Row, body: Sequence[Row], hints: Hints) -> bool:
     """Each column votes on whether its first cell is like the cells below it."""
+    no_value = _NO_VALUE.union(hints.markers)
+    if hints.values:
+        known = sum(cell in hints.values or is_number(cell) for cell in first)
+        return known < min(2, len(first) / 2)
     body = [row for row in body if len(row) == len(first) and row != first]
     if not body:
         return not any(map(is_number, first))
-    like = unlike = repeated = 0
-    no_value = _NO_VALUE.union(markers)
+    numeric = recurring = unlike = repeated = 0
     for cell, column in zip(first, zip(*body, strict=True), strict=True):
         below = set(column) - no_value
         repeated += cell in below
@@ -90,25 +117,36 @@ def _is_header(first: Row, body: Sequence[Row], markers: Sequence[str]) -> bool:
         if all(map(is_number, below)):
             if not is_number(cell):
                 return True
-            like += 1
+            numeric += 1
         elif cell in below:
-            like += 1
+            recurring += 1
         elif len(body) < 10 or len(below) < len(body) / 2:
             unlike += 1
+    if not numeric and (unlike or len({cell for cell in first if len(cell) == 1}) == len(first)):
+        return True  # names such as a, b and y can be values too
     numbers = [int(cell) for cell in first if cell.isdecimal() and len(cell) < 5]
     counts_up = len(numbers) >= max(3, len(first) - 1) and _count_up(numbers)
     if counts_up and (numbers[0] == 0 or numbers[0] > 1800) and repeated < len(first):
         return True  # a frame's default names, or years
-    return like <= 2 * unlike
+    return numeric + recurring <= 2 * unlike
 
 
-def _numbers_places(first: Row, body: Sequence[Row]) -> bool:
+def numbers_places(first: Row, body: Sequence[Row] = ()) -> bool:
     """Whether a row is like `Item 1, Item 2, ...`, and no basket has an item of that form."""
     found = [match for cell in first if (match := re.fullmatch(r"(\D+)(\d{1,6})", cell))]
     if len(found) < max(2, len(first) - 2) or len({match[1] for match in found}) > 1:
         return False
     recurs = any(cell.rstrip("0123456789") == found[0][1] for row in body for cell in row)
-    return bool(body) and not recurs and _count_up([int(match[2]) for match in found])
+    return not recurs and _count_up([int(match[2]) for match in found])
+
+
+def likely_long_columns(names: Row) -> list[int | None]:
+    """The one column that is named like a basket's id, and the one named like an item."""
+    found = [
+        [at for at, name in enumerate(names) if re.fullmatch(pattern, name, re.IGNORECASE)]
+        for pattern in _LONG_NAMES
+    ]
+    return [places[0] if len(places) == 1 else None for places in found]
 
 
 def _count_up(numbers: list[int]) -> bool:

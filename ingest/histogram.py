@@ -11,7 +11,7 @@ from .cells import Words
 from .chunks import Stage
 from .discretize import Histogram
 from .numbers import parse
-from .profile import keep_lowest
+from .profile import Sketch
 from .texts import Texts
 
 MAX_RANGES = 1 << 16
@@ -28,12 +28,12 @@ class Numbers:
 
     def sample(self, limit: int = MAX_RANGES) -> Array:
         """The distinct numbers, rising. Of more than `limit`, an even sample."""
-        lowest = np.zeros(0, np.uint64)
+        sketch = Sketch(limit)
         for values, _ in self._stage.groups(self._column):
             numbers = self._parse(values)
             bits = numbers[np.isfinite(numbers)].view(np.uint64)
-            lowest = keep_lowest(lowest, (bits ^ bits >> 32) * np.uint64(GOLDEN), limit)
-        bits = lowest * _INVERSE
+            sketch.add((bits ^ bits >> 32) * np.uint64(GOLDEN))
+        bits = sketch.lowest() * _INVERSE
         return np.sort((bits ^ bits >> 32).view(np.float64))
 
     def histogram(
@@ -50,8 +50,9 @@ class Numbers:
             order = order[np.argsort(numbers[order])]  # a search is far quicker in order
             ranges = np.zeros(len(numbers), np.int64)
             ranges[order] = np.maximum(np.searchsorted(starts, numbers[order], "right") - 1, 0)
-            np.minimum.at(lows, ranges[order], numbers[order])
-            np.maximum.at(highs, ranges[order], numbers[order])
+            if len(order):
+                lows[0] = min(lows[0], numbers[order[0]])  # the others start at a sampled number
+                np.maximum.at(highs, ranges[order], numbers[order])
             np.add.at(counts.ravel(), ranges[codes] * classes + labels, weights * finite[codes])
         return Histogram(lows, highs, counts)
 

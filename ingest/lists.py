@@ -11,7 +11,7 @@ from ..jit import Array
 from ..options.input import Format
 from .account import Account
 from .cells import Cells, Words, cells_of, view
-from .chunks import blank_rows, take_numbers, weights_of
+from .chunks import batch_weights, spacing_rows, take_numbers, weights_of
 from .frame import Frame
 from .numbers import NOT_AVAILABLE, number_of, parse
 from .texts import Dictionary, Texts
@@ -29,7 +29,7 @@ class Lists(NamedTuple):
     weights: Array  # int64[basket]
     numbers: Array  # int64[basket]
     blank: Array  # bool[basket]: a row with nothing on it, which is not an empty basket
-    batch: Any = None
+    batch: Any
 
 
 def read_lists(
@@ -40,42 +40,47 @@ def read_lists(
     unused = set(map(frame.find, filter(None, [*ignore, options.id_column, options.weight])))
     if options.item_column:
         unused |= set(range(len(frame.names))) - {frame.find(options.item_column)}
-    counted = None
     for piece in frame.pieces:
         batch = piece()
-        rows = batch.num_rows
-        used = [at for at in range(batch.num_columns) if at not in unused]
-        listed = [at for at in used if _is_list(batch.column(at).type)]
         if frame.ragged:
             cells, owners, starts = _flattened(batch.column(0))
-            blank = _blank(cells, starts) if frame.skips_blank else np.zeros(rows, bool)
-            scale = None if weight is None else _at_place(cells, starts, weight)
-            if counted is None:
-                counted = 0 not in unused and _starts_with_count(cells, starts, frame.named)
-                if counted:
-                    account.leave_out(frame.names[0], "it counts the items of its row")
-            if dropped := [*unused, *[0] * counted]:
-                kept = ~np.isin(np.arange(len(owners)) - starts[owners], dropped)
+            blank = _filled(cells, starts) == 0 if frame.skips_blank else None
+            weights = np.ones(batch.num_rows, np.int64)
+            if weight is not None:
+                weights = weights_of(_at_place(cells, starts, weight), missing, options.decimal)
+            if (
+                not account.rows_read
+                and 0 not in unused
+                and _is_counted(cells, starts, frame.named)
+            ):
+                account.leave_out(frame.names[0], "it counts the items of its row")
+                unused.add(0)
+            if unused:
+                kept = ~np.isin(np.arange(len(owners)) - starts[owners], list(unused))
                 cells, owners = cells.where(kept), owners[kept]
         else:
-            scale = None if weight is None else cells_of(batch.column(weight), frame.names[weight])
-            if listed and account.layout == "baskets":
-                if len(listed) > 1:
-                    raise UsageError("Several columns hold lists; choose one with --item-column.")
-                (cells, owners, _), blank = _flattened(batch.column(listed[0])), None
-            else:
-                names = [frame.names[at] for at in used]
-                columns = [cells_of(batch.column(at), frame.names[at]) for at in used]
-                if not columns:
-                    raise UsageError("Every column is ignored; keep the ones that hold items.")
-                onehot = account.layout == "onehot"
-                cells, owners = _ticked(columns, names, missing) if onehot else _joined(columns)
-                blank = blank_rows(columns) if frame.skips_blank and not unused else None
-            blank = np.zeros(rows, bool) if blank is None else blank
-        weights = np.ones(rows, np.int64)
-        if scale is not None:
-            weights = weights_of(scale, missing, options.decimal)
-        yield Lists(cells, owners, weights, take_numbers(rows, account), blank, batch)
+            cells, owners, blank = _of_columns(frame, batch, unused, missing, account.layout)
+            weights = batch_weights(batch, weight, missing, options.decimal)
+        blank = np.zeros(batch.num_rows, bool) if blank is None else blank
+        yield Lists(cells, owners, weights, take_numbers(batch.num_rows, account), blank, batch)
+
+
+def _of_columns(
+    frame: Frame, batch: Any, unused: set[int], missing: Words, layout: str
+) -> tuple[Cells, Array, Array | None]:
+    """The cells, the row of each, and the blank rows."""
+    used = [at for at in range(batch.num_columns) if at not in unused]
+    if not used:
+        raise UsageError("Every column is ignored; keep the ones that hold items.")
+    listed = [at for at in used if _is_list(batch.column(at).type) and layout == "baskets"]
+    if len(listed) > 1:
+        raise UsageError("Several columns hold lists; choose one with --item-column.")
+    if listed:
+        return *_flattened(batch.column(listed[0]))[:2], None
+    read = {at: cells_of(batch.column(at), frame.names[at]) for at in used}
+    columns, names = list(read.values()), [frame.names[at] for at in used]
+    cells, owners = _ticked(columns, names, missing) if layout == "onehot" else _joined(columns)
+    return cells, owners, spacing_rows(frame, batch, read)
 
 
 def _is_list(kind: Any) -> bool:
@@ -102,21 +107,17 @@ def _filled(cells: Cells, starts: Array) -> Array:
     return np.diff(through[starts])
 
 
-def _blank(cells: Cells, starts: Array) -> Array:
-    blank: Array = _filled(cells, starts) == 0
-    return blank
-
-
 def _at_place(cells: Cells, starts: Array, place: int) -> Cells:
     """One cell of each row, which is empty if the row is too short."""
     values = Dictionary(cells.values)
     codes = np.repeat(values.add(Texts.of([""])), len(starts) - 1)
     reached = np.diff(starts) > place
     codes[reached] = cells.codes[starts[:-1][reached] + place]
-    return Cells(values.values(), codes).where(np.ones(len(codes), bool))
+    return Cells(values.values(), codes).where(slice(None))
 
 
-def _starts_with_count(cells: Cells, starts: Array, named: bool) -> bool:
+def _is_counted(cells: Cells, starts: Array, named: bool) -> bool:
+    """Whether each of the first rows starts with the number of its items."""
     starts = starts[:1000]
     sizes = _filled(Cells(cells.values, cells.codes[: starts[-1]]), starts)
     firsts, sizes = cells.codes[starts[:-1][sizes > 0]], sizes[sizes > 0] - 1

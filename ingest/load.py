@@ -4,6 +4,7 @@ The result depends only on the source and the options. `memory` decides only whe
 is refused.
 """
 
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from ..options.input import Input
 from ..progress import Progress, silent
 from ..storage import PageStore
 from .account import Account
-from .schema import Schema
+from .schema import INHERITED, Schema
 from .source import default_layout, opened
 
 _THREAD_BYTES = 32 << 20  # of the budget, for each thread that parses
@@ -47,6 +48,8 @@ def load(
             raise UsageError(f"There are no rows in {account.source}; give data that has some.")
         if options.weight is not None:
             account.weight = frame.names[frame.find(options.weight)]
+        unused = [*options.ignore, options.id_column if account.layout != "long" else None]
+        account.ignored = [frame.names[frame.find(name)] for name in unused if name]
         if account.layout == "table":
             from .table import TableLoader
 
@@ -58,4 +61,6 @@ def load(
 
             schema, rows = load_baskets(frame, options, store, account, memory)
     account.missing = list(schema.markers)
+    inherited = {name: getattr(account, name) for name in INHERITED}
+    schema = replace(schema, delimiter=frame.delimiter, options=inherited)
     return Loaded(schema, rows, account.to_plain())

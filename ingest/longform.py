@@ -5,7 +5,6 @@ row. The second is by that number, so baskets come out in order of first appeara
 """
 
 import itertools
-import re
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
@@ -20,17 +19,13 @@ from .account import Account
 from .cells import Cells, Words, cells_of
 from .chunks import Chunk, blank_rows, rows_with, take_numbers
 from .frame import Frame
+from .heading import likely_long_columns
 from .names import listing
 from .profile import sorted_distinct
 from .texts import Texts
 
 SORT_BYTES = 4 << 20
 _MAX_PARTS = 64
-
-_ID_NAME = re.compile(
-    r"(transaction|basket|order|invoice|receipt)s?[ _]?(id|no|number)?|t?id", re.I
-)
-_ITEM_NAME = re.compile(r"(item|product|article)s?[ _]?(name|description)?", re.I)
 
 
 def gather(
@@ -72,10 +67,10 @@ def gather(
 
 
 def _columns(frame: Frame, options: Format, account: Account) -> list[int]:
-    chosen: list[int | None] = []
-    for given, pattern in ((options.id_column, _ID_NAME), (options.item_column, _ITEM_NAME)):
-        likely = [at for at, name in enumerate(frame.names) if pattern.fullmatch(name)]
-        chosen.append(frame.find(given) if given else likely[0] if len(likely) == 1 else None)
+    given = zip(
+        (options.id_column, options.item_column), likely_long_columns(frame.names), strict=True
+    )
+    chosen = [frame.find(name) if name else likely for name, likely in given]
     if len(frame.names) == 2:
         spare = (at for at in (0, 1) if at not in chosen)
         chosen = [next(spare) if at is None else at for at in chosen]
@@ -156,7 +151,7 @@ def _distribute(
     width: int,
     count: int,
 ) -> list[tuple[Bucket, int, int]]:
-    """Part k takes the first words from `low + k * width`, and comes with its least and greatest."""
+    """Part k takes first words from `low + k * width`, and comes with its least and greatest."""
     writers = [store.writer(TUPLES, 0, f"{name}/{k}", like, scratch=True) for k in range(count)]
     lows, highs = [1 << 63] * count, [0] * count
     for records in arrays:

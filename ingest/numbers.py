@@ -1,26 +1,33 @@
 """Numbers as people write them: with either decimal mark, grouped thousands, a currency or %."""
 
 import functools
+import math
 import re
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 
-from ..jit import Array
+from ..jit import Array, kernel
 from .cells import view
 from .texts import Texts
 
 # Missing in a column of numbers, and ordinary values in a column of text.
-NOT_AVAILABLE = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N")
+NOT_AVAILABLE = (
+    *("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "\\N"),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
+)
 
 _FEW = 2000  # values that Python parses sooner than Arrow's functions are imported
+_EXACT_DIGITS = 15
+_ZERO, _NINE, _MINUS = b"09-"
 _SPACES = " \u00a0\u202f"
 
 
 def _pattern(mark: str, group: str) -> str:
     whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}'{_SPACES}][0-9]{{3}})+)"
-    digits = f"(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]{{1,3}})?"
-    return f"^[+-]?(?:[$€£]?{digits}(?:[{_SPACES}]?[%€])?|[iI]nf)$"
+    digits = f"(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?"
+    return f"^[+-]?(?:[$€£]?{digits}(?:[{_SPACES}]?[%€])?|[iI]nf(?:inity)?)$"
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
@@ -29,16 +36,48 @@ _DECORATION = {".": f"[,'{_SPACES}$€£%]", ",": f"[.'{_SPACES}$€£%]"}
 
 def parse(values: Texts, mark: str) -> Array:
     """float64[value]: its number with this decimal mark, or NaN if it is not one."""
-    if values.size <= _FEW:
-        return np.array([number_of(text, mark) for text in values.to_list()], np.float64)
+    if values.size > _FEW and values.offsets[-1] > (_EXACT_DIGITS + 1) * values.size:
+        return _parse_many(values, mark)
+    numbers = np.empty(values.size)
+    if _parse_plain(values, ord(mark), numbers):
+        others = np.isnan(numbers)
+        rest = values.where(others)
+        few = rest.size <= _FEW
+        numbers[others] = (
+            [number_of(t, mark) for t in rest.to_list()] if few else _parse_many(rest, mark)
+        )
+    return numbers
+
+
+@kernel
+def _parse_plain(values: Texts, mark: int, numbers: Array) -> int:
+    """Fill in numbers like -12.5, which one division gives exactly. Count the other values."""
+    others = 0
+    for index in range(len(numbers)):
+        start, stop = int(values.offsets[index]), int(values.offsets[index + 1])
+        negative = start < stop and values.data[start] == _MINUS
+        whole = digits = scale = 0
+        for at in range(start + negative, stop):
+            byte = values.data[at]
+            if _ZERO <= byte <= _NINE and digits < _EXACT_DIGITS:
+                whole, digits, scale = whole * 10 + (byte - _ZERO), digits + 1, scale * 10
+            elif byte == mark and not scale:
+                scale = 1
+            else:
+                digits = 0
+                break
+        numbers[index] = (-whole if negative else whole) / max(scale, 1) if digits else np.nan
+        others += not digits
+    return others
+
+
+def _parse_many(values: Texts, mark: str) -> Array:
     import pyarrow.compute as pc
 
     texts = values.to_arrow()
-    if mark == "." and not values.data.tobytes().translate(None, b"0123456789.-"):
-        try:
+    if mark == "." and not values.data.tobytes().translate(None, b"0123456789.-+e"):
+        with suppress(pa.ArrowInvalid):
             return view(pc.cast(texts, pa.float64()), np.float64) + 0.0
-        except pa.ArrowInvalid:
-            pass
     valid = pc.match_substring_regex(texts, _PATTERNS[mark])
     bare = pc.replace_substring_regex(texts.filter(valid), _DECORATION[mark], "")
     parsed = pc.cast(pc.replace_substring(bare, ",", "."), pa.float64())
@@ -49,22 +88,22 @@ def parse(values: Texts, mark: str) -> Array:
 
 @functools.lru_cache(maxsize=4096)
 def number_of(text: str, mark: str = ".") -> float:
-    if text.isascii() and text.isdigit():
-        return float(text)
     if not re.match(_PATTERNS[mark], text):
         return np.nan
     return float(re.sub(_DECORATION[mark], "", text).replace(",", ".")) + 0.0
 
 
 def is_number(text: str) -> bool:
-    return any(number_of(text, mark) == number_of(text, mark) for mark in ".,")
+    return not all(math.isnan(number_of(text, mark)) for mark in ".,")
 
 
-def has_leading_zero(values: Texts) -> bool:
-    """Whether a value starts like 007, which marks a code rather than an amount."""
-    starts = values.offsets[:-1][np.diff(values.offsets) > 1]
-    second = values.data[starts[values.data[starts] == ord("0")] + 1]
-    return bool(((second >= ord("0")) & (second <= ord("9"))).any())
+def leading_zeros(values: Texts) -> Array:
+    """bool[value]: whether it starts like 007, which marks a code rather than an amount."""
+    padded: Array = np.diff(values.offsets) > 1
+    starts = values.offsets[:-1][padded]
+    second = values.data[starts + 1]
+    padded[padded] = (values.data[starts] == _ZERO) & (second >= _ZERO) & (second <= _NINE)
+    return padded
 
 
 def with_point(text: str, mark: str) -> str:

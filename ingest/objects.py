@@ -129,6 +129,10 @@ def _matrix_pieces(matrix: Any, names: list[str]) -> Iterator[Piece]:
 
 
 def _array_of(column: Any) -> Any:
+    dtype = getattr(column, "dtype", None)
+    kind = getattr(getattr(dtype, "categories", None), "dtype", dtype)
+    if str(kind).startswith(("interval", "period")):  # Arrow would keep only their numbers
+        return Texts.of(map(text_of, column)).to_arrow()
     try:
         array = pa.array(column, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError, UnicodeError):

@@ -7,10 +7,13 @@ import numpy as np
 
 from ..jit import Array
 from .cells import Words
-from .numbers import has_leading_zero, parse
+from .numbers import leading_zeros, parse
 from .texts import Texts
 
 SKETCH = 1 << 16  # distinct values are counted exactly up to here, and then to within about 1%
+MAX_STRAYS = 3
+
+_GLIMPSE = 32  # values that show most columns of text for what they are
 
 
 @dataclass
@@ -34,7 +37,7 @@ class Profile:
 def profile_of(
     groups: Iterable[tuple[Texts, Array]], missing: Words, unavailable: Words, marks: str
 ) -> Profile:
-    profile, lowest = Profile(list(marks)), np.zeros(0, np.int64)
+    profile, sketch = Profile(list(marks)), Sketch(SKETCH)
     first = None
     for values, counts in groups:
         present = ~missing.among(values)
@@ -43,20 +46,44 @@ def profile_of(
         if profile.marks:
             _study_numbers(profile, values, counts[present], unavailable)
         if first is None:
-            first, profile.distinct = values, values.size
-            continue
-        for each in [values] if len(lowest) else [first, values]:
-            lowest = keep_lowest(lowest, each.fingerprints()[:, 0], SKETCH)
+            first = values
+        else:
+            sketch.add(values.fingerprints()[:, 0])
+    if first is not None and sketch.is_empty:
+        profile.distinct = first.size
+    elif first is not None:
+        sketch.add(first.fingerprints()[:, 0])
+        lowest = sketch.lowest()
         full = len(lowest) == SKETCH
         profile.distinct = (SKETCH - 1) * 2**63 // int(lowest[-1]) if full else len(lowest)
     return profile
 
 
-def keep_lowest(lowest: Array, hashes: Array, limit: int) -> Array:
-    """The smallest distinct hashes so far: a uniform sample of the distinct values, in any order."""
-    if len(lowest) == limit:
-        hashes = hashes[hashes < lowest[-1]]
-    return sorted_distinct(np.concatenate([lowest, hashes]))[:limit]
+class Sketch:
+    """The smallest distinct hashes: an even sample of the values, whatever their order."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._parts: list[Array] = []
+        self._size = 0
+        self._ceiling = None
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._size
+
+    def add(self, hashes: Array) -> None:
+        self._parts.append(hashes if self._ceiling is None else hashes[hashes < self._ceiling])
+        self._size += len(self._parts[-1])
+        if self._size > 3 * self._limit:
+            self.lowest()
+
+    def lowest(self) -> Array:
+        lowest = sorted_distinct(np.concatenate(self._parts))[: self._limit]
+        self._parts, self._size = [lowest], len(lowest)
+        if len(lowest) == self._limit:
+            self._ceiling = lowest[-1]
+        return lowest
 
 
 def sorted_distinct(values: Array) -> Array:
@@ -74,12 +101,24 @@ def _study_numbers(profile: Profile, values: Texts, counts: Array, unavailable: 
     punctuation = {mark for mark in ".," if mark.encode() in text}
     if punctuation:
         profile.marks = [mark for mark in profile.marks if _all_numbers(values, mark)]
-    elif not _all_numbers(values, "."):
+    elif not _all_numbers(values, "."):  # the marks agree on such values
         profile.marks = []
     profile.punctuation |= punctuation
-    profile.coded |= has_leading_zero(values)
+    profile.coded |= bool(leading_zeros(values).any())
 
 
 def _all_numbers(values: Texts, mark: str) -> bool:
-    glimpse = Texts(values.offsets[:9], values.data)
-    return not any(np.isnan(parse(each, mark)).any() for each in (glimpse, values))
+    parts = [values.head(_GLIMPSE), values] if values.size > _GLIMPSE else [values]
+    return not any(np.isnan(parse(part, mark)).any() for part in parts)
+
+
+def strays(groups: Iterable[tuple[Texts, Array]], missing: Words) -> list[str]:
+    """The few values that are not numbers. If there are more, the first `MAX_STRAYS + 1`."""
+    found: set[str] = set()
+    for group, _ in groups:
+        for values in (group.head(_GLIMPSE), group):
+            text = values.where(np.isnan(parse(values, ".")) & ~missing.among(values))
+            found.update(text.where(np.isnan(parse(text, ","))).head(MAX_STRAYS + 1).to_list())
+            if len(found) > MAX_STRAYS:
+                return sorted(found)[: MAX_STRAYS + 1]
+    return sorted(found)

@@ -1,11 +1,13 @@
 """The item dictionary: what each item number means, and how each column was understood."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import UsageError
 from . import names
+
+INHERITED = ("layout", "weight", "id_column", "item_column", "ignored")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Schema:
     products: tuple[str, ...] = ()
     markers: tuple[str, ...] = ("", "?")  # the cells that mean missing
     source_columns: tuple[str, ...] = ()  # all of the source's, in its order
+    delimiter: str | None = None  # if the source was delimited text
+    options: dict[str, Any] = field(default_factory=dict, hash=False)  # INHERITED by later data
 
     @functools.cached_property
     def items(self) -> list[tuple[Column | None, str]]:

@@ -5,7 +5,7 @@ import lzma
 import os
 import sys
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import PurePath
@@ -21,6 +21,7 @@ from .frame import Frame, Piece
 from .heading import Hints
 from .names import tidy
 from .objects import holds_baskets, read_object
+from .schema import Schema
 
 _COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": "", ".zip": ""}
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -41,11 +42,14 @@ def default_layout(source: Any, options: Format) -> str:
 
 @contextmanager
 def opened(
-    source: Any, options: Format, account: Account, columns: Sequence[str] = ()
+    source: Any, options: Format, account: Account, schema: Schema | None = None
 ) -> Iterator[Frame]:
-    """Read the frame's pieces inside the block. `columns` are names that a header may have."""
+    """Read the frame's pieces inside the block. A schema helps to tell a header from data."""
     ragged = account.layout == "baskets"
-    hints = Hints(ragged, options.has_header, [*options.columns, *columns], markers_of(options))
+    hints = Hints(ragged, options.has_header, options.columns, markers_of(options))
+    if schema is not None:
+        values = {value for column in schema.columns for value in column.values[:1000]}
+        hints = hints._replace(columns=[*hints.columns, *schema.source_columns], values=values)
     if not _is_file(source):
         account.source = type(source).__name__
         yield read_object(source, hints)

@@ -1,6 +1,7 @@
 """Loads a table: stage its cells, decide each column, then pack the rows."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -8,21 +9,24 @@ from typing import Any
 import numpy as np
 
 from ..errors import UsageError
+from ..jit import Array
 from ..mining.layout import LOW, NO_ITEM, SHIFT, WORD, Layout
 from ..mining.rows import TUPLES, Table
 from ..options.input import Input
 from ..storage import PageStore
 from .account import Account
 from .cells import Cells, Words, cells_of
-from .chunks import Chunk, Stage, blank_rows, rows_with, take_numbers, weights_of
+from .chunks import Chunk, Stage, batch_weights, rows_with, spacing_rows, take_numbers
 from .coder import Coder, first_items
-from .columns import Planner, Study
+from .columns import Planner
 from .frame import Frame
+from .heading import likely_long_columns, numbers_places
 from .names import numbered
 from .numbers import NOT_AVAILABLE
 from .profile import profile_of
 from .schema import Column, Schema
 from .source import markers_of
+from .study import Study, choose_marks
 
 
 @dataclass
@@ -45,12 +49,14 @@ class TableLoader:
         self._has_class = want_class or self.options.target is not None
         self._unavailable = Words(NOT_AVAILABLE)
         self._choose_columns()
-        stage = Stage(self.store, "staged", self._chunks(threads))
+        with closing(self._chunks(threads)) as chunks:  # so that an error stops the threads
+            stage = Stage(self.store, "staged", chunks)
         if self._has_class and stage.rows:
             stage = self._without_unavailable_classes(stage)
         self._require_rows(stage)
+        self._suggest_layout(stage)
         studies = [self._study(stage, index) for index in range(len(self._used))]
-        self._choose_marks(studies)
+        choose_marks(studies, self.frame.delimiter, self.account)
         support = Fraction(min_count, stage.total) if min_count else min_support
         planner = Planner(stage, markers, memory, support, self.account)
         columns = planner.plan(studies, self._has_class)
@@ -90,23 +96,20 @@ class TableLoader:
         if not self._used:
             raise UsageError("Every column is ignored; keep at least two.")
 
-    def _chunks(self, threads: int) -> Iterator[Chunk]:
+    def _chunks(self, threads: int) -> Generator[Chunk, None, None]:
         account, names, used = self.account, self.frame.names, list(self._used)
 
-        def encode(batch: Any) -> tuple[dict[int, Cells], Any]:
+        def encode(batch: Any) -> tuple[dict[int, Cells], Array, Array | None]:
             columns = {at: cells_of(batch.column(at), names[at]) for at in used}
-            if self._weight is None:
-                return columns, np.ones(batch.num_rows, np.int64)
-            cells = cells_of(batch.column(self._weight), names[self._weight])
-            return columns, weights_of(cells, self._missing, self.options.decimal)
+            weights = batch_weights(batch, self._weight, self._missing, self.options.decimal)
+            return columns, weights, spacing_rows(self.frame, batch, columns)
 
-        for columns, weights in self.frame.map(encode, threads):
+        for columns, weights, blank in self.frame.map(encode, threads):
             if not account.rows_read and len(weights) and self.options.target is None:
                 self._pass_over_padding(columns)
             numbers = take_numbers(len(weights), account)
             chunk = Chunk([columns[at] for at in self._used], weights, numbers)
-            if self._has_class or len(used) + (self._weight is not None) == len(names):
-                chunk = chunk.without(blank_rows(chunk.columns), "blank", account)
+            chunk = chunk.without(blank, "blank", account)
             if self._weight is not None:
                 chunk = chunk.without(chunk.weights == 0, "with no weight", account)
             if self._has_class:
@@ -143,33 +146,26 @@ class TableLoader:
         at, marks = self._used[index], self.options.decimal or ".,"
         name, method = self.frame.names[at], self._methods.get(at, self._methods.get(None))
         profile = profile_of(stage.groups(index), self._missing, self._unavailable, marks)
-        return Study(index, name, profile, method, name in self.frame.categorical, at in self._kept)
+        declared, kept = name in self.frame.categorical, at in self._kept
+        return Study(index, name, self.frame.named, profile, method, declared, kept)
 
-    def _choose_marks(self, studies: list[Study]) -> None:
-        """1,234 can be read two ways, so it follows the columns that can be read only one."""
-        numeric = [study for study in studies if study.numeric and study.profile.punctuation]
-        evident = {study.profile.marks[0] for study in numeric if len(study.profile.marks) == 1}
-        for study in numeric:
-            marks, has_comma = study.profile.marks, "," in study.profile.punctuation
-            if len(marks) == 1:
-                study.mark = marks[0]
-                continue
-            if len(evident) == 1:
-                study.mark = min(evident)
-            elif has_comma and self.frame.delimiter == ";":
-                study.mark = ","
-            if has_comma or study.mark == ",":
-                sign = "comma" if has_comma else "point"
-                role = (
-                    "a decimal mark"
-                    if has_comma == (study.mark == ",")
-                    else "a thousands separator"
-                )
-                other = "point" if study.mark == "," else "comma"
-                self.account.notes.append(
-                    f"The {sign} in {study.name!r} is read as {role}; if it is not, give "
-                    f"--decimal {other}."
-                )
+    def _suggest_layout(self, stage: Stage) -> None:
+        """Baskets that are padded, or in long form, also pass for a table."""
+        if self.options.layout or self.options.target or not self.frame.named:
+            return
+        names, unlabelled = self.frame.names, self.account.skipped["with no class"]
+        if unlabelled > stage.rows and numbers_places(names):
+            raise UsageError(
+                f"The rows of {self.account.source} look like lists of items, padded to one "
+                "length; give --layout baskets, or --layout table if they are not."
+            )
+        if unlabelled > stage.rows:
+            self.account.notes.append("Most rows have no class; --target chooses another column.")
+        ids, items = likely_long_columns(names)
+        if ids is not None and items is not None and stage.rows > 1:
+            self.account.notes.append(
+                f"If each row is one item of the basket in {names[ids]!r}, give --layout long."
+            )
 
     def _require_rows(self, stage: Stage) -> None:
         if stage.rows:

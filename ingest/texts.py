@@ -56,6 +56,9 @@ class Texts(NamedTuple):
     def at(self, index: int) -> str:
         return self.data[self.offsets[index] : self.offsets[index + 1]].tobytes().decode()
 
+    def head(self, count: int) -> "Texts":
+        return Texts(self.offsets[: count + 1], self.data)
+
     def where(self, chosen: Array) -> "Texts":
         if chosen.all():
             return self
@@ -89,7 +92,7 @@ class Dictionary:
 
     def __init__(self, texts: Texts | None = None) -> None:
         self.size = 0
-        self._table = _new_table(0, 0)
+        self._table = _EMPTY
         if texts is not None:
             self.add(texts)
 
@@ -106,8 +109,9 @@ class Dictionary:
         strings = self.size + texts.size
         nbytes = self.text_bytes + int(texts.offsets[-1] - texts.offsets[0])
         if strings > len(self._table.keys) or nbytes > len(self._table.data):
-            held = self.values()
-            self._table, self.size = _new_table(strings + held.size, nbytes + len(held.data)), 0
+            held = Texts(self._table.offsets, self._table.data).head(self.size)
+            self._table = _new_table(strings + self.size, nbytes + self.text_bytes)
+            self.size = 0
             if held.size:
                 self.add(held)
         codes = np.empty(texts.size, np.int32)
@@ -122,10 +126,13 @@ class Dictionary:
 
 
 def _new_table(strings: int, nbytes: int) -> _Table:
-    slots = np.zeros(max(1024, 1 << (2 * strings).bit_length()), np.int32)
+    slots = np.zeros(1 << (2 * strings + 8).bit_length(), np.int32)
     offsets = np.empty(strings + 1, np.int32)
     offsets[0] = 0
     return _Table(slots, np.empty(strings, np.int64), offsets, np.empty(nbytes, np.uint8))
+
+
+_EMPTY = _new_table(0, 0)
 
 
 @kernel

@@ -13,7 +13,10 @@ LAYOUTS = ("table", "baskets", "long", "onehot")
 DEFAULT_BINS = 5
 MAX_BINS = 10_000
 
-_METHODS = "mdlp, entropy, width:N, frequency:N, srikant:K[:MAX_SUPPORT], cuts:A,B,... or none"
+_METHODS = (
+    "mdlp, entropy, width:N, frequency:N, midpoints:N, srikant:K[:MAX_SUPPORT], cuts:A,B,... "
+    "or none"
+)
 _SPELLINGS = {"equal-width": "width", "equal-frequency": "frequency", "binary": "entropy"}
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
@@ -29,7 +32,7 @@ class Method(NamedTuple):
 def _arguments(name: str, texts: list[str]) -> tuple[float, ...]:
     if name in ("mdlp", "entropy", "none") and not texts:
         return ()
-    if name in ("width", "frequency") and len(texts) <= 1:
+    if name in ("width", "frequency", "midpoints") and len(texts) <= 1:
         bins = positive(texts[0]) if texts else DEFAULT_BINS
         if 2 <= bins <= MAX_BINS:
             return (bins,)
@@ -119,7 +122,10 @@ class Format(Options):
     )
     encoding: str = option("utf-8", _encoding, "of a text file (default utf-8)", metavar="NAME")
     sheet: str | None = option(
-        None, str, "a workbook's sheet, by name or number (default: the first)", metavar="NAME"
+        None,
+        str,
+        "a workbook's sheet, by name or number (default: the first table)",
+        metavar="NAME",
     )
 
     def __post_init__(self) -> None:
