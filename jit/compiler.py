@@ -8,6 +8,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 import numba
+from numba.types import unliteral
 
 from . import intrinsics
 from .kernel import CHECKED, Kernel
@@ -36,7 +37,11 @@ def jitted(function: Any) -> Any:
             scope[name] = INTRINSICS[scope[name].__name__]
     options = {} if CHECKED else _INLINED
     compile_lazily = numba.njit(nogil=True, error_model="numpy", **options)
-    return compile_lazily(FunctionType(function.__code__, scope))
+    dispatcher = compile_lazily(FunctionType(function.__code__, scope))
+    # Left alone, Numba compiles a callee once more for each constant that it is called with.
+    template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda args, kws: template([*map(unliteral, args)], kws)
+    return dispatcher
 
 
 def compile_object(

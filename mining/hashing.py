@@ -14,12 +14,15 @@ from ..jit import Array, Records, kernel
 from ..jit.intrinsics import lowest_bit, scramble
 from ..storage import Buffer
 
+RUN = 512  # records that `find_all` takes at once
 _ROOMY_SLOTS = 1 << 13  # fits the first-level cache
 
 
 class Index(NamedTuple):
     entries: Records  # int64[capacity + 1, words + 1]
     slots: Array  # uint32, a power of two of them, at least 2 for each entry
+    found: Array  # uint32[RUN]
+    collided: Array  # uint32[RUN]
 
 
 def index_bytes(record_bytes: int) -> int:
@@ -35,7 +38,7 @@ def new_index(buffer: Buffer, capacity: int, width: int) -> Iterator[Index]:
         wanted = power_of_two(max(4 * capacity, _ROOMY_SLOTS))
         size = max(least, min(wanted, power_of_two(buffer.free // 16)))
         with buffer.array((size,), np.uint32) as slots:
-            yield Index(entries, slots)
+            yield Index(entries, slots, *np.empty((2, RUN), np.uint32))
 
 
 def power_of_two(least: int) -> int:
@@ -76,6 +79,22 @@ def find(slots: Array, entries: Records, records: Records, row: int, mask: Array
     while (slots[slot] != 0) & differs(entries, slots[slot], records, row, mask):
         slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
     return slot  # type: ignore[return-value]
+
+
+@kernel
+def find_all(index: Index, records: Records, mask: Array) -> None:
+    """Set `found` to the entry that equals each of at most RUN records under the mask, or to 0.
+
+    The first probe of every record runs without a branch. Only the few that collide go on.
+    """
+    entries, slots, found, collided = index
+    shift, unsettled = np.uint64(63 - lowest_bit(len(slots))), np.uint64(0)
+    for row in range(len(records)):
+        found[row] = entry = slots[np.uint64(hash_of(records, row, mask)) >> shift]
+        collided[unsettled] = row
+        unsettled += np.uint64((entry != 0) & differs(entries, entry, records, row, mask))
+    for row in collided[:unsettled]:
+        found[row] = slots[find(slots, entries, records, row, mask)]
 
 
 @kernel

@@ -53,7 +53,7 @@ def selective_first(table: Table) -> list[int]:
 @kernel
 def _absorb(index: Index, filled: Array, tuples: Records, everything: Array) -> int:
     """Add tuples until the index is full, and return how many went in."""
-    entries, slots = index
+    entries, slots = index.entries, index.slots
     last = tuples.shape[1] - 1
     for row in range(len(tuples)):
         slot = find(slots, entries, tuples, row, everything)

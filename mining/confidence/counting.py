@@ -7,7 +7,7 @@ import numpy as np
 from ...jit import Array, Records, kernel
 from ...storage import Buffer
 from ..goal import Bar, clears
-from ..hashing import Index, clear, copy_record, find, new_index, power_of_two
+from ..hashing import RUN, Index, clear, copy_record, find, find_all, new_index, power_of_two
 from ..layout import LOW, MASK, code_at
 from .cluster import Loaded, key_masks
 
@@ -87,23 +87,18 @@ def _count_all(
             continue
         key_masks(attributes[bucket], fields, masks)
         slots = index.slots[: clear(index.slots, len(some))]
-        others = siblings.entries[: _enter(Index(entries, slots), some, alone, siblings.entries)]
+        sized = Index(entries, slots, index.found, index.collided)
+        others = siblings.entries[: _enter(sized, some, alone, siblings.entries)]
         other_slots = siblings.slots[: clear(siblings.slots, len(others))]
         for entry in others:
             other_slots[find(other_slots, entries, entries, entry, with_class)] = entry
 
+        by_class = Index(entries, other_slots, index.found, index.collided)
         for span in range(len(ranges)):
-            block = tuples[ranges[span, 0] : ranges[span, 1]]
-            for row in range(len(block)):
-                entry = slots[find(slots, entries, block, row, alone)]
-                first, weight = entries[entry, 0], block[row, last]
-                same_class = (first ^ block[row, 0]) & class_mask == 0
-                entries[entry, last] += weight << 32 | weight * same_class
-                if first < 0:
-                    entries[
-                        other_slots[find(other_slots, entries, block, row, with_class)], last
-                    ] += weight
-            entries[0, last] = 0
+            for first in range(ranges[span, 0], ranges[span, 1], RUN):
+                run = tuples[first : min(first + RUN, ranges[span, 1])]
+                find_all(sized, run, alone)
+                _add(by_class, run, with_class, class_mask)
 
         for entry in others:
             eldest = slots[find(slots, entries, entries, entry, alone)]
@@ -113,9 +108,25 @@ def _count_all(
 
 
 @kernel
+def _add(by_class: Index, tuples: Records, with_class: Array, class_mask: int) -> None:
+    """Count each tuple for the entry that was found for it, and for any sibling with its class."""
+    entries, slots, found, later = by_class
+    last, waiting = tuples.shape[1] - 1, np.uint64(0)
+    entries[0, last] = 0
+    for row in range(len(tuples)):
+        first, weight = entries[found[row], 0], tuples[row, last]
+        same_class = (first ^ tuples[row, 0]) & class_mask == 0
+        entries[found[row], last] += weight << 32 | weight * same_class
+        later[waiting] = row
+        waiting += np.uint64((first < 0) & ~same_class)
+    for row in later[:waiting]:
+        entries[slots[find(slots, entries, tuples, row, with_class)], last] += tuples[row, last]
+
+
+@kernel
 def _enter(index: Index, candidates: Records, mask: Array, others: Array) -> int:
     """Candidate r becomes entry r + 1. Lists the siblings in `others`, and returns their number."""
-    entries, slots = index
+    entries, slots = index.entries, index.slots
     count = 0
     for row in range(len(candidates)):
         copy_record(entries, row + 1, candidates, row)

@@ -11,7 +11,7 @@ import numpy as np
 from ...jit import Array, Records, kernel
 from ...jit.intrinsics import scramble
 from ...storage import BufferManager
-from ..hashing import Index, clear, copy_record, find, hash_of, new_index
+from ..hashing import RUN, Index, clear, copy_record, find, find_all, hash_of, new_index
 from .cluster import Loaded, key_masks
 from .recipes import ATTRIBUTE, START, STOP, Recipe, candidate_bytes
 
@@ -92,7 +92,12 @@ def _intersect_all(
     made = first = 0
     for bucket in range(len(attributes)):
         key_masks(attributes[bucket], fields, masks)
-        sized = Index(index.entries, index.slots[: clear(index.slots, bounds[bucket])])
+        sized = Index(
+            index.entries,
+            index.slots[: clear(index.slots, bounds[bucket])],
+            index.found,
+            index.collided,
+        )
         filled = marks = 0
         for source in range(first, source_ends[bucket]):
             attribute = sources[source, ATTRIBUTE]
@@ -109,7 +114,7 @@ def _intersect_all(
 @kernel
 def _project(index: Index, filled: int, rules: Records, mask: Array, part: int, parts: int) -> int:
     """Add the distinct projections of one part. Returns the number of entries, or _FULL."""
-    entries, slots = index
+    entries, slots = index.entries, index.slots
     last = rules.shape[1] - 1
     for row in range(len(rules)):
         if parts > 1 and (scramble(hash_of(rules, row, mask)) >> 24) % parts != part:
@@ -127,10 +132,11 @@ def _project(index: Index, filled: int, rules: Records, mask: Array, part: int, 
 
 @kernel
 def _mark(index: Index, rules: Records, mask: Array, attribute: int) -> None:
-    entries, slots = index
-    last = rules.shape[1] - 1
-    for row in range(len(rules)):
-        entries[slots[find(slots, entries, rules, row, mask)], last] |= 1 << attribute
+    for start in range(0, len(rules), RUN):
+        run = rules[start : start + RUN]
+        find_all(index, run, mask)
+        for entry in index.found[: len(run)]:
+            index.entries[entry, rules.shape[1] - 1] |= 1 << attribute
 
 
 @kernel
