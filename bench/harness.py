@@ -58,14 +58,14 @@ class Harness:
     def wants(self, name: str) -> bool:
         wanted = self.only.lower() in name.lower()
         if wanted:
-            print(f"  running: {name}", file=sys.stderr)
+            print(f"  next: {name}", file=sys.stderr)
         return wanted
 
     def chosen(self, jobs: Iterable[Job]) -> Iterator[Job]:
-        for job in jobs:
+        for job in filter(lambda job: self.wants(job.name), jobs):
             if job.input.location is None:
                 self.report.say(f"Skipped {job.name}: no such file under --data.")
-            elif self.wants(job.name):
+            else:
                 yield job
 
     @contextmanager

@@ -22,7 +22,7 @@ class Panel(NamedTuple):
 
 
 def draw(path: Path, *panels: Panel) -> None:
-    figure = Figure(figsize=(10, 3.7), layout="constrained")
+    figure = Figure(figsize=(10, 4.2), layout="constrained")
     for axes, panel in zip(figure.subplots(1, len(panels)), panels, strict=True):
         across = next(iter(panel.rows[0]))
         for line, (colour, marker) in zip(panel.lines, _STYLES, strict=False):
@@ -33,12 +33,12 @@ def draw(path: Path, *panels: Panel) -> None:
         else:
             axes.set_ylim(0, axes.get_ylim()[1] * 1.05)
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        if axes.get_ylim()[1] > 1000:
-            axes.yaxis.set_major_formatter(EngFormatter(sep=""))
+        for axis in (axes.xaxis, axes.yaxis):
+            is_large = axis.get_view_interval()[1] > 1000
+            axis.set_major_formatter(EngFormatter(sep="") if is_large else "{x:g}")
         axes.set_xlabel(across)
         axes.set_title(panel.title, loc="left", fontsize=11)
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(axis="y", color="#e5e5e5")
-        axes.legend(frameon=False, fontsize=9)
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2, frameon=False)
     figure.savefig(path, dpi=110)

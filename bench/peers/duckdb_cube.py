@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import duckdb
 
-CUBE_WIDTH = 7  # a wider table is done in batches of grouping sets, which takes far less memory
+CUBE_WIDTH = 9  # a wider table is done in batches of grouping sets, which takes far less memory
 
 
 def main(path: str, confidence: Fraction, min_count: int) -> None:

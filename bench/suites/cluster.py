@@ -10,14 +10,14 @@ _LINK = 1.25e9  # bytes a second at the driver: 10 Gbit/s
 
 
 def cluster(harness: Harness) -> None:
-    """Two Dask workers against two local workers, from the file to the stored result"""
+    """Two Dask workers against two local workers, file to store. Jobs under 10 s are not judged"""
     from distributed import LocalCluster
 
     inputs, report, rows, projections = harness.inputs, harness.report, [], []
     jobs = [
         Job(inputs.paper(1_000_000, 12)),
-        Job(inputs.untuned("wide", 40_000)),
-        Job(inputs.quest(20, 4, 1_000_000), ("--min-confidence", "0.5", "--min-count", 40)),
+        Job(inputs.paper(10_000_000, 12), ("--algorithm", "confidence")),
+        Job(inputs.quest(20, 8, 1_000_000), ("--min-confidence", "0.5", "--min-count", 500)),
     ]
     for job in harness.chosen(jobs):
         with (

@@ -13,7 +13,7 @@ def wide(harness: Harness) -> None:
     """Wide tables at confidence 0.9, kept as families in a store"""
     inputs, report, rows = harness.inputs, harness.report, []
     goals = {"mushroom.csv": 5, "german-credit.csv": 15, "adult.csv": 15}
-    for job in harness.chosen(map(Job, [*map(inputs.public, goals), inputs.untuned("wide", 5000)])):
+    for job in harness.chosen(map(Job, [*map(inputs.public, goals), inputs.untuned("wide", 1000)])):
         run = harness.profiled(job.command(*_SURE, "--store", "store"))
         rows.append(
             {
@@ -58,7 +58,7 @@ def filters(harness: Harness) -> None:
     """General rules and improvement at confidence 0.9 with no minimum support, to CSV"""
     inputs, rows = harness.inputs, []
     public = [inputs.public("mushroom.csv"), inputs.public("vote.csv")]
-    tables = [*public, inputs.untuned("wide", 5000), inputs.paper_100k()]
+    tables = [*public, inputs.untuned("wide", 1000), inputs.paper_100k()]
     options = [("--general",), ("--min-improvement", 0)]
     for job in harness.chosen(Job(table, each) for table in tables for each in options):
         run = harness.profiled(job.command(*_SURE, *TO_CSV))

@@ -42,14 +42,14 @@ def memory(harness: Harness) -> None:
 
 
 def workers(harness: Harness) -> None:
-    """Two workers against one, whole process"""
+    """Two workers against one, whole process. Jobs under 5 s are not judged"""
     inputs, rows = harness.inputs, []
     jobs = [
         Job(inputs.paper(attributes=12), TO_CSV),
-        Job(inputs.paper(1_000_000, 12)),
-        Job(inputs.untuned("many-classes", 400_000), TO_CSV),
-        Job(inputs.untuned("wide", 20_000)),
-        Job(inputs.quest(20, 4, 500_000), (*_BASKET_RULES, 25, *TO_CSV)),
+        Job(inputs.paper(1_000_000, 12), ("--algorithm", "confidence")),
+        Job(inputs.untuned("many-classes", 3_000_000), TO_CSV),
+        Job(inputs.untuned("wide", 3000)),
+        Job(inputs.quest(20, 8), (*_BASKET_RULES, 100, *TO_CSV)),
     ]
     for job in harness.chosen(jobs):
         one, two = harness.timed(*(job.command("--workers", count) for count in (1, 2)))
