@@ -89,7 +89,8 @@ def rows(inputs: Inputs) -> tuple[Panel, Panel]:
 
 
 def attributes(inputs: Inputs) -> tuple[Panel, Panel]:
-    return _growth("Attributes", [inputs.paper(attributes=n) for n in range(5, 13)], log=True)
+    widths = range(8 if inputs.quick else 5, 13)  # quick tables have three attributes fewer
+    return _growth("Attributes", [inputs.paper(attributes=n) for n in widths], log=True)
 
 
 def _growth(across: str, tables: list[Input], log: bool) -> tuple[Panel, Panel]:
