@@ -77,10 +77,12 @@ def _arguments(signature: tuple[Any, ...], slots: Iterator[str], scope: dict[str
     for kind, *details in signature:
         if kind == "array":
             dtype, dimensions, width = details
-            address, *shape = itertools.islice(slots, 1 + dimensions)
+            # NumPy's C ABI: after the object's header come the data, the rank and the shape.
+            fields = f"as_words({next(slots)} + {object.__basicsize__})"
+            shape = [f"as_words({fields}[2])[{axis}]" for axis in range(dimensions)]
             shape[-1] = str(width) if width else shape[-1]
             scope[dtype.name] = dtype.type
-            texts.append(f"carray(as_pointer({address}), ({', '.join(shape)},), {dtype.name})")
+            texts.append(f"carray(as_pointer({fields}[0]), ({', '.join(shape)},), {dtype.name})")
         elif kind == "tuple":
             owner, members = details
             scope[owner.__name__] = owner

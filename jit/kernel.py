@@ -1,4 +1,7 @@
-"""The `kernel` decorator: turns a call into a signature and a frame of 64-bit slots."""
+"""The `kernel` decorator: turns a call into a signature and a frame of 64-bit slots.
+
+An array's slot is the address of its Python object, from which the kernel reads its data and shape.
+"""
 
 import functools
 import os
@@ -54,7 +57,7 @@ def _describe(values: tuple[Any, ...], owner: Any, frame: list[int]) -> tuple[An
         if isinstance(value, np.ndarray):
             if not value.flags.c_contiguous:
                 raise TypeError(f"{owner.__name__} takes only C-contiguous arrays")
-            frame += (value.ctypes.data, *value.shape)
+            frame.append(id(value))
             width = value.shape[-1] if records and value.shape[-1] <= NARROW else 0
             signature.append(("array", value.dtype, value.ndim, width))
         elif isinstance(value, tuple):

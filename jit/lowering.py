@@ -71,10 +71,16 @@ def as_pointer(typing: Any, slot: Any) -> Any:
     return _lowered(types.voidptr(INT), lambda builder, slot: builder.inttoptr(slot, pointer))
 
 
+def as_words(typing: Any, slot: Any) -> Any:
+    words = types.CPointer(INT)
+    return _lowered(words(INT), lambda builder, slot: builder.inttoptr(slot, I64.as_pointer()))
+
+
 def as_float(typing: Any, slot: Any) -> Any:
     double = ir.DoubleType()
     return _lowered(types.float64(INT), lambda builder, slot: builder.bitcast(slot, double))
 
 
-_TYPERS = popcount, lowest_bit, scramble, product_at_least, copy_32, prefetch, as_pointer, as_float
-INTRINSICS = {typer.__name__: intrinsic(typer) for typer in _TYPERS}  # type: ignore[attr-defined]
+_TYPERS: list[Callable[..., Any]] = [popcount, lowest_bit, scramble, product_at_least]
+_TYPERS += [copy_32, prefetch, as_pointer, as_words, as_float]
+INTRINSICS = {typer.__name__: intrinsic(typer) for typer in _TYPERS}

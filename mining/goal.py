@@ -57,6 +57,11 @@ class Goal:
     def compares_subsets(self) -> bool:
         return self.general or self.min_improvement is not None
 
+    @property
+    def is_rooted(self) -> bool:
+        """Whether Apriori searches rules, each path hanging from a consequent, or itemsets."""
+        return self.consequents is not None or self.compares_subsets
+
     def predicts_class(self, rows: Rows) -> bool:
         """Whether the rows are a table, and only its class is wanted as a consequent."""
         if not isinstance(rows, Table) or self.consequents is None:

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from ..storage import IOCounts, PageStore, Traffic
 from .found import RuleBucket, buckets_from_plain, buckets_to_plain
+from .rows import TUPLES
 
 _KEY = "journal"
 
@@ -14,7 +15,7 @@ _KEY = "journal"
 @dataclass
 class Journal:
     store: PageStore
-    max_bytes: int  # that the store may hold
+    max_bytes: int  # of rules and candidates that the store may hold
     refuse: Callable[[], NoReturn]  # raises the error for a store that outgrows them
     durable: bool  # False for a temporary store, which nobody can resume
     rules: list[RuleBucket] = field(default_factory=list)
@@ -35,7 +36,7 @@ class Journal:
             self.tally(found.bucket.level, 0, found.bucket.records)
 
     def room(self) -> int:
-        return self.max_bytes - sum(bucket.nbytes for bucket in self.store.buckets())
+        return self.max_bytes - found_bytes(self.store)
 
     def guard(self) -> None:
         """Call before a save: a task that ran out of room has left its work unfinished."""
@@ -79,6 +80,11 @@ class Journal:
 
     def finish(self) -> None:
         self.store.catalog.pop(_KEY, None)
+
+
+def found_bytes(store: PageStore) -> int:
+    """The size limit is on what a search makes, however large its input is."""
+    return sum(bucket.nbytes for bucket in store.buckets() if bucket.kind != TUPLES)
 
 
 def _io_from_plain(parts: list[Any]) -> IOCounts:

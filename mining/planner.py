@@ -33,35 +33,24 @@ class Planner:
     limit_name: str  # what sets `max_bytes`, as a message says it
 
     def choose(self) -> str:
-        rows, goal, asked = self.rows, self.goal, self.asked
-        if (
-            not isinstance(rows, Table)
-            or not goal.predicts_class(rows)
-            or goal.compares_subsets
-            or goal.itemsets
-        ):
-            if asked not in ("auto", "apriori"):
-                raise UsageError(
-                    f"--algorithm {asked} finds only a table's class rules, without --general, "
-                    "--min-improvement or --itemsets; use --algorithm apriori."
-                )
-            return "apriori"
-        algorithm = self._best_for(rows) if asked == "auto" else asked
-        if algorithm == "confidence" and not self._directory_fits(rows):
-            raise TooLargeError(
-                f"The bucket ids of {len(rows.cardinalities) - 1} columns would not fit --memory.",
-                {"algorithm": "families"},
+        rows, goal = self.rows, self.goal
+        if isinstance(rows, Table) and goal.predicts_class(rows) and not self._needs_apriori:
+            algorithm = self._best_for(rows) if self.asked == "auto" else self.asked
+        elif self.asked in ("auto", "apriori"):
+            algorithm = "apriori"
+        else:
+            raise UsageError(
+                f"--algorithm {self.asked} finds only a table's class rules, without --general, "
+                "--min-improvement or --itemsets; use --algorithm apriori."
             )
-        self._check(rows, algorithm)
+        if isinstance(rows, Table):
+            self._check(rows, algorithm)
         return algorithm
 
     def foresee(self, nodes: int) -> None:
-        """Apriori's small jobs never pay for an estimate: it is made once a level is large."""
+        """Nothing bounds baskets beforehand, so their search is estimated once a level is large."""
         if nodes >= _WORTH_ESTIMATING:
-            lengths = np.arange(len(self.estimate.nodes))
-            is_rooted = self.goal.consequents is not None or self.goal.compares_subsets
-            levels = self.estimate.nodes * 4 * (lengths + 7) / (1 if is_rooted else lengths + 1)
-            self._require(self.estimate.rules @ (16 + lengths) + levels.max())
+            self._require(self._apriori_bytes())
 
     def refuse(self, needed: float | None = None) -> NoReturn:
         estimate = self.estimate
@@ -71,14 +60,22 @@ class Planner:
             & (np.cumsum(estimate.nodes) <= _QUICK_NODES)
             & (np.cumsum(estimate.triples) <= _QUICK_TRIPLES)
         )
-        length = max(1, min(int(quick.sum()) - 1, len(lengths) - 2))
+        remedy: dict[str, object] = {
+            "max_length": max(1, min(int(quick.sum()), len(quick) - 1) - 1)
+        }
+        if self.asked not in ("auto", "apriori"):
+            remedy["algorithm"] = "auto"
+        rules = f" has about {estimate.rules.sum():.2g} rules and" if estimate.rules.any() else ""
         size = f"about {size_text(needed)}" if needed else "more"
         raise TooLargeError(
-            f"This search has about {estimate.rules.sum():.2g} rules and needs {size} on disk, "
-            f"but {self.limit_name} is {size_text(self.max_bytes)}.",
-            {"max_length": length}
-            | ({} if self.asked in ("auto", "apriori") else {"algorithm": "auto"}),
+            f"This search{rules} needs {size} on disk, but {self.limit_name} is "
+            f"{size_text(self.max_bytes)}.",
+            remedy,
         )
+
+    @property
+    def _needs_apriori(self) -> bool:
+        return self.goal.compares_subsets or self.goal.itemsets
 
     def _best_for(self, table: Table) -> str:
         if self.goal.max_length is not None and self.goal.max_length < len(table.cardinalities) - 1:
@@ -91,17 +88,35 @@ class Planner:
         return "families"
 
     def _check(self, table: Table, algorithm: str) -> None:
+        if algorithm == "confidence" and not self._directory_fits(table):
+            raise TooLargeError(
+                f"The bucket ids of {len(table.cardinalities) - 1} columns would not fit --memory.",
+                {"algorithm": "families"},
+            )
         words = table.layout.words
-        if (
-            algorithm == "apriori"
-            or self._most_rules(table) * 8 * (2 * words + 1) <= self.max_bytes
-        ):
+        if algorithm == "apriori":
+            if self._most_nodes(table) * (60 + 4 * len(table.cardinalities)) > self.max_bytes:
+                self._require(self._apriori_bytes())
+        elif self._most_rules(table) * 8 * (2 * words + 1) <= self.max_bytes:
             return
-        if algorithm == "confidence":
+        elif algorithm == "confidence":
             self._require(self._plain_rules(table) * 8 * (words + 1))
         else:
             records = self.estimate.rules if self.goal.max_length else self.estimate.families
             self._require(records.sum() * 8 * (2 * words + 1))
+
+    def _apriori_bytes(self) -> float:
+        """The rules, and the largest level. An itemset is one node for all of its rules."""
+        nodes = self.estimate.nodes
+        lengths = np.arange(len(nodes))
+        levels = nodes * 4 * (lengths + 7) / (1 if self.goal.is_rooted else lengths + 1)
+        return float(self.estimate.rules @ (16 + lengths) + levels.max())
+
+    def _most_nodes(self, table: Table) -> int:
+        columns = len(table.cardinalities)
+        longest = min(self.goal.max_length or columns, columns)
+        subsets = sum(math.comb(columns - 1, length) for length in range(longest + 1))
+        return table.tuples.records * subsets * (1 if self.goal.predicts_class(table) else columns)
 
     def _require(self, needed: float) -> None:
         if needed > self.max_bytes:

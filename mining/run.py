@@ -12,7 +12,7 @@ from ..storage import IOCounts, PageStore
 from .estimate import Estimate
 from .found import RuleBucket
 from .goal import Goal
-from .journal import Journal
+from .journal import Journal, found_bytes
 from .planner import Planner
 from .rows import Rows, Table
 
@@ -38,7 +38,7 @@ def run(
 
     `partition` is `engine.partition` by column index.
     """
-    free = shutil.disk_usage(store.path).free + sum(bucket.nbytes for bucket in store.buckets())
+    free = shutil.disk_usage(store.path).free + found_bytes(store)
     limit = min((engine.max_size, "--max-size"), (free, "the free space"))
     planner = Planner(
         rows, goal, Estimate(store, rows, goal), engine.algorithm, engine.memory, *limit

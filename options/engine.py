@@ -41,7 +41,7 @@ class Resources(Options):
         None, positive, "cores to use (default: all, or one for a small job)", metavar="N"
     )
     max_size: int = option(
-        20 << 30, size, "refuse a store or an export above this (default 20GB)", metavar="SIZE"
+        10 << 30, size, "refuse a result or an export above this (default 10GB)", metavar="SIZE"
     )
 
     def __post_init__(self) -> None:

@@ -65,22 +65,29 @@ def _at_random(graph: Hypergraph, room: int) -> Iterator[Group]:
 def _heuristic_1(graph: Hypergraph, room: int) -> Iterator[Group]:
     """The more T-buckets match a C-bucket, the sooner they are read, and together.
 
-    When they are too many for one T-block, the same rule chooses among them.
+    Hyperedges that fit a T-block go first. Within one that does not, the same rule chooses.
     """
+    edges = {cell: set(members.tolist()) for cell, members in graph.edges.items()}
+    sizes = graph.sizes.tolist()
+
+    def fits(members: set[int]) -> bool:
+        return sum(sizes[vertex] for vertex in members) <= room
 
     def split(members: set[int]) -> Iterator[Group]:
         cells = sorted({cell for vertex in members for cell in graph.incident[vertex]})
-        while graph.sizes[list(members)].sum() > room:
-            shared = {cell: members.intersection(edges[cell]) for cell in cells}
+        while not fits(members):
+            shared = {cell: members & edges[cell] for cell in cells}
             cells = [cell for cell in cells if shared[cell]]
-            partial = [cell for cell in cells if len(shared[cell]) < len(members)]
-            best = max(partial, key=lambda c: len(shared[c]) * graph.weights[c], default=None)
-            chosen = {min(members)} if best is None else shared[best]
+            ranked = [
+                (fits(shared[cell]), len(shared[cell]) * graph.weights[cell], cell)
+                for cell in cells
+                if len(shared[cell]) < len(members)
+            ]
+            chosen = shared[max(ranked)[2]] if ranked else {min(members)}
             members = members - chosen
             yield from split(chosen)
         yield sorted(members)
 
-    edges = {cell: set(members.tolist()) for cell, members in graph.edges.items()}
     return _packed(graph, split(set(range(len(graph.vertices)))), room)
 
 

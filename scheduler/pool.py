@@ -122,7 +122,11 @@ def open_pool(store: PageStore, budget: Budget, progress: Progress = silent) -> 
 
 
 def open_cluster(
-    cluster: Any, store: PageStore, budget: Callable[[int], Budget], most: int | None, progress: Progress
+    cluster: Any,
+    store: PageStore,
+    budget: Callable[[int], Budget],
+    most: int | None,
+    progress: Progress,
 ) -> Pool:
     """The pool of a Dask client or a scheduler's address, using at `most` that many workers.
 

@@ -1,5 +1,6 @@
 """Logical I/O, counted by kind and level. Counts are values: they add and subtract."""
 
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -12,7 +13,7 @@ class Traffic(NamedTuple):
     records_written: int = 0
 
     def plus(self, other: "Traffic", sign: int = 1) -> "Traffic":
-        return Traffic(*(mine + sign * theirs for mine, theirs in zip(self, other, strict=True)))
+        return Traffic._make(map(operator.add if sign > 0 else operator.sub, self, other))
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ def mine_apriori(
         rows = replace(rows, tuples=pool.here(Task(merge_equal, rows.tuples, "merged")))
     blocks = pool.here(Task(write_blocks, rows, ranks))
 
-    rooted = goal.consequents is not None or goal.compares_subsets
+    rooted = goal.is_rooted
     tries = [False, True] if rooted and goal.itemsets else [rooted]
     for is_rooted in tries:
         if journal.place is None or journal.place[0] <= is_rooted:

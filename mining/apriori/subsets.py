@@ -31,8 +31,8 @@ class _Table(NamedTuple):
 class Subsets:
     """A level, made searchable within `room` bytes of M2.
 
-    Every subset of a frequent itemset is in the level. So a table of counts by hash answers exactly,
-    without the nodes, once it is known that no search in it can stop at the wrong slot. Otherwise the
+    Every subset of a frequent itemset is in the level. So a table of counts by hash answers
+    exactly, without the nodes, once no search in it can stop at the wrong slot. Otherwise the
     table holds the nodes' indices, and the level passes through M2 in pieces if it must.
     """
 

@@ -57,9 +57,12 @@ def mine_confident(
         rules = miner.level(length, recipes, rules)
 
 
-def _room(pool: Pool) -> int:
-    """The part of M2 that is for work. The rest keeps C-buckets between T-blocks."""
-    return min(pool.budget.m2 * 7 // 8, _LARGEST_RECIPE)
+def _room(pool: Pool, blocking: str) -> int:
+    """The part of M2 that is for work. The rest keeps C-buckets between T-blocks.
+
+    The default plan stores few C-buckets, so it has little to keep.
+    """
+    return min(pool.budget.m2 * (7 if blocking == "auto" else 3) // 8, _LARGEST_RECIPE)
 
 
 def _t_buckets(
@@ -69,7 +72,7 @@ def _t_buckets(
     workers, m1, _ = pool.budget
     if sizes is None:
         blocks = workers * math.ceil(1.08 * merged.nbytes / (m1 * workers))
-        buckets = math.ceil(merged.nbytes / min(_room(pool) / 12, _CACHED_BUCKET))
+        buckets = math.ceil(merged.nbytes / min(_room(pool, "auto") / 12, _CACHED_BUCKET))
         partition = plan_partition(frequencies(table), blocks, buckets)
     else:
         partition = Partition.of(sizes, frequencies(table))
@@ -107,7 +110,7 @@ class _Miner:
 
     def __post_init__(self) -> None:
         self.attributes = len(self.table.layout.sizes) - 1
-        self.room = _room(self.pool)
+        self.room = _room(self.pool, self.blocking)
         self.vertices = [
             Vertex(bucket.cell, extent)
             for bucket in self.t_buckets

@@ -83,6 +83,11 @@ def test_values_cannot_drive_the_terminal(cli, tmp_path):
     assert "\x1b" not in shown and "[bold]x" in shown
 
 
+def test_an_ascii_terminal_gets_escapes(cli, tmp_path):
+    oracle.write_table(tmp_path / "t.csv", ["a", "y"], [["thé", "1"], ["z", "0"]])
+    assert r"a=th\xe9" in cli("mine", "t.csv", env={"PYTHONIOENCODING": "ascii"}).stdout
+
+
 def test_a_terminal_gets_a_progress_bar(small_table):
     script = (
         "import sys; from rulevault import cli; from rulevault.commands import console\n"
