@@ -109,7 +109,7 @@ def prediction_rates(rows):
         X.to_csv(Path(folder, "rows.csv"), index=False)
         command = [sys.executable, Path(__file__).resolve().parent.parent / "cli.py", "predict"]
         for model in (RuleClassifier("list", max_rules=100), RuleClassifier()):
-            model.fit(X[:20_000], y[:20_000]).write(Path(folder, "model.json"))
+            model.fit(X[:50_000], y[:50_000]).write(Path(folder, "model.json"))
             model.predict(X[:100])
             started = time.process_time()
             model.predict(X)

@@ -101,14 +101,18 @@ class _Builder:
         while len(left):
             rows = left[:_SEARCHED_ROWS]
             labels = sample.labels[rows]
-            largest = np.argsort(-np.bincount(labels), kind="stable")[:_TRIES]
+            counts = self._by_class(rows)
+            largest = np.argsort(-counts, kind="stable")[: min(_TRIES, np.count_nonzero(counts))]
             mined = np.setdiff1d(best[rows[rows < len(best)]], NO_RULE)
             mined = np.union1d(mined[:_TRIES], chance.permutation(mined)[:_TRIES])
             starts = [(seeds.labels[seed], seeds.conditions(seed)) for seed in mined]
             starts += [(label, []) for label in largest]
             sums = {k: np.column_stack([labels == k, np.ones(len(rows))]) for k, _ in starts}
-            climbs = (climber.climb(spans, Evidence(rows, sums[k], columns)) for k, spans in starts)
-            merit, draft = max(climbs, key=lambda climb: climb[0])
+            climbs = [climber.climb(spans, Evidence(rows, sums[k], columns)) for k, spans in starts]
+            # A bound is judged by how far it gets from its class's share towards certainty.
+            shares = counts[[label for label, _ in starts]] / (len(rows) + 1)
+            gains = ([merit for merit, _ in climbs] - shares) / (1 - shares)
+            merit, draft = climbs[gains.argmax()]
             if merit <= 0:
                 return
             taken = climber.matching(draft, left)

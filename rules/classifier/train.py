@@ -24,7 +24,7 @@ from .seeds import mine_seeds
 from .vote import build_vote
 
 MAX_CLASSES = 1000
-_FINE = Method(None, "frequency", (64,))  # the cuts among which a condition chooses its bounds
+_FINE = Method(None, "midpoints", (64,))  # the cuts among which a condition chooses its bounds
 
 
 class Trained(NamedTuple):

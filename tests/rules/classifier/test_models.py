@@ -67,7 +67,7 @@ def test_counts_are_those_of_the_training_rows(fitted):
     assert counts.tolist() == [list(rule.counts) for rule in model.rules]
 
 
-@pytest.mark.parametrize(("strategy", "default"), [("vote", 1), ("list", 0), ("cba", 0)])
+@pytest.mark.parametrize(("strategy", "default"), [("vote", 1), ("list", 1), ("cba", 0)])
 def test_an_unseen_value_gets_the_default_rule(strategy, default):
     """A vote's default is the largest class, and a list's the largest that its rules leave."""
     X, y = pd.DataFrame({"a": [*"xxxzz"]}), pd.Series([1, 1, 1, 0, 0], name="y")
