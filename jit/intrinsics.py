@@ -3,6 +3,8 @@
 The Python bodies define what each one means; `lowering` gives its LLVM form.
 """
 
+import struct
+
 from .kernel import Array
 
 GOLDEN = 0x9E3779B97F4A7C15
@@ -27,6 +29,16 @@ def scramble(word: int) -> int:
 def product_at_least(a: int, b: int, c: int, d: int) -> bool:
     """Whether a * b >= c * d, with no overflow."""
     return a * b >= c * d
+
+
+def product_shifted(a: int, b: int, shift: int) -> int:
+    """The low word of a * b >> shift, where neither is negative and the shift is under 128."""
+    return ((a * b >> shift) + (1 << 63) & _WORD) - (1 << 63)
+
+
+def float_bits(value: float) -> int:
+    """The word that holds a double."""
+    return int(struct.unpack("q", struct.pack("d", value))[0])
 
 
 def copy_32(target: Array, at: int, source: Array, start: int) -> None:

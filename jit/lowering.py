@@ -41,6 +41,18 @@ def product_at_least(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     return _lowered(types.boolean(INT, INT, INT, INT), emit)
 
 
+def product_shifted(typing: Any, a: Any, b: Any, shift: Any) -> Any:
+    def emit(builder: Any, *words: Any) -> Any:
+        a, b, shift = (builder.zext(word, ir.IntType(128)) for word in words)
+        return builder.trunc(builder.lshr(builder.mul(a, b), shift), I64)
+
+    return _lowered(INT(INT, INT, INT), emit)
+
+
+def float_bits(typing: Any, value: Any) -> Any:
+    return _lowered(INT(types.float64), lambda builder, value: builder.bitcast(value, I64))
+
+
 def copy_32(typing: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointers = [
@@ -82,5 +94,5 @@ def as_float(typing: Any, slot: Any) -> Any:
 
 
 _TYPERS: list[Callable[..., Any]] = [popcount, lowest_bit, scramble, product_at_least]
-_TYPERS += [copy_32, prefetch, as_pointer, as_words, as_float]
+_TYPERS += [product_shifted, float_bits, copy_32, prefetch, as_pointer, as_words, as_float]
 INTRINSICS = {typer.__name__: intrinsic(typer) for typer in _TYPERS}

@@ -21,7 +21,7 @@ from .families import Families, lengths, take
 from .order import Order
 from .top import capacity, top
 
-_FIRST_POOL = 128
+_FIRST_POOL = 64
 _LARGEST_POOL = 1 << 15
 _SIFTED_ITEMS = 1 << 20  # unpacked at a time
 
@@ -34,6 +34,7 @@ def best(criteria: Criteria, n: int) -> RuleBatch:
     size = max(_FIRST_POOL, 2 * min(n, most))
     while True:
         pool = top(criteria, order, size, functools.partial(_standing, trie))
+        before = len(shown.records)
         rules = RuleBatch(order.layout, np.concatenate([shown.records, pool.records]))
         trie = _Trie.with_room(int(lengths(rules).sum()) + len(rules.records))
         shown = RuleBatch(order.layout, take(rules.records, trie.sift(rules, add=True))[:n])
@@ -44,7 +45,8 @@ def best(criteria: Criteria, n: int) -> RuleBatch:
                 f"The best {n:,} rules do not fit --memory; raise that, or add --sort wilson.",
                 {"sort": "wilson"},
             )
-        size = max(size, min(4 * size, _LARGEST_POOL, most))
+        if 10 * (len(shown.records) - before) < n:  # a larger pool makes the next scan dearer
+            size = max(size, min(4 * size, _LARGEST_POOL, most))
 
 
 def _standing(trie: "_Trie", families: Families) -> Families:

@@ -6,15 +6,17 @@ import math
 import numpy as np
 
 from ...jit import Array, kernel
-from ...jit.intrinsics import lowest_bit, popcount
+from ...jit.intrinsics import float_bits, lowest_bit, popcount, product_shifted
 from ...mining.layout import LOW
 
 WIDEST = 26  # bytes that any number may touch
 EXACT = 17  # significant digits that always identify a double
 
 # The columns of `decades`, and the row of 10^0.
-_FLOOR, _BINARY, _HIGH, _LOW = range(4)
+_FLOOR, _SCALE, _SHIFT = range(3)
 _UNITS = 324
+
+_FRACTION = 20  # bits kept below the 17th digit
 
 _ZERO, _POINT, _MINUS, _E = b"0.-e"
 _ZEROS = 0x3030303030303030
@@ -23,20 +25,15 @@ _POSITIVE = (1 << 63) - 1  # a mask that shows the compiler the sign, so that it
 
 @functools.cache
 def decades() -> Array:
-    """For each 10^e: itself, a power of two that brings it near 1, and 10^(16 - e) over that power.
-
-    The last is the sum of two doubles, so it has about 32 digits.
-    """
+    """For each 10^e: its bits as a double, and 10^(16 - e) as 63 bits and a right shift."""
     rows = []
     for e in range(-_UNITS, 309):
-        twos = max(-900, min(900, round(-e * math.log2(10))))
-        top = 10 ** max(16 - e, 0) << max(-twos, 0)
-        bottom = 10 ** max(e - 16, 0) << max(twos, 0)
-        high = top / bottom
-        high_top, high_bottom = high.as_integer_ratio()
-        low = (top * high_bottom - high_top * bottom) / (bottom * high_bottom)
-        rows.append((float(f"1e{e}"), 2.0**twos, high, low))
-    return np.array([*rows, (math.inf, 0, 0, 0)])
+        top, bottom = 10 ** max(16 - e, 0) << 1100, 10 ** max(e - 16, 0)
+        excess = (top // bottom).bit_length() - 63
+        scale = top // bottom >> excess
+        scale |= (scale << excess) * bottom != top
+        rows.append((float_bits(float(f"1e{e}")), scale, 1100 - excess))
+    return np.array([*rows, (float_bits(math.inf), 0, 0)], np.int64)
 
 
 @kernel
@@ -64,12 +61,14 @@ def put_float(out: Array, at: int, value: float, digits: int, decades: Array) ->
     if value < 0:
         out[at] = _MINUS
         at, value = at + 1, -value
-    row = _UNITS
-    while 0 < value < decades[row, _FLOOR]:
+    bits = float_bits(value) & _POSITIVE
+    row = _UNITS + (((bits >> 52) - 1023) * 1233 >> 12) if bits else _UNITS  # log10(2) ~ 1233/4096
+    row += bits >= decades[row + 1, _FLOOR]
+    while 0 < bits < decades[row, _FLOOR]:
         row -= 1
-    while value >= decades[row + 1, _FLOOR]:
+    while bits >= decades[row + 1, _FLOOR]:
         row += 1
-    number = _significand(value, digits, decades, row)
+    number = _significand(bits, digits, decades, row) if bits else 0
     exponent = row - _UNITS
     if number == 10**EXACT:
         number, exponent = number // 10, exponent + 1
@@ -83,7 +82,8 @@ def put_float(out: Array, at: int, value: float, digits: int, decades: Array) ->
     out[first] = _ZERO + number // 10**16
     _put_word(out, first + 1, middle | _ZEROS)
     _put_word(out, first + 9, last | _ZEROS)
-    for place in range(at, at + whole):
+    out[at] = _ZERO + (number // 10**16) * (whole > 0)
+    for place in range(at + 1, at + whole):
         out[place] = out[place + 1]
     out[point] = _POINT
     end = max(point + 2, first + 1 + _needed(middle | (last != 0) << 56) + _needed(last))
@@ -94,32 +94,26 @@ def put_float(out: Array, at: int, value: float, digits: int, decades: Array) ->
 
 
 @kernel
-def _significand(value: float, digits: int, decades: Array, row: int) -> int:
-    """The value's first 17 digits as an integer, with zeros for those that it does not need."""
-    scaled, high = value * decades[row, _BINARY], decades[row, _HIGH]
-    product = scaled * high  # above 2^53, so it is whole
-    error = _product_error(scaled, high, product) + scaled * decades[row, _LOW]
-    carry = np.floor(error + 0.5)
-    number, rest = int(product) + int(carry), error - carry
+def _significand(bits: int, digits: int, decades: Array, row: int) -> int:
+    """A double's first 17 digits as an integer, with zeros for those that it does not need.
+
+    Half the gap to the next double is over 0.55 of the last digit, and `scale` errs by under 0.03.
+    """
+    twos, fraction = bits >> 52, bits & (1 << 52) - 1
+    scale, shift = decades[row, _SCALE], decades[row, _SHIFT] + 1075 - max(twos, 1)
+    mantissa = fraction | (twos > 0) << 52
+    whole = product_shifted(mantissa, scale, shift) & _POSITIVE >> 1
     if digits < EXACT:
         unit: int = 10 ** (EXACT - digits)
-        return (number + unit // 2) // unit * unit
-    # Fewer digits will do if moving to them changes the value by less than a double can show.
-    # The factor keeps clear of ties, which a reader might break the other way.
-    step, nearly = 1.000001 / high, (number - (rest < 0)) & _POSITIVE >> 1
-    to_16, to_15 = (nearly + 5) // 10 * 10 - number, (nearly + 50) // 100 * 100 - number
-    move: int = to_16 if scaled + (to_16 - rest) * step == scaled else 0
-    move = to_15 if scaled + (to_15 - rest) * step == scaled else move
-    return number + move
-
-
-@kernel
-def _product_error(a: float, b: float, product: float) -> float:
-    """a * b - product, exactly (Dekker, 1971)."""
-    a_wide, b_wide = a * 134217729.0, b * 134217729.0
-    a_high, b_high = a_wide - (a_wide - a), b_wide - (b_wide - b)
-    a_low, b_low = a - a_high, b - b_high
-    return a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
+        return (whole + unit // 2) // unit * unit
+    rest = product_shifted(mantissa, scale, max(shift - _FRACTION, 0)) & (1 << _FRACTION) - 1
+    # Fewer digits will do if they are nearer to this double than to its neighbours. An odd scale
+    # may have been rounded, and then a wider margin is kept.
+    half_gap = scale >> max(shift + 1 + (fraction == 0) - _FRACTION, 0)
+    reach = half_gap - 2 - (half_gap >> 8) * (scale & 1)
+    to_16, to_15 = (whole + 5) // 10 * 10 - whole, (whole + 50) // 100 * 100 - whole
+    move = to_16 if abs((to_16 << _FRACTION) - rest) < reach else rest >> _FRACTION - 1
+    return int(whole + (to_15 if abs((to_15 << _FRACTION) - rest) < reach else move))
 
 
 @kernel

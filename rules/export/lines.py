@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...jit import Array, kernel
-from ...jit.intrinsics import copy_32, scramble
+from ...jit.intrinsics import copy_32, float_bits, scramble
 from ...mining.found import RuleBatch
 from ...mining.layout import BASE, LOW, MASK, SHIFT, WORD
 from ..stored import Stored
@@ -21,6 +21,7 @@ from .digits import EXACT, WIDEST, decades, put_float, put_int
 
 _SLACK = 32  # copy_32 may touch this much past a text's end
 _BUFFER_BYTES = 1 << 20
+_FLOAT_SLOTS = 1 << 13
 
 # What a step does before it adds its literal text. Those from _CONSEQUENT to _LIFT are memoized.
 _ANTECEDENT, _OPTIONAL, _ITEMSET, _NOTHING, _INT, _FLOAT = range(6)
@@ -100,6 +101,8 @@ class Memo(NamedTuple):
     keys: Array  # int64[slot, 2]: the counts, then `consequent << 32 | length`
     text: Array  # uint8[slot * width]
     width: int
+    floats: Array  # int64[slot, 2]: a second cache, by one float's bits; then its text's length
+    float_text: Array  # uint8[slot * 32]
 
 
 def compile_line(line: Line, stored: Stored) -> Program:
@@ -162,7 +165,9 @@ class Formatter:
         self._out = np.empty(0, np.uint8)
         width = int(program.longest[program.memo_from : program.memo_to].sum()) // 32 * 32 + 32
         slots = 1 << max(0, (memo_bytes // width).bit_length() - 1)
-        self._memo = Memo(np.zeros((slots, 2), np.int64), np.empty(slots * width, np.uint8), width)
+        triples = np.zeros((slots, 2), np.int64), np.empty(slots * width, np.uint8), width
+        floats = np.full((_FLOAT_SLOTS, 2), -1), np.empty(_FLOAT_SLOTS * 32, np.uint8)
+        self._memo = Memo(*triples, *floats)
         self.comfortable = 4096  # how many rules are likely to fit the buffer
 
     def text(self, batch: RuleBatch, columns: Sequence[Array]) -> Iterator[memoryview]:
@@ -215,7 +220,7 @@ def _format(
                     value = _figure(kind, counts, consequent, program)
                 else:
                     value = values[row, argument]
-                at = _put_number(out, at, kind, value, program)
+                at = _put_number(out, at, kind, value, program, memo)
             at = _put_text(out, at, program.steps[step & LOW, 2], program)
             step += 1
             if step == program.memo_to:
@@ -270,13 +275,19 @@ def _figure(kind: int, counts: int, consequent: int, program: Program) -> float:
 
 
 @kernel
-def _put_number(out: Array, at: int, kind: int, value: float, program: Program) -> int:
+def _put_number(out: Array, at: int, kind: int, value: float, program: Program, memo: Memo) -> int:
     if not math.isfinite(value):
         text = _INFINITY if value > 0 else _MINUS_INFINITY if value < 0 else _NOT_A_NUMBER
         return _put_text(out, at, text, program)
     if kind in (_INT, _COUNT, _ANTECEDENT_COUNT):
         return put_int(out, at, int(value))
-    return put_float(out, at, value, program.digits, program.decades)
+    bits = float_bits(value)
+    slot = scramble(bits) >> 40 & _FLOAT_SLOTS - 1
+    if memo.floats[slot, 0] != bits:
+        end = put_float(memo.float_text, slot * 32, value, program.digits, program.decades)
+        memo.floats[slot, 0], memo.floats[slot, 1] = bits, end - slot * 32
+    copy_32(out, at, memo.float_text, slot * 32)
+    return int(at + memo.floats[slot, 1])
 
 
 @kernel

@@ -17,7 +17,7 @@ from .listing import Listing
 _MOST_THREADS = 8
 _THREAD_BYTES = 64 << 20  # of the budget, for each thread after the second
 _RULES_FOR_A_THREAD = 20_000
-_MEMO_BYTES = 256 << 10, 4 << 20  # the least and the most for a thread
+_MEMO_BYTES = 256 << 10, 1 << 20  # the least and the most for a thread
 
 
 def write_lines(

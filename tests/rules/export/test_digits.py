@@ -57,3 +57,9 @@ def test_fewer_digits_are_rounded():
 def test_whole_numbers():
     values = [10**power + step for power in range(16) for step in (-1, 0, 1)] + [2**31 - 1]
     assert spell(values, 0) == [str(value) for value in values]
+
+
+def test_the_smallest_doubles_read_back():
+    chance = random.Random(3)
+    values = [chance.getrandbits(bits) * 5e-324 for bits in range(1, 54) for _ in range(200)]
+    assert [float(text) for text in spell(values)] == values
