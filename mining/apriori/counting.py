@@ -190,7 +190,7 @@ def _draw(block: TBlock, rows: Array, node: Array, bitmaps: Bitmaps, lines: int,
 def _walk(subtree: Array, tips: Array, bitmaps: Bitmaps, lines: int, counters: Array) -> None:
     root, deepest = subtree[0, ROOT], subtree.shape[1] - HEAD - 1
     root_line = NO_ROOT if root == NO_ROOT else np.int64(bitmaps.lines[root])
-    at, previous, eldest = 0, -1, 0
+    at, previous, eldest, adjacent = 0, -1, 0, False
     for node in range(len(subtree)):
         later = subtree[node, LATER]
         if not later:
@@ -198,13 +198,14 @@ def _walk(subtree: Array, tips: Array, bitmaps: Bitmaps, lines: int, counters: A
         changed = deepest
         if not node or not subtree[node - 1, LATER]:
             changed = 1 if previous < 0 else first_difference(subtree, previous, node) - HEAD
-            eldest = node
+            eldest, adjacent = node, True
             for sibling in range(later):
                 bitmaps.tip_lines[sibling] = bitmaps.lines[tips[node + 1 + sibling]]
+                adjacent &= bitmaps.tip_lines[sibling] == bitmaps.tip_lines[0] + sibling
         for depth in range(changed, deepest + 1):
             _narrow(bitmaps, depth, lines, bitmaps.lines[subtree[node, HEAD + depth]])
         siblings = bitmaps.tip_lines[node - eldest : node - eldest + later]
-        _add_counts(bitmaps, deepest, lines, siblings, root_line, counters[at:])
+        _add_counts(bitmaps, deepest, lines, siblings, adjacent, root_line, counters[at:])
         at, previous = at + later, node
 
 
@@ -222,33 +223,40 @@ def _narrow(bitmaps: Bitmaps, depth: int, lines: int, line: int) -> None:
 
 @kernel
 def _add_counts(
-    bitmaps: Bitmaps, depth: int, lines: int, siblings: Array, root_line: int, counters: Array
+    bitmaps: Bitmaps,
+    depth: int,
+    lines: int,
+    siblings: Array,
+    adjacent: bool,
+    root_line: int,
+    counters: Array,
 ) -> None:
     """The longer loop goes inside: siblings on sparse data, and words on dense data."""
     places, values, size = bitmaps.places[depth], bitmaps.values[depth], bitmaps.sizes[depth]
-    if len(siblings) > size:
-        for n in range(size):
-            for sibling in range(len(siblings)):
-                counters[sibling] += _word_counts(
-                    bitmaps, places[n], values[n], lines, siblings[sibling], root_line
-                )
-    else:
+    bits, rooted = bitmaps.bits, root_line != NO_ROOT
+    if len(siblings) <= size:
         for sibling in range(len(siblings)):
             total = 0
             for n in range(size):
-                total += _word_counts(
-                    bitmaps, places[n], values[n], lines, siblings[sibling], root_line
-                )
+                start = places[n] * lines
+                rows = values[n] & bits[np.uint64(start + siblings[sibling])]
+                with_root = bits[np.uint64(start + root_line)] if rooted else 0
+                total += _counts(rows, rooted, with_root) * bitmaps.weights[places[n]]
             counters[sibling] += total
+        return
+    for n in range(size):
+        word, rows, weight = bits[places[n] * lines :], values[n], bitmaps.weights[places[n]]
+        with_root = word[root_line] if rooted else 0
+        if adjacent:  # this loop is vectorized
+            run = word[siblings[0] :]
+            for sibling in range(len(siblings)):
+                counters[sibling] += _counts(rows & run[sibling], rooted, with_root) * weight
+        else:
+            for sibling in range(len(siblings)):
+                both = rows & word[siblings[sibling]]
+                counters[sibling] += _counts(both, rooted, with_root) * weight
 
 
 @kernel
-def _word_counts(
-    bitmaps: Bitmaps, word: int, rows: int, lines: int, line: int, root_line: int
-) -> int:
-    rows &= bitmaps.bits[np.uint64(word * lines + line)]
-    counts = popcount(rows)
-    if root_line != NO_ROOT:
-        counts = counts << 32 | popcount(rows & bitmaps.bits[np.uint64(word * lines + root_line)])
-    weighted: int = counts * bitmaps.weights[word]
-    return weighted
+def _counts(rows: int, rooted: bool, with_root: int) -> int:
+    return popcount(rows) << 32 | popcount(rows & with_root) if rooted else popcount(rows)

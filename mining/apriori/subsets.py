@@ -50,7 +50,7 @@ class Subsets:
         self._spans: dict[int, list[list[int]]] = {}
         self.reserved = 0  # for the pieces that pass through
         nodes, node_bytes = sum(bucket.records for bucket in level), level[0].record_bytes
-        self._pieces = grouped(level, room // (node_bytes + 16) * node_bytes)
+        self._pieces = grouped(level, room // (node_bytes + 24) * node_bytes)
         if not rooted and 10 * nodes + 8 <= room:
             slots = stack.enter_context(buffers.m2.array((min(3 * nodes, room // 8),)))
             tables = (self._table(slots, seed) for seed in itertools.count())
@@ -59,7 +59,7 @@ class Subsets:
             self._resident = stack.enter_context(self._load(self._pieces[0]))
         else:
             self.reserved = room // 4
-            self._pieces = grouped(level, self.reserved // (node_bytes + 16) * node_bytes)
+            self._pieces = grouped(level, self.reserved // (node_bytes + 24) * node_bytes)
 
     def look_up(self, batches: Sequence[tuple[Array, Array]]) -> None:
         """Take (children, notes) in order. `notes[child, k]` comes from the subset without item k.
@@ -107,7 +107,7 @@ class Subsets:
         m2 = self._buffers.m2
         with (
             self._buffers.block(extents, m2) as nodes,
-            m2.array((2 * len(nodes),)) as slots,
+            m2.array((3 * len(nodes),)) as slots,
         ):
             table = self._table(slots, 0)
             _enter(table, nodes, False)
@@ -156,6 +156,14 @@ def _prefetch_subsets(table: _Table, children: Array, row: int) -> None:
 
 
 @kernel
+def _prefetch_nodes(table: _Table, nodes: Array, child: Array) -> None:
+    whole = _hash(table, child)
+    for item in child[HEAD:]:
+        slot = table.slots[_home(table.slots, whole ^ table.shares[0, np.uint32(item)])]
+        prefetch(nodes, ((slot & LOW) - 1) * nodes.shape[1] + ROOT)
+
+
+@kernel
 def _look_up_counts(table: _Table, children: Array, notes: Array) -> None:
     slots = table.slots
     for row in range(len(children)):
@@ -178,6 +186,9 @@ def _look_up(table: _Table, nodes: Array, children: Array, notes: Array) -> None
         first, second = _opening(child, HEAD), _opening(child, HEAD + 1)
         if not (lowest <= first <= highest or lowest <= second <= highest):
             continue
+        if lowest <= first <= highest:
+            _prefetch_subsets(table, children, row)
+            _prefetch_nodes(table, nodes, children[min(row + _AHEAD // 2, len(children) - 1)])
         whole = _hash(table, child)
         for lacking in range(notes.shape[1] if lowest <= first <= highest else 1):
             mixed = whole ^ table.shares[0, child[HEAD + lacking]]
