@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import Array
+from ..jit import Array, kernel
 from ..storage import PageStore
 from .goal import Goal
 from .layout import LOW, NO_ITEM
@@ -117,22 +117,26 @@ class Estimate:
         predicted = frequent.copy()
         if goal.consequents is not None:
             predicted &= np.isin(np.arange(len(frequent)), goal.consequents)
-        size = max(400, min(2400, 250_000_000 // rows.buckets[0].records))
+        wanted = max(400, min(2400, 250_000_000 // rows.buckets[0].records))
         longest = min(_LONGEST, goal.max_length or _LONGEST, self._most_items(frequent) - 1)
-        each = max(12, size // max(longest, 1))
+        each = max(12, wanted // max(longest, 1))
         triples = np.zeros(max(longest, 0) + 1)
         drawn: dict[tuple[int, int], tuple[list[int], int, int]] = {}
         for batch in rows.batches(self._store, _BATCH_ITEMS):
             others = np.maximum(_per_row(batch, frequent) - 1, 0)
             choices = _per_row(batch, predicted)
-            sizes, size_of = np.unique(others, return_inverse=True)
-            for length in range(1, min(longest, int(sizes[-1])) + 1):
-                subsets = np.array([float(math.comb(n, length)) for n in sizes.tolist()])
-                ends = np.cumsum(subsets[size_of] * choices)
+            pairs = np.bincount(others, choices)  # (row, consequent), by the row's other items
+            sizes = np.flatnonzero(pairs).tolist()
+            by_size = np.argsort(others.astype(np.min_scalar_type(len(pairs))), kind="stable")
+            row_ends, size_ends = np.cumsum(choices[by_size]), np.cumsum(pairs)
+            for length in range(1, min(longest, max(sizes, default=0)) + 1):
+                ends = np.cumsum([pairs[n] * float(math.comb(n, length)) for n in sizes])
                 triples[length] += ends[-1]
                 for place in range(each):
                     if (point := chance.random() * triples[length]) < ends[-1]:
-                        row = int(ends.searchsorted(point, "right"))
+                        size = sizes[ends.searchsorted(point, "right")]
+                        pair = int(size_ends[size]) - chance.randrange(int(pairs[size]))
+                        row = by_size[row_ends.searchsorted(pair)]
                         items = batch.items[batch.starts[row] : batch.starts[row + 1]]
                         consequent = chance.choice(items[predicted[items]].tolist())
                         rest = items[frequent[items] & (items != consequent)]
@@ -155,7 +159,18 @@ class Estimate:
 
 def _per_row(batch: RowBatch, marked: Array) -> Array:
     """How many of each row's items are marked."""
-    return np.diff(np.concatenate([[0], np.cumsum(marked[batch.items])])[batch.starts])
+    counts = np.empty(len(batch.weights), np.int64)
+    _count_marked(batch.starts, batch.items, marked, counts)
+    return counts
+
+
+@kernel
+def _count_marked(starts: Array, items: Array, marked: Array, counts: Array) -> None:
+    for row in range(len(counts)):
+        count = 0
+        for item in items[starts[row] : starts[row + 1]]:
+            count += marked[item]
+        counts[row] = count
 
 
 def _violations(counts: Array) -> Array:

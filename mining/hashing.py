@@ -6,7 +6,7 @@ kernel adds to it as to any other, which spares the loops a branch that cannot b
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -73,12 +73,18 @@ def differs(entries: Records, entry: int, records: Records, row: int, mask: Arra
 
 
 @kernel
-def find(slots: Array, entries: Records, records: Records, row: int, mask: Array) -> int:
+def home(slots: Array, records: Records, row: int, mask: Array) -> Any:
+    """The slot at which the search for a record starts."""
+    return np.uint64(hash_of(records, row, mask)) >> np.uint64(63 - lowest_bit(len(slots)))
+
+
+@kernel
+def find(slots: Array, entries: Records, records: Records, row: int, mask: Array) -> Any:
     """The slot whose entry equals the record under the mask, or else the empty one for it."""
-    slot = np.uint64(hash_of(records, row, mask)) >> np.uint64(63 - lowest_bit(len(slots)))
+    slot = home(slots, records, row, mask)
     while (slots[slot] != 0) & differs(entries, slots[slot], records, row, mask):
         slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
-    return slot  # type: ignore[return-value]
+    return slot
 
 
 @kernel
@@ -88,9 +94,9 @@ def find_all(index: Index, records: Records, mask: Array) -> None:
     The first probe of every record runs without a branch. Only the few that collide go on.
     """
     entries, slots, found, collided = index
-    shift, unsettled = np.uint64(63 - lowest_bit(len(slots))), np.uint64(0)
+    unsettled = np.uint64(0)
     for row in range(len(records)):
-        found[row] = entry = slots[np.uint64(hash_of(records, row, mask)) >> shift]
+        found[row] = entry = slots[home(slots, records, row, mask)]
         collided[unsettled] = row
         unsettled += np.uint64((entry != 0) & differs(entries, entry, records, row, mask))
     for row in collided[:unsettled]:

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..jit import Array
+from ..jit import Array, kernel
 from ..storage import Bucket, Extent, PageStore
-from .layout import LOW, NO_ITEM, Layout
+from .layout import BASE, LOW, Layout, code_at
 
 TUPLES = "tuples"
 
@@ -53,9 +53,10 @@ class Table:
     def batches(self, store: PageStore, max_items: int) -> Iterator[RowBatch]:
         rows = max(1, max_items // len(self.layout.sizes))
         for records in store.scan(self.tuples, rows * self.tuples.record_bytes):
-            items = np.roll(self.layout.unpack(records), -1, axis=1)
-            present = items != NO_ITEM
-            yield _batch(present.sum(axis=1), items[present], records[:, -1])
+            lengths = np.empty(len(records), np.int64)
+            items = np.empty(len(records) * len(self.layout.sizes), np.int32)
+            used = _list_items(records, self.layout.fields, lengths, items)
+            yield _batch(lengths, items[:used], records[:, -1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,3 +115,18 @@ def _batch(lengths: Array, items: Array, tags: Array) -> RowBatch:
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=starts[1:])
     return RowBatch(starts, items, tags & LOW, tags >> 32)
+
+
+@kernel
+def _list_items(tuples: Array, fields: Array, lengths: Array, items: Array) -> int:
+    """The class is in field 0 but is the highest item, so that field goes last."""
+    used = 0
+    for row in range(len(tuples)):
+        start = used
+        for place in range(1, len(fields) + 1):
+            field = place if place < len(fields) else 0
+            code = code_at(tuples, row, fields, field)
+            items[used] = fields[field, BASE] + code
+            used += code != 0
+        lengths[row] = used - start
+    return used

@@ -3,11 +3,13 @@
 import numpy as np
 
 from ..jit import Array, Records, kernel
+from ..jit.intrinsics import prefetch
 from ..storage import Bucket, BucketId, BufferManager
-from .hashing import Index, copy_record, find, index_bytes, new_index
+from .hashing import Index, copy_record, find, home, index_bytes, new_index
 from .layout import LOW
 from .rows import TUPLES, Table
 
+_AHEAD = 16
 _PIECE_BYTES = 1 << 20
 _MAX_ENTRIES = 1 << 21
 
@@ -17,8 +19,7 @@ def merge_equal(buffers: BufferManager, source: Bucket, name: BucketId) -> Bucke
 
     Equal tuples that lie further apart than M2 can remember stay apart, which costs only time.
     """
-    room = buffers.m2.free // index_bytes(source.record_bytes) - 1
-    capacity = max(1, min(source.records, room, _MAX_ENTRIES))
+    capacity = min(source.records, merge_capacity(source, buffers.m2.free))
     width = source.shape[0]
     everything = np.full(width - 1, -1)
     writer = buffers.store.writer(TUPLES, 0, name, source.empty(0), scratch=True)
@@ -32,6 +33,11 @@ def merge_equal(buffers: BufferManager, source: Bucket, name: BucketId) -> Bucke
                     index.slots[:] = filled[0] = 0
         writer.append(index.entries[1 : filled[0] + 1])
     return writer.close()
+
+
+def merge_capacity(tuples: Bucket, room: int) -> int:
+    """How many distinct tuples a merge remembers."""
+    return max(1, min(room // index_bytes(tuples.record_bytes) - 1, _MAX_ENTRIES))
 
 
 def frequencies(table: Table) -> list[Array]:
@@ -56,6 +62,9 @@ def _absorb(index: Index, filled: Array, tuples: Records, everything: Array) -> 
     entries, slots = index.entries, index.slots
     last = tuples.shape[1] - 1
     for row in range(len(tuples)):
+        if row + 2 * _AHEAD < len(tuples):  # the index is usually far larger than the cache
+            prefetch(slots, home(slots, tuples, row + 2 * _AHEAD, everything))
+            prefetch(entries, slots[home(slots, tuples, row + _AHEAD, everything)] * (last + 1))
         slot = find(slots, entries, tuples, row, everything)
         if not slots[slot]:
             if filled[0] == len(entries) - 1:

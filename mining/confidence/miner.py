@@ -24,7 +24,7 @@ from ...storage import Bucket
 from ..goal import Goal
 from ..journal import Journal
 from ..rows import Table
-from ..tuples import frequencies, merge_equal
+from ..tuples import frequencies, merge_capacity, merge_equal
 from .cluster import CANDIDATES, Cluster
 from .recipes import Recipe, plan, plan_seeds
 from .tasks import Level, Output, count_lane, generate_buckets, merge_counters, origin
@@ -86,7 +86,9 @@ def _t_buckets(
         count = math.prod(partition.sizes)
         cells = pool.here(Task(scatter, merged, cell_of, count, lambda cell: ("cell", cell)))
         pool.store.drop(merged)
-        if merged.nbytes > pool.budget.m2 // 4:  # equal tuples may not have met yet
+        if merged.records > merge_capacity(
+            merged, pool.budget.m2
+        ):  # equal tuples may not have met yet
             dealt = cells
             tasks = [Task(merge_equal, bucket, ("merged", cell)) for cell, bucket in dealt.items()]
             cells = dict(zip(dealt, pool.map("Partitioning", tasks), strict=True))
