@@ -102,7 +102,8 @@ def _resources(stats: dict[str, Any]) -> list[str]:
         for name, part in {"Cluster": network, **network["workers"]}.items():
             sent, received = size_text(part["bytes_sent"]), size_text(part["bytes_received"])
             work = f"{_many(part['tasks'], 'task')} in {part['busy_seconds']:.1f} s"
-            lines.append(f"{name}: {sent} sent, {received} received, {work}.")
+            between = f"{size_text(part['bytes_borrowed'])} from other workers"
+            lines.append(f"{name}: {sent} sent, {received} received, {between}, {work}.")
     return lines
 
 

@@ -1,12 +1,13 @@
 """The pool on a Dask cluster.
 
-A worker is sent each bucket that a task names, unless it has it already, and keeps it until the
-driver drops it. Whatever a task writes is copied to the driver's store before the task counts as
-done, so losing a worker loses only the task that it was running.
+A worker gets each bucket that a task names, unless it has it already: from another worker if one has
+it, and otherwise from the driver. Whatever a task writes is copied to the driver's store before the
+task counts as done, so losing a worker loses only the task that it was running.
 """
 
 import pickle
 import pkgutil
+import random
 import threading
 import time
 from collections import Counter
@@ -19,11 +20,11 @@ from typing import Any, TypeVar
 from distributed import Actor, Client
 
 from .. import __version__
-from ..errors import RuleVaultError, UsageError
+from ..errors import DamagedStoreError, RuleVaultError, UsageError
 from ..progress import Progress
 from ..storage import Bucket, Changes, PageStore
 from .budget import Budget
-from .outpost import Outpost, Reply, Request
+from .outpost import Loan, Outpost, Reply, Request
 from .parcels import dump_with_buckets, manifests, pack, unpack
 from .pool import ATTEMPTS, Outcome, Pool, Task
 
@@ -31,9 +32,10 @@ T = TypeVar("T")
 
 _CONNECT_SECONDS = 5
 _WORKER_SECONDS = 20  # to wait for a first worker, or for one to replace the last
+_LOAN_SECONDS = 10
 _POLL_SECONDS = 0.25
 _LARGEST_PARCEL = 8 << 20
-_FIGURES = ("tasks", "busy_seconds", "bytes_sent", "bytes_received")
+_FIGURES = ("tasks", "busy_seconds", "bytes_sent", "bytes_received", "bytes_borrowed")
 
 
 class _Lost(Exception):
@@ -61,8 +63,14 @@ class ClusterPool(Pool):
     ) -> None:
         self._client = _connect(cluster)
         self._seats: list[_Seat] = []
+        self._refusing: set[str] = set()  # workers that a loan has failed with
+        self._chance = random.Random(0)
         self._closing = threading.Event()
         self._figures: dict[str, dict[str, Any]] = {}
+        self._wanted: set[Bucket] = set()  # by the tasks now being run
+        self._read_kinds: set[str] = set()  # of the lasting buckets that any task has named
+        self._spent: set[Bucket] = set()  # lasting buckets that earlier tasks named
+        self._clocks = {"parallel_seconds": 0.0, "driver_seconds": 0.0}
         self._threads = ThreadPoolExecutor(most or 1024)
         try:
             workers = len(self._await_workers()[:most])
@@ -85,11 +93,20 @@ class ClusterPool(Pool):
 
     def network_stats(self) -> dict[str, Any]:
         totals = {name: sum(each[name] for each in self._figures.values()) for name in _FIGURES}
-        return {**totals, "workers": self._figures}
+        return {**totals, **self._clocks, "workers": self._figures}
 
     def _outcomes(self, tasks: Sequence[Task[T]]) -> Iterator[tuple[int, T]]:
+        started, computed = time.perf_counter(), time.process_time()
         dumped = [dump_with_buckets(task) for task in tasks]
-        waiting = list(range(len(tasks)))
+        self._spent |= self._wanted
+        self._wanted = {bucket for _, named in dumped for bucket in named}
+        self._read_kinds |= {bucket.kind for bucket in self._wanted if not bucket.scratch}
+        yield from self._dispatch(dumped)
+        self._clocks["parallel_seconds"] += time.perf_counter() - started
+        self._clocks["driver_seconds"] += time.process_time() - computed
+
+    def _dispatch(self, dumped: Sequence[tuple[bytes, set[Bucket]]]) -> Iterator[tuple[int, Any]]:
+        waiting = list(range(len(dumped)))
         running: dict[Future[Outcome], tuple[_Seat, int]] = {}
         deaths: Counter[int] = Counter()
         while waiting or running:
@@ -117,30 +134,68 @@ class ClusterPool(Pool):
                     yield index, self._accept(seat.address, outcome)
 
     def _perform(self, seat: _Seat, task: bytes, named: set[Bucket]) -> Outcome:
-        """Send what the task needs, run it, and copy its buckets home. Runs in a thread."""
-        stale = list(seat.holds.difference(self.store.buckets()))
-        *early, last = manifests(named - seat.holds, self._parcel_bytes)
-        for manifest in early:
-            self._exchange(seat, Request([], manifest, None))
-        reply = self._exchange(seat, Request(stale, last, task))
+        """Supply what the task needs, run it, and copy its buckets home. Runs in a thread."""
+        stale = self._stale(seat)
+        seat.holds = seat.holds - stale
+        lacking = named - seat.holds
+        loans = self._loans(lacking)
+        borrowed = {extent.bucket for loan in loans for extent in loan.manifest}
+        reply = self._send(seat, lacking - borrowed, Request(list(stale), loans=loans, task=task))
+        if reply.outcome is None:
+            self._refusing.update(loan.address for loan in loans)
+            reply = self._send(seat, borrowed, Request(task=task))
+        else:
+            self._figures[seat.address]["bytes_borrowed"] += sum(b.nbytes for b in borrowed)
         outcome = reply.outcome
         assert outcome is not None
         while reply.more:
-            reply = self._exchange(seat, Request([], [], None))
-        seat.holds = seat.holds.difference(stale) | named
-        seat.holds.update(filter(None, outcome.changes.buckets.values()))
+            reply = self._exchange(seat, Request())
+        seat.holds = seat.holds.union(named, filter(None, outcome.changes.buckets.values()))
         self._figures[seat.address]["tasks"] += 1
         return outcome
+
+    def _stale(self, seat: _Seat) -> set[Bucket]:
+        """What the driver has dropped, and the parts of the result that are unlikely to be read."""
+        unread = {
+            bucket
+            for bucket in seat.holds - self._wanted
+            if not bucket.scratch and (bucket in self._spent or bucket.kind not in self._read_kinds)
+        }
+        return unread | seat.holds.difference(self.store.buckets())
+
+    def _loans(self, lacking: set[Bucket]) -> list[Loan]:
+        """Lenders are drawn at random, so that a popular bucket does not all come from one."""
+        seats = [seat for seat in list(self._seats) if seat.address not in self._refusing]
+        asked: dict[_Seat, list[Bucket]] = {}
+        for bucket in lacking:
+            if lenders := [seat for seat in seats if bucket in seat.holds]:
+                asked.setdefault(self._chance.choice(lenders), []).append(bucket)
+        return [
+            Loan(lender.address, lender.future.key, manifest, _LOAN_SECONDS)
+            for lender, buckets in asked.items()
+            for manifest in manifests(buckets, self._parcel_bytes)
+        ]
+
+    def _send(self, seat: _Seat, buckets: set[Bucket], request: Request) -> Reply:
+        """The request goes with the buckets' last parcel."""
+        *early, last = manifests(buckets, self._parcel_bytes)
+        for manifest in early:
+            self._exchange(seat, Request(arriving=manifest))
+        return self._exchange(seat, request._replace(arriving=last))
 
     def _exchange(self, seat: _Seat, request: Request) -> Reply:
         message, parcel = pickle.dumps(request), pack(self.store, request.arriving)
         figures = self._figures[seat.address]
         figures["bytes_sent"] += len(message) + parcel.nbytes
         try:
-            message, parcel = self._result(seat.outpost.serve(message, parcel), seat.address)
+            message, parcel = self._result(
+                seat.outpost.serve(message, parcel), seat.address, seat.future
+            )
         except Exception as error:
             raise _Lost(error) from error
         reply: Reply | Exception = pickle.loads(message)
+        if isinstance(reply, DamagedStoreError):  # such as a restarted worker's, which is empty
+            raise _Lost(f"{seat.address} has lost its pages")
         if isinstance(reply, Exception):
             raise reply
         figures["bytes_received"] += len(message) + parcel.nbytes
@@ -149,12 +204,12 @@ class ClusterPool(Pool):
         self.store.apply(Changes(reply.io, {}))
         return reply
 
-    def _result(self, future: Any, address: str) -> Any:
+    def _result(self, future: Any, address: str, actor: Any) -> Any:
         """Dask would wait for ever for a worker that has gone."""
         while True:
             with suppress(TimeoutError):
                 return future.result(_POLL_SECONDS)
-            if self._closing.is_set() or address not in self._workers():
+            if self._closing.is_set() or actor.status == "lost" or address not in self._workers():
                 raise _Lost(f"{address} has left")
 
     def _workers(self) -> list[str]:
@@ -198,7 +253,7 @@ class ClusterPool(Pool):
             )
         settings = self.store.page_bytes, self.budget, self._parcel_bytes
         future = client.submit(Outpost, *settings, workers=[address], actor=True, pure=False)
-        self._result(future, address)
+        self._result(future, address, future)
         self._figures.setdefault(address, dict.fromkeys(_FIGURES, 0))
         with client.as_current():
             return _Seat(address, future, Actor(Outpost, address, future.key))

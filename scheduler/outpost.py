@@ -8,24 +8,36 @@ import shutil
 import tempfile
 import time
 import weakref
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from distributed import get_worker
+from distributed import Actor, get_worker
 
 from ..jit import Array
 from ..storage import Bucket, IOCounts, PageStore
 from .budget import Budget
+from .heap import reuse_freed_memory
 from .parcels import Manifest, manifests, pack, unpack
 from .pool import Outcome, perform
 
 
-class Request(NamedTuple):
-    """Each part is optional. They are served in this order."""
+class Loan(NamedTuple):
+    """A parcel to fetch from another worker's outpost."""
 
-    drop: list[Bucket]
-    arriving: Manifest  # describes the parcel that comes with the request
-    task: bytes | None
+    address: str
+    key: str
+    manifest: Manifest
+    patience: float  # seconds; Dask does not report every failed call
+
+
+class Request(NamedTuple):
+    """Its parts are served in this order. If a loan fails, the task is not run."""
+
+    drop: Sequence[Bucket] = ()
+    arriving: Manifest = ()  # describes the parcel that comes with the request
+    loans: Sequence[Loan] = ()
+    task: bytes | None = None
 
 
 class Reply(NamedTuple):
@@ -38,6 +50,7 @@ class Reply(NamedTuple):
 
 class Outpost:
     def __init__(self, page_bytes: int, budget: Budget, parcel_bytes: int) -> None:
+        reuse_freed_memory()
         folder = tempfile.mkdtemp(prefix="rulevault-", dir=get_worker().local_directory)
         self._store = PageStore.create(folder, page_bytes)
         self._budget, self._parcel_bytes = budget, parcel_bytes
@@ -52,6 +65,10 @@ class Outpost:
             return pickle.dumps(error), np.empty(0, np.uint8)
         return pickle.dumps(reply), parcel
 
+    async def lend(self, manifest: bytes) -> Array:
+        """A coroutine, so that Dask serves it even while `serve` runs a task."""
+        return pack(self._store, pickle.loads(manifest))
+
     def close(self) -> None:
         self._finalize()
 
@@ -59,8 +76,9 @@ class Outpost:
         store, outcome, seconds = self._store, None, 0.0
         store.drop(*request.drop)
         unpack(store, request.arriving, parcel)
+        is_supplied = all(map(self._borrow, request.loans))
         io = store.take_changes().io
-        if request.task is not None:
+        if request.task is not None and is_supplied:
             started = time.perf_counter()
             outcome = perform(pickle.loads(request.task), store, self._budget)
             seconds = time.perf_counter() - started
@@ -70,6 +88,15 @@ class Outpost:
         parcel = pack(store, leaving)
         io += store.take_changes().io
         return Reply(outcome, leaving, bool(self._outbox), io, seconds), parcel
+
+    def _borrow(self, loan: Loan) -> bool:
+        try:
+            lender = Actor(Outpost, loan.address, loan.key)
+            parcel = lender.lend(pickle.dumps(loan.manifest)).result(loan.patience)
+        except Exception:  # whatever became of the lender, the driver has the buckets too
+            return False
+        unpack(self._store, loan.manifest, parcel)
+        return True
 
 
 def _remove(store: PageStore) -> None:

@@ -2,7 +2,7 @@
 
 import io
 import pickle
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,12 @@ import numpy as np
 from ..jit import Array
 from ..storage import Bucket, Extent, PageStore
 
-Manifest = list[Extent]  # what a parcel's bytes are, in order
+Manifest = Sequence[Extent]  # what a parcel's bytes are, in order
 
 
 def manifests(buckets: Iterable[Bucket], max_bytes: int) -> list[Manifest]:
     """Divide buckets among parcels of about `max_bytes`. There is at least one, perhaps empty."""
-    parcels: list[Manifest] = [[]]
+    parcels: list[list[Extent]] = [[]]
     size = 0
     for extent in (extent for bucket in buckets for extent in bucket.transfers(max_bytes)):
         if size and size + extent.nbytes > max_bytes:
@@ -23,7 +23,7 @@ def manifests(buckets: Iterable[Bucket], max_bytes: int) -> list[Manifest]:
             size = 0
         parcels[-1].append(extent)
         size += extent.nbytes
-    return parcels
+    return list(parcels)
 
 
 def pack(store: PageStore, manifest: Manifest) -> Array:

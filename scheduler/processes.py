@@ -20,6 +20,7 @@ from ..errors import RuleVaultError
 from ..progress import Progress
 from ..storage import PageStore
 from .budget import Budget
+from .heap import reuse_freed_memory
 from .pool import ATTEMPTS, Pool, Task, perform
 
 T = TypeVar("T")
@@ -109,6 +110,7 @@ def _serve(pipe: Connection, store: PageStore, budget: Budget, driver: int) -> N
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
         threading.Thread(target=_end_with, args=(driver,), daemon=True).start()
+        reuse_freed_memory()
         store.take_changes()  # the driver's own, so far
         while True:
             task = pipe.recv()

@@ -151,7 +151,7 @@ class PageStore:
     def buckets(self, kind: str | None = None, level: int | None = None) -> list[Bucket]:
         return [
             bucket
-            for bucket in self._directory.values()
+            for bucket in list(self._directory.values())  # another thread may be adding to it
             if kind in (None, bucket.kind) and level in (None, bucket.level)
         ]
 
@@ -236,8 +236,9 @@ class PageStore:
 
     def take_changes(self) -> Changes:
         """Hand over the I/O counts and directory changes since the last call, and forget them."""
-        changes = Changes(self.io(), self._changed)
-        self._traffic, self._changed = {}, {}
+        with self._counting:
+            changes = Changes(self.io(), self._changed)
+            self._traffic, self._changed = {}, {}
         return changes
 
     def apply(self, changes: Changes) -> None:

@@ -39,10 +39,16 @@ def queries(harness: Harness) -> None:
 
 
 def _top(harness: Harness, name: str, store: Path, parquet: Path) -> dict[str, object]:
-    """Ties leave the rules open, so the measures are compared."""
+    """Opening the store, which verifies its structure, counts as start-up and is shown apart.
+
+    Ties leave the rules open, so the measures are compared.
+    """
     sort, options, condition = _QUERIES[name]
-    top = f"rulevault.open({str(store)!r}).top(20, {sort!r}, **{options})"
-    ours, our_values = harness.call(f"[rule.{sort} for rule in {top}]")
+    opened, top = f"rulevault.open({str(store)!r})", f"top(20, {sort!r}, **{options})"
+    from_closed, _ = harness.call(f"len({opened}.{top})")
+    ours, our_values = harness.call(
+        f"[rule.{sort} for rule in rules.{top}]", f"import rulevault; rules = {opened}"
+    )
     sql = f"SELECT {sort}, * FROM '{parquet}' WHERE {condition} ORDER BY 1 DESC LIMIT 20"
     theirs, their_values = harness.call(
         f"[row[0] for row in database.execute({sql!r}).fetchall()]",
@@ -51,4 +57,5 @@ def _top(harness: Harness, name: str, store: Path, parquet: Path) -> dict[str, o
     )
     harness.same(name, [[round(v, 9) for v in each] for each in (our_values, their_values)])
     harness.report.at_most(f"Top 20, {name}: time / DuckDB's", ours / theirs, 1, "x")
-    return {"Filter": name, "Sorted by": sort, "RuleVault s": ours, "DuckDB s": theirs}
+    times = {"RuleVault s": ours, "With opening s": from_closed, "DuckDB s": theirs}
+    return {"Filter": name, "Sorted by": sort} | times

@@ -1,5 +1,6 @@
 """Apriori's loop: each level is joined from the one above, counted in passes, and pruned."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -124,8 +125,14 @@ class _Trie:
         return joins, nodes
 
     def _trim(self, alive: Array, shortest: int) -> None:
-        name = f"trimmed {self.rooted} {shortest}"
-        self.blocks = self.pool.here(Task(trim, self.blocks, name, alive, shortest))
+        step = math.ceil(len(self.blocks) / self.pool.budget.workers) or 1
+        tasks = [
+            Task(
+                trim, self.blocks[at : at + step], f"{self.rooted} {shortest} {at}", alive, shortest
+            )
+            for at in range(0, len(self.blocks), step)
+        ]
+        self.blocks = [block for some in self.pool.map("Trimming", tasks) for block in some]
         self.pool.store.drop(*self._trimmed)
         self._trimmed = [block.pages for block in self.blocks]
 

@@ -67,12 +67,29 @@ def test_a_worker_is_sent_a_t_bucket_only_once(client, table, monkeypatch):
     sent, exchange = [], ClusterPool._exchange
 
     def watch(pool, seat, request):
-        sent.extend((seat.address, e) for e in request.arriving if e.bucket.kind == "tuples")
+        extents = [*request.arriving, *(e for loan in request.loans for e in loan.manifest)]
+        sent.extend((seat.address, e) for e in extents if e.bucket.kind == "tuples")
         return exchange(pool, seat, request)
 
     monkeypatch.setattr(ClusterPool, "_exchange", watch)
     rulevault.mine(table[0], cluster=client, **OPTIONS).close()
     assert len(sent) == len(set(sent)) > 2
+
+
+def test_workers_borrow_from_each_other_or_else_from_the_driver(client, table, monkeypatch):
+    from rulevault.scheduler import cluster
+
+    def network():
+        with rulevault.mine(table[0], cluster=client, **OPTIONS) as result:
+            assert oracle.as_dict(result) == table[1]
+            return result.stats["network"]
+
+    lending = network()
+    loan = cluster.Loan
+    monkeypatch.setattr(cluster, "Loan", lambda at, _, wanted, __: loan(at, "gone", wanted, 0.2))
+    refused = network()
+    assert lending["bytes_borrowed"] > 0 == refused["bytes_borrowed"]
+    assert lending["bytes_sent"] < refused["bytes_sent"]
 
 
 def test_two_jobs_share_a_cluster_one_from_the_command_line(client, table, cli):
