@@ -20,7 +20,7 @@ def cluster(harness: Harness) -> None:
     jobs = [
         Job(inputs.paper(1_000_000, 12)),
         Job(inputs.paper(10_000_000, 12), ("--algorithm", "confidence")),
-        Job(inputs.quest(20, 8, 1_000_000), ("--min-confidence", "0.5", "--min-count", 400)),
+        Job(inputs.quest(20, 8, 1_000_000), ("--min-confidence", "0.5", "--min-count", 250)),
     ]
     for job in harness.chosen(jobs):
         with _dask(harness, 2) as on_dask:

@@ -92,12 +92,14 @@ class _Trie:
     def _next_level(self, length: int, nodes: list[Bucket]) -> list[Output]:
         """Workers take pieces in turn. Each loads the T-blocks and the level above only once."""
         size, level = sum(bucket.nbytes for bucket in nodes), self._level(length)
-        scanned = sum(block.pages.records for block in self.blocks)
-        is_small = sum(bucket.records for bucket in nodes) + scanned // 100 < _WORTH_SHARING
-        workers = 1 if is_small else self.pool.budget.workers
-        piece_bytes = min(self.pool.budget.m2 // PIECES_IN_M2, _LARGEST_PIECE)
+        budget, scanned = self.pool.budget, sum(block.pages.nbytes for block in self.blocks)
+        is_small = sum(bucket.records for bucket in nodes) + scanned // 800 < _WORTH_SHARING
+        workers = 1 if is_small else budget.workers
+        # Small pieces even out the work, but each costs a pass over the rows that M1 cannot keep.
+        each, largest = (_PIECES_A_WORKER, _LARGEST_PIECE) if scanned <= budget.m1 else (4, size)
+        piece_bytes = min(budget.m2 // PIECES_IN_M2, largest)
         if workers > 1:
-            piece_bytes = min(piece_bytes, max(size // (workers * _PIECES_A_WORKER), 4096))
+            piece_bytes = min(piece_bytes, max(size // (workers * each), 1024))
         pieces = list(enumerate(grouped(nodes, piece_bytes)))
         shares = [pieces[first::workers] for first in range(min(workers, len(pieces)))]
         above = nodes if level.looks_up else []

@@ -218,17 +218,21 @@ class _Brood:
 
 
 class _Passes:
-    """Each iteration is a pass over the T-blocks. They are read once if M1 holds them all."""
+    """Each iteration is a pass over the T-blocks. As many as can stay in M1 are read only once."""
 
     def __init__(self, buffers: BufferManager, stack: ExitStack, level: Level) -> None:
-        self._buffers, self._blocks = buffers, level.blocks
-        self.resident = sum(block.pages.nbytes for block in level.blocks) <= buffers.m1.free
-        kept = level.blocks if self.resident else []
-        self._kept = [stack.enter_context(loaded(buffers, block)) for block in kept]
+        self._buffers, self._streamed = buffers, list(level.blocks)
+        self._kept: list[TBlock] = []
+        while self._streamed:
+            sizes = [block.pages.nbytes for block in self._streamed]
+            if sizes[0] + max(sizes[1:], default=0) > buffers.m1.free:
+                break
+            self._kept.append(stack.enter_context(loaded(buffers, self._streamed.pop(0))))
+        self.resident = not self._streamed
 
     def __iter__(self) -> Iterator[TBlock]:
         yield from self._kept
-        for stored in [] if self.resident else self._blocks:
+        for stored in self._streamed:
             with loaded(self._buffers, stored) as block:
                 yield block
 

@@ -31,7 +31,7 @@ from .tasks import Level, Output, count_lane, generate_buckets, merge_counters, 
 
 T = TypeVar("T")
 
-_LARGEST_RECIPE = 16 << 20  # beyond this, more memory only costs cache misses
+_LARGEST_RECIPE = 8 << 20  # beyond this, more memory only costs cache misses
 _CACHED_BUCKET = 512 << 10  # a T-bucket whose candidates' index stays in the cache
 
 
