@@ -24,6 +24,7 @@ from .frame import Frame, lists_of, ragged_batch
 from .heading import SAMPLE_ROWS, Hints, find_heading
 from .limits import MAX_ROW_BYTES, check_columns
 from .texts import Texts
+from .wide import WIDE, wide_batch
 
 BLOCK_CHARACTERS = 1 << 20
 _SAMPLE_CHARACTERS = 1 << 16
@@ -141,6 +142,8 @@ def _table(delimiter: str, names: list[str], block: _Block) -> Any:
     quotes = b'"' in data
     spaced = quotes and b' "' in data and re.search(_spaced_quote(delimiter), b"\n" + data)
     if delimiter != " " and not spaced:
+        if len(names) > WIDE and (batch := wide_batch(data, delimiter, names)) is not None:
+            return batch
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(data),

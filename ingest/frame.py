@@ -3,6 +3,7 @@
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -34,6 +35,7 @@ class Frame:
     categorical: frozenset[str] = frozenset()  # as the source declares
     delimiter: str | None = None
     skips_blank: bool = False  # a row with nothing on it is spacing, not an empty basket
+    from_zero: bool = False  # the source numbers its own columns, as pandas does
 
     def __post_init__(self) -> None:
         check_columns(len(self.names))
@@ -41,6 +43,8 @@ class Frame:
     def find(self, name: str) -> int:
         """The column that a user means, by its name or by its number from 1."""
         if not naming.matches(name, self.names):
+            if self.from_zero and name.isdecimal():
+                name = f"column{int(name) + 1}"
             place = naming.folded(name).removeprefix("column")
             if place.isdecimal() and (0 < int(place) <= len(self.names)):
                 return int(place) - 1
@@ -50,6 +54,12 @@ class Frame:
                     "its place, as in column1, or give --header."
                 )
         return naming.find(name, self.names)
+
+    def widen(self, together: int) -> None:
+        """Join each `together` pieces. Every column of a batch has a fixed cost, so a wide table
+        needs more cells in one."""
+        if together > 1:
+            self.pieces = _joined(self.pieces, together)
 
     def map(self, work: Callable[[Any], T], threads: int) -> Iterator[T]:
         """`work(batch)` for each batch, in order. A small source starts no thread."""
@@ -67,6 +77,14 @@ class Frame:
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
+
+
+def _joined(pieces: Iterator[Piece], together: int) -> Iterator[Piece]:
+    while batches := [piece() for piece in itertools.islice(pieces, together)]:
+        with suppress(pa.ArrowInvalid):  # a column of Python objects may change its type
+            batches = [pa.concat_batches(batches)]
+        while batches:
+            yield partial(batches.pop(0).slice, 0)
 
 
 def pieces_of_batches(batches: Iterable[Any]) -> Iterator[Piece]:

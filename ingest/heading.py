@@ -82,7 +82,8 @@ def _after_title(rows: list[list[str]], filled: list[int]) -> int:
         lone = sizes[at] == 1 and (width > 2 or bool(rows[at][0]))
         is_apart = following > at + 1 or (lone and at == start) or rows[at][0].startswith("#")
         spans = at == start and width > 2 and sizes[following] == width
-        if is_apart or (spans and not any(map(is_number, rows[at] + rows[following]))):
+        wordy = rows[following] + (rows[at] if len(rows[at]) >= width else [])
+        if is_apart or (spans and not any(map(is_number, wordy))):
             start = following
     return start if sizes[start] > 1 else filled[0]
 
@@ -108,7 +109,9 @@ def _is_header(first: Row, body: Sequence[Row], hints: Hints) -> bool:
     body = [row for row in body if len(row) == len(first) and row != first]
     if not body:
         return not any(map(is_number, first))
-    numeric = recurring = unlike = repeated = 0
+    if len(set(first)) == len(first) > 2 and all({"0", "1"}.issuperset(row) for row in body):
+        return True  # one-hot columns that are named by number
+    numeric = recurring = unlike = repeated = words = 0
     for cell, column in zip(first, zip(*body, strict=True), strict=True):
         below = set(column) - no_value
         repeated += cell in below
@@ -120,9 +123,13 @@ def _is_header(first: Row, body: Sequence[Row], hints: Hints) -> bool:
             numeric += 1
         elif cell in below:
             recurring += 1
+            words += len(cell) > 1 and len(below) > 1
         elif len(body) < 10 or len(below) < len(body) / 2:
             unlike += 1
-    if not numeric and (unlike or len({cell for cell in first if len(cell) == 1}) == len(first)):
+    letters = len({cell for cell in first if len(cell) == 1}) == len(first)
+    if words > unlike:
+        return False  # data with a rare value in it
+    if not numeric and (unlike or letters):
         return True  # names such as a, b and y can be values too
     numbers = [int(cell) for cell in first if cell.isdecimal() and len(cell) < 5]
     counts_up = len(numbers) >= max(3, len(first) - 1) and _count_up(numbers)

@@ -1,5 +1,6 @@
 """The three basket layouts, each read as lists of items."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -11,14 +12,17 @@ from ..jit import Array
 from ..options.input import Format
 from .account import Account
 from .cells import Cells, Words, cells_of, view
-from .chunks import batch_weights, spacing_rows, take_numbers, weights_of
+from .chunks import batch_weights, blank_rows, take_numbers, weights_of
 from .frame import Frame
+from .heading import likely_long_columns
 from .numbers import NOT_AVAILABLE, number_of, parse
+from .study import NEARLY_ALL, is_id_name
 from .texts import Dictionary, Texts
 
 _YES = ("true", "t", "yes", "y", "x")
 _NO = ("false", "f", "no", "n", *(word.lower() for word in NOT_AVAILABLE))
 _ROWS_TO_TRUST = 20
+_CODED_ALONE = (pa.DictionaryArray, pa.ExtensionArray)
 
 
 class Lists(NamedTuple):
@@ -59,6 +63,10 @@ def read_lists(
                 kept = ~np.isin(np.arange(len(owners)) - starts[owners], list(unused))
                 cells, owners = cells.where(kept), owners[kept]
         else:
+            if account.layout == "onehot" and not account.rows_read:
+                for at in list(_numbering_columns(frame, batch, unused)):
+                    account.leave_out(frame.names[at], "it names its row")
+                    unused.add(at)
             cells, owners, blank = _of_columns(frame, batch, unused, missing, account.layout)
             weights = batch_weights(batch, weight, missing, options.decimal)
         blank = np.zeros(batch.num_rows, bool) if blank is None else blank
@@ -77,10 +85,29 @@ def _of_columns(
         raise UsageError("Several columns hold lists; choose one with --item-column.")
     if listed:
         return *_flattened(batch.column(listed[0]))[:2], None
-    read = {at: cells_of(batch.column(at), frame.names[at]) for at in used}
-    columns, names = list(read.values()), [frame.names[at] for at in used]
-    cells, owners = _ticked(columns, names, missing) if layout == "onehot" else _joined(columns)
-    return cells, owners, spacing_rows(frame, batch, read)
+    grid = _grid(batch, used, frame.names)
+    blank = None
+    if frame.skips_blank:
+        blank = (np.diff(grid.values.offsets) == 0).take(grid.codes).all(axis=0)
+        if blank.any() and unused:
+            others = blank_rows(cells_of(batch.column(at)) for at in unused)
+            blank = None if others is None else blank & others
+    if layout == "onehot":
+        return *_ticked(grid, [frame.names[at] for at in used], missing), blank
+    owners = np.repeat(np.arange(batch.num_rows), len(used))
+    return Cells(grid.values, grid.codes.T.ravel()), owners, blank
+
+
+def _grid(batch: Any, used: list[int], names: list[str]) -> Cells:
+    """With codes[column, row]. Columns of one type are coded at once, as there may be thousands."""
+    columns, by_type = batch.select(used).columns, defaultdict(list)
+    for index, column in enumerate(columns):
+        by_type[index if isinstance(column, _CODED_ALONE) else column.type].append(index)
+    values, codes = Dictionary(), np.empty((len(used), batch.num_rows), np.int32)
+    for group in by_type.values():
+        cells = cells_of(pa.concat_arrays([columns[k] for k in group]), names[used[group[0]]])
+        codes[group] = values.add(cells.values).take(cells.codes).reshape(len(group), -1)
+    return Cells(values.values(), codes)
 
 
 def _is_list(kind: Any) -> bool:
@@ -127,25 +154,29 @@ def _is_counted(cells: Cells, starts: Array, named: bool) -> bool:
     return len(sizes) > 0 and all(number_of(cells.values.at(code)) == size for code, size in pairs)
 
 
-def _joined(columns: list[Cells]) -> tuple[Cells, Array]:
-    values = Dictionary()
-    codes = np.column_stack([values.add(cells.values)[cells.codes] for cells in columns])
-    return Cells(values.values(), codes.ravel()), np.repeat(np.arange(len(codes)), len(columns))
+def _numbering_columns(frame: Frame, batch: Any, unused: set[int]) -> Iterator[int]:
+    """Numbers that name one-hot rows are positive, so they would pass for an item in every one."""
+    basket, _ = likely_long_columns(frame.names)
+    for at, name in enumerate(frame.names):
+        if at not in unused and frame.named and (is_id_name(name) or at == basket):
+            values = cells_of(batch.column(at), name).values
+            if values.size >= max(3, NEARLY_ALL * batch.num_rows):
+                yield at
 
 
-def _ticked(columns: list[Cells], names: list[str], missing: Words) -> tuple[Cells, Array]:
+def _ticked(grid: Cells, names: list[str], missing: Words) -> tuple[Cells, Array]:
     """A one-hot row's items are the columns that hold a positive number or a word for yes."""
-    ticks = []
-    for (values, codes), name in zip(columns, names, strict=True):
-        numbers = np.where(missing.among(values), 0, parse(values, "."))
-        for at in np.flatnonzero(~(numbers >= 0)).tolist():
-            word = values.at(at).lower()
-            numbers[at] = 1 if word in _YES else 0 if word in _NO else number_of(word, ",")
-            if not numbers[at] >= 0:
-                raise UsageError(
-                    f"The one-hot column {name!r} holds {values.at(at)!r}, not 0 or 1; leave it "
-                    "out with --ignore, or give --layout table."
-                )
-        ticks.append((numbers > 0)[codes])
-    owners, places = np.nonzero(np.column_stack(ticks))
+    values, codes = grid
+    numbers = np.where(missing.among(values), 0, parse(values, "."))
+    for at in np.flatnonzero(~(numbers >= 0)).tolist():
+        word = values.at(at).lower()
+        numbers[at] = 1 if word in _YES else 0 if word in _NO else number_of(word, ",")
+        if not numbers[at] >= 0:
+            name = names[(codes == at).any(axis=1).argmax()]
+            raise UsageError(
+                f"The one-hot column {name!r} holds {values.at(at)!r}, not 0 or 1; leave it "
+                "out with --ignore, or give --layout table."
+            )
+    ticks = np.flatnonzero((numbers > 0).take(codes).T)
+    owners, places = np.divmod(ticks, len(names))
     return Cells(Texts.of(names), places), owners

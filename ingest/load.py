@@ -17,6 +17,7 @@ from ..storage import PageStore
 from .account import Account
 from .schema import INHERITED, Schema
 from .source import default_layout, opened
+from .wide import WIDE
 
 _THREAD_BYTES = 32 << 20  # of the budget, for each thread that parses
 _MAX_THREADS = 4  # one thread reads for them all
@@ -54,6 +55,9 @@ def load(
             from .table import TableLoader
 
             threads = min(cores or Resources().cores, _MAX_THREADS, memory // _THREAD_BYTES)
+            if len(frame.names) > WIDE:  # the work is Python's, which threads only slow
+                threads = 1
+                frame.widen(min(len(frame.names) // (WIDE // 2), memory // _THREAD_BYTES))
             loader = TableLoader(frame, options, store, account)
             schema, rows = loader.load(want_class, memory, threads, min_support, min_count)
         else:

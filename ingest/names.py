@@ -1,5 +1,6 @@
 """Names as people type them: tidied, made distinct, and found again."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 
@@ -55,7 +56,9 @@ def find(wanted: str, names: Sequence[str], what: str = "column") -> int:
     import difflib
 
     by_fold = {folded(name): name for name in names}
-    if near := difflib.get_close_matches(folded(wanted), by_fold, cutoff=0.7):
+    if "," in wanted and matches(re.split("[,=]", wanted)[0], names):
+        hint = "separate several with spaces, not commas."
+    elif near := difflib.get_close_matches(folded(wanted), by_fold, cutoff=0.7):
         hint = "did you mean " + " or ".join(repr(by_fold[name]) for name in near) + "?"
     else:
         hint = f"choose from {listing(names)}."

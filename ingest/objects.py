@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -27,7 +28,7 @@ def read_object(source: Any, hints: Hints) -> Frame:
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         columns = [source.iloc[:, at] for at in range(source.shape[1])]
         named = list(source.columns) != list(range(len(columns)))
-        return _of_columns(list(source.columns), columns, named)
+        return replace(_of_columns(list(source.columns), columns, named), from_zero=not named)
     if _is_arrow(source):
         source = (
             source.collect() if hasattr(source, "collect_schema") and _is_lazy(source) else source
@@ -41,6 +42,8 @@ def read_object(source: Any, hints: Hints) -> Frame:
     if _is_matrix(source):
         names = naming.numbered(source.shape[1])
         return Frame(names, _matrix_pieces(source, names), named=False)
+    if isinstance(source, np.ndarray) and source.ndim != 1:
+        raise UsageError(f"The array has {source.ndim} dimensions; give it rows and columns.")
     if not isinstance(source, Iterable) or isinstance(source, bytes):
         raise UsageError(
             f"A source of type {type(source).__name__} cannot be read; pass a path, a data frame, "

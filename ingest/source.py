@@ -89,6 +89,8 @@ def _open(source: Any, stack: ExitStack) -> Any:
     if not isinstance(source, str | os.PathLike):
         return source
     if source == "-":
+        if sys.stdin is None:
+            raise UsageError("Standard input is closed; pipe the data in, or name a file.")
         return sys.stdin.buffer
     path = os.path.expanduser(source)
     try:

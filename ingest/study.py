@@ -44,7 +44,11 @@ class Study:
 
     @property
     def named_like_an_id(self) -> bool:
-        return self.named and bool(_ID_NAME.fullmatch(self.name))
+        return self.named and is_id_name(self.name)
+
+
+def is_id_name(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(name))
 
 
 def choose_marks(studies: list[Study], delimiter: str | None, account: Account) -> None:

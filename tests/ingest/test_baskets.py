@@ -84,10 +84,22 @@ def test_onehot(read, write):
     text = "id,tea,jam,oat,rye\na,TRUE,2,,0\nb,yes,0.0,no,0\n,,,,\nc,1,x,1.0,0\nd,0,0,0,0\n"
     result = read(write(text), layout="onehot", id_column="id")
     assert (result.rows, result.reading["skipped"]) == ([*BASKETS, set()], {"blank": 1})
-    with pytest.raises(UsageError, match=r"'id' holds 'a'.*--ignore"):
-        read(write(text), layout="onehot")
+    with pytest.raises(UsageError, match=r"'who' holds 'a'.*--ignore"):
+        read(write(text.replace("id", "who")), layout="onehot")
     for matrix in (np.eye(2, dtype=bool), scipy.sparse.eye(2)):
         assert read(matrix, layout="onehot").rows == [{"column1"}, {"column2"}]
+
+
+@pytest.mark.parametrize("name", ["id", "TID", "Transaction", "order_no", ""])
+def test_the_numbers_of_onehot_rows_are_no_item(read, write, name):
+    result = read(write(f"{name},tea,no\n1,1,0\n2,1,1\n3,0,1\n"), layout="onehot")
+    assert result.rows == [{"tea"}, {"tea", "no"}, {"no"}]
+    assert list(result.left_out) == [name or "column1"]
+
+
+def test_onehot_columns_may_differ_in_type(read):
+    columns = {"tea": [True, False], "jam": [0, 2], "oat": ["no", "yes"], "rye": [1, 0]}
+    assert read(columns, layout="onehot").rows == [{"tea", "rye"}, {"jam", "oat"}]
 
 
 def test_long_form_joins_rows_that_are_apart(read, write):

@@ -122,10 +122,28 @@ def test_the_first_row_of_a_file_with_no_header_is_kept(read, write):
         ("0,1,2\n5,1,0\n7,0,1\n", 2),
         ("land,2019,2020,2021\nx,1,2,3\nz,4,5,6\n", 2),
         ("0,1,2\n0,1,0\n1,0,2\n", 3),
+        ("1,2,3\n0,1,0\n1,0,1\n", 2),
+        ("rare,small,yes\nblue,big,no\nred,big,yes\nblue,small,no\n", 4),
+        ("tea,jam,class\ntea,,yes\n,jam,no\n", 2),
+        ("Sales report, 2020\na,b,y\nx,p,1\nx,q,1\nz,p,0\n", 3),
     ],
 )
 def test_header_detection(read, write, text, rows):
     assert len(read(write(text)).rows) == rows
+
+
+@pytest.mark.parametrize("memory", [1 << 20, 512 << 20])
+def test_a_wide_table_is_read_as_pythons_reader_reads_it(read, write, tiny_chunks, memory):
+    chance = random.Random(0)
+    cells = ["", "p", "é", '""', '"p"', '"p,q"', '"p\nq"', '"p""q"', '""""', 'p"q', '"p"q', " p "]
+    lines = [",".join(f"c{at}" for at in range(200))]
+    lines += [",".join(chance.choices(cells, k=200)) if row % 7 else "" for row in range(40)]
+    text = "\n".join(lines)
+    rows = csv.DictReader(io.StringIO(text))
+    expected = [{f"{name}={cell.strip()}" for name, cell in row.items() if cell} for row in rows]
+    assert read(write(text), want_class=False, memory=memory).rows == expected
+    with pytest.raises(UsageError, match="has 201 cells"):
+        read(write(text + ",p\n"), memory=memory)
 
 
 def test_options_settle_the_header(read, write):

@@ -163,3 +163,33 @@ print("pandas" in sys.modules)
 """
     output = subprocess.check_output([sys.executable, "-c", script, *paths], cwd=tmp_path)
     assert output.strip() == b"False"
+
+
+def test_a_frames_default_labels_name_its_columns(read):
+    frame = pd.DataFrame([["p", "q", "r"]])
+    assert read(frame, target=1, ignore=[0]).rows == [{"column2=q", "column3=r"}]
+    assert read(frame, target=1).schema.columns[-1].values == ("q",)
+    assert read(frame, target="column1").schema.columns[-1].values == ("p",)
+
+
+def test_an_array_of_three_dimensions_is_refused(read):
+    with pytest.raises(UsageError, match="3 dimensions"):
+        read(np.zeros((2, 2, 2)))
+
+
+def test_a_wide_frames_column_may_change_type_between_batches(read, monkeypatch):
+    monkeypatch.setattr("rulevault.ingest.frame.BATCH_CELLS", 1)
+    columns = {f"c{at}": [1] * 64 + ["p"] * 64 for at in range(200)}
+    first, last = ({f"{name}={value}" for name in columns} for value in "1p")
+    assert read(columns).rows == [first] * 64 + [last] * 64
+
+
+def test_names_joined_by_commas_get_a_hint(read):
+    with pytest.raises(UsageError, match="with spaces"):
+        read({"a": [1], "b": [1], "y": [1]}, ignore="a,b")
+
+
+def test_closed_standard_input_is_refused(read, monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+    with pytest.raises(UsageError, match="closed"):
+        read("-")
