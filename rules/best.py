@@ -23,6 +23,7 @@ from .top import capacity, top
 
 _FIRST_POOL = 64
 _LARGEST_POOL = 1 << 15
+_MOST_GROWTH = 32  # a larger pool makes the next scan dearer
 _SIFTED_ITEMS = 1 << 20  # unpacked at a time
 
 
@@ -45,8 +46,9 @@ def best(criteria: Criteria, n: int) -> RuleBatch:
                 f"The best {n:,} rules do not fit --memory; raise that, or add --sort wilson.",
                 {"sort": "wilson"},
             )
-        if 10 * (len(shown.records) - before) < n:  # a larger pool makes the next scan dearer
-            size = max(size, min(4 * size, _LARGEST_POOL, most))
+        # Enough for twice the rules still wanted, at the rate that this pool gave them.
+        growth = 1 + 2 * (n - len(shown.records)) // max(1, len(shown.records) - before)
+        size = max(size, min(size * min(growth, _MOST_GROWTH), _LARGEST_POOL, most))
 
 
 def _standing(trie: "_Trie", families: Families) -> Families:

@@ -1,11 +1,12 @@
 """Rows that are read once, and then count any number of rules."""
 
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from ..jit import Array
+from ..mining.layout import LOW, NO_ITEM
 from ..mining.recount import RowBitmaps, row_bitmaps
 from ..mining.rows import RowBatch
 from ..storage import Bucket, PageStore
@@ -22,6 +23,7 @@ class RowCounter:
     def __init__(self, stored: Stored, batches: Iterable[RowBatch]) -> None:
         self._held: list[RowBitmaps] = []
         self._spilled: list[list[Bucket]] = []
+        self._removed: list[Array] = []
         self._store: PageStore | None = None
         room = _room(stored)
         for batch in batches:
@@ -37,14 +39,27 @@ class RowCounter:
         """As `RowBitmaps.add_counts`, over all the rows."""
         totals = np.zeros(len(antecedents), np.int64)
         antecedents = np.ascontiguousarray(antecedents, np.int32)
-        for bitmaps in self._held:
+        for bitmaps in self._bitmaps():
             bitmaps.add_counts(antecedents, consequents, totals)
+        return totals
+
+    def remove(self, antecedent: Array) -> int:
+        """Stop counting the rows that match it, and return their weight."""
+        weight = int(self.count(antecedent[None], np.array([NO_ITEM]))[0] & LOW)
+        items = antecedent[antecedent != NO_ITEM]
+        self._removed.append(items)
+        for bitmaps in self._held:
+            _clear(bitmaps, items)
+        return weight
+
+    def _bitmaps(self) -> Iterator[RowBitmaps]:
+        yield from self._held
         if self._store:
             for buckets in self._spilled:
-                RowBitmaps(*map(self._store.read, buckets)).add_counts(
-                    antecedents, consequents, totals
-                )
-        return totals
+                bitmaps = RowBitmaps(*map(self._store.read, buckets))
+                for items in self._removed:
+                    _clear(bitmaps, items)
+                yield bitmaps
 
     def _spill(self, bitmaps: RowBitmaps) -> None:
         if self._store is None:
@@ -58,3 +73,7 @@ class RowCounter:
 
 def _room(stored: Stored) -> int:
     return max(stored.resources.memory // 4, _BITMAP_BYTES)
+
+
+def _clear(bitmaps: RowBitmaps, items: Array) -> None:
+    bitmaps.occupied[:] &= ~np.bitwise_and.reduce(bitmaps.bits[bitmaps.lines[items]])

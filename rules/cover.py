@@ -1,7 +1,8 @@
 """A greedy cover of a class: each next rule is right about the most rows that none so far has.
 
-Ties go to the higher Wilson bound. A rule cannot gain more rows than its count, so each step looks
-only at rules whose count reaches the best gain found so far.
+Ties go to the higher Wilson bound. A scan keeps a pool of the leading rules. Gains only fall, so
+the pool is recounted at each step, and the store is scanned again only when a rule outside it could
+lead. A rule cannot gain more rows than its count, so a scan skips those too rare for the pool.
 """
 
 from collections.abc import Iterator
@@ -12,19 +13,19 @@ from ..errors import UsageError
 from ..jit import Array
 from ..mining.found import RuleBatch
 from ..mining.layout import LOW, NO_ITEM
-from ..mining.recount import row_bitmaps
 from ..mining.rows import RowBatch
 from ..progress import Progress
 from .ceiling import NEVER
 from .counter import BATCH_ITEMS, RowCounter
 from .criteria import Criteria
 from .export.source import Part
-from .order import Order, lowest
+from .order import Order, before, lowest
 from .scan import search
 from .stored import Stored
+from .top import Leaders
 
 COLUMNS = {"new_count": int, "cumulative_precision": float, "cumulative_recall": float}
-_RUNNERS_UP = 256  # recounted first at the next step, which sets its bar early
+_POOL = 1024
 
 
 def cover(criteria: Criteria, most: int, named: bool, progress: Progress) -> list[Part]:
@@ -44,60 +45,51 @@ def cover(criteria: Criteria, most: int, named: bool, progress: Progress) -> lis
 def _steps(criteria: Criteria, order: Order, item: int) -> Iterator[Part]:
     stored, criteria = criteria.stored, criteria.predicting((item,))
     wanted = int(stored.rows.item_counts[item])
-    chosen: list[list[int]] = []
-    leaders = np.empty((0, 1 + order.words), np.int64)
-    remaining = _Remaining(stored, item, chosen)
-    covered = 0
+    remaining, others = (RowCounter(stored, _rows(stored, item, has)) for has in (True, False))
+    pool, floor = _scanned(criteria, order, remaining)
+    covered = wrong = 0
     while covered < wanted:
-        leaders = _leaders(criteria, order, remaining.counter, leaders)
-        if not len(leaders):
+        pool = _ranked(order, remaining, order.rules(pool[:, 1:]), 1)
+        if floor is not None and not before(pool, floor).any():
+            pool, floor = _scanned(criteria, order, remaining)
+        if not len(pool):
             return
-        gain, rule = -int(leaders[0, 0]), order.rules(leaders[:1, 1:])
-        chosen.append([i for i in rule.layout.unpack(rule.records)[0, 1:].tolist() if i != NO_ITEM])
-        remaining, covered = _Remaining(stored, item, chosen), covered + gain
-        figures = (gain, covered / remaining.matched, covered / wanted)
+        rule = order.rules(pool[lowest(pool, 1), 1:])
+        antecedent = rule.layout.unpack(rule.records)[0, 1:]
+        gain = remaining.remove(antecedent)
+        covered, wrong = covered + gain, wrong + others.remove(antecedent)
+        figures = (gain, covered / (covered + wrong), covered / wanted)
         yield Part(rule, tuple(np.array([figure]) for figure in figures))
 
 
-def _leaders(criteria: Criteria, order: Order, counter: RowCounter, earlier: Array) -> Array:
-    """Rows of a negated gain and then a key, in order. The first is the best of all the rules."""
+def _ranked(order: Order, counter: RowCounter, rules: RuleBatch, least_gain: int) -> Array:
+    """For each rule that gains enough, its negated gain and then its key. The lowest row leads."""
+    antecedents = rules.layout.unpack(rules.records)[:, 1:]
+    gains = counter.count(antecedents, np.full(len(antecedents), NO_ITEM)) & LOW
+    good = gains >= least_gain
+    keys = order.keys(RuleBatch(rules.layout, rules.records[good]))
+    return np.column_stack([-gains[good], keys])
 
-    def ranked(rules: RuleBatch, bar: int) -> Array:
-        antecedents = rules.layout.unpack(rules.records)[:, 1:]
-        gains = counter.count(antecedents, np.full(len(antecedents), NO_ITEM)) & LOW
-        good = gains >= bar
-        keys = order.keys(RuleBatch(rules.layout, rules.records[good]))
-        rows = np.column_stack([-gains[good], keys])
-        return rows[lowest(rows, _RUNNERS_UP)]
 
-    def best_gain() -> int:
-        return -int(leaders[0, 0]) if len(leaders) else 1
+def _scanned(criteria: Criteria, order: Order, counter: RowCounter) -> tuple[Array, Array | None]:
+    """The leading rows of `_ranked`, and one that precedes all others, unless no other gains."""
+    leaders = Leaders(_POOL, 1 + order.words)
 
-    leaders = ranked(order.rules(earlier[:, 1:]), 1)
-    for families in search(criteria, lambda level: np.maximum(criteria.least_counts, best_gain())):
+    def least_gain() -> int:
+        return 1 if leaders.floor is None else -int(leaders.floor[0])
+
+    for families in search(criteria, lambda level: np.maximum(criteria.least_counts, least_gain())):
         # All the rules of a family match the same rows.
-        found = ranked(families.first_members(), best_gain())
-        if len(found):
-            leaders = np.unique(np.concatenate([leaders, found]), axis=0)[:_RUNNERS_UP]
-    return leaders
+        leaders.offer(_ranked(order, counter, families.first_members(), least_gain()))
+    return leaders.settle(), leaders.floor
 
 
-class _Remaining:
-    """The rows that have the item and match no chosen antecedent; and how many do match one."""
-
-    def __init__(self, stored: Stored, item: int, chosen: list[list[int]]) -> None:
-        self.matched = 0
-        self.counter = RowCounter(stored, self._rows(stored, item, chosen))
-
-    def _rows(self, stored: Stored, item: int, chosen: list[list[int]]) -> Iterator[RowBatch]:
-        for batch in stored.rows.batches(stored.store, BATCH_ITEMS):
-            has_item, matches = np.zeros((2, len(batch.weights)), bool)
-            for bitmaps in row_bitmaps(batch, len(stored.rows.item_counts)):
-                has_item[bitmaps.matching([item])] = True
-                for antecedent in chosen:
-                    matches[bitmaps.matching(antecedent)] = True
-            self.matched += int(batch.weights[matches].sum())
-            kept, sizes = has_item & ~matches, np.diff(batch.starts)
-            starts = np.concatenate([[0], np.cumsum(sizes[kept])])
-            items = batch.items[np.repeat(kept, sizes)]
-            yield RowBatch(starts, items, batch.weights[kept], batch.numbers[kept])
+def _rows(stored: Stored, item: int, having: bool) -> Iterator[RowBatch]:
+    """The rows that have the item, or those that lack it."""
+    for batch in stored.rows.batches(stored.store, BATCH_ITEMS):
+        kept, sizes = np.full(len(batch.weights), not having), np.diff(batch.starts)
+        places = np.flatnonzero(batch.items == item)
+        kept[np.searchsorted(batch.starts, places, "right") - 1] = having
+        starts = np.concatenate([[0], np.cumsum(sizes[kept])])
+        items = batch.items[np.repeat(kept, sizes)]
+        yield RowBatch(starts, items, batch.weights[kept], batch.numbers[kept])

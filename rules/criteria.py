@@ -11,9 +11,9 @@ import numpy as np
 
 from ..errors import UsageError
 from ..ingest.schema import Schema
-from ..jit import Array
+from ..jit import Array, kernel
 from ..mining.found import RuleBatch
-from ..mining.layout import MAX_ROWS, Layout
+from ..mining.layout import BASE, LOW, MAX_ROWS, Layout, code_at
 from ..options.query import Query
 from . import measures
 from .ceiling import NEVER, counts_to_reach
@@ -152,14 +152,20 @@ def _kept(batch: RuleBatch, chosen: Array) -> RuleBatch:
 
 
 def _frequent(batch: RuleBatch, least_counts: Array) -> RuleBatch:
-    first, size = batch.layout.first[0], batch.layout.sizes[0]
-    own = least_counts[first : first + size]
-    lowest = int(own.min())
-    if lowest > 1:
-        batch = _kept(batch, batch.records.view(np.uint32)[:, -2] >= lowest)
-    if len(batch.records) and lowest < own.max():
-        batch = _kept(batch, batch.counts >= least_counts.take(batch.consequents))
-    return batch
+    layout, records = batch.layout, np.ascontiguousarray(batch.records)
+    rows = np.empty(len(records), np.int64)
+    found = _find_frequent(records, layout.fields, least_counts, rows)
+    return batch if found == len(rows) else RuleBatch(layout, take(records, rows[:found]))
+
+
+@kernel
+def _find_frequent(records: Array, fields: Array, least_counts: Array, rows: Array) -> int:
+    found, last = 0, records.shape[1] - 1
+    for row in range(len(records)):
+        consequent = fields[0, BASE] + code_at(records, row, fields, 0)
+        rows[found] = row
+        found += (records[row, last] & LOW) >= least_counts[consequent]
+    return found
 
 
 def _fields(layout: Layout, items: range) -> list[int]:

@@ -1,5 +1,6 @@
 """The first n rules of an order, found without sorting the rest or expanding their families."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -24,8 +25,20 @@ def top(
     criteria: Criteria, order: Order, n: int, narrow: Callable[[Families], Families] | None = None
 ) -> RuleBatch:
     """In order. `narrow` may drop rules, and sees only families that could be among the first."""
-    leaders = _Leaders(order, n, criteria.least_counts)
-    for families in search(criteria, leaders.least_counts):
+    leaders = Leaders(n, order.words)
+
+    @functools.lru_cache(maxsize=3)
+    def raised(floor: bytes, length: int) -> Array:
+        return order.least_counts(criteria.least_counts, np.frombuffer(floor, np.int64), length)
+
+    def least_counts(level: int) -> Array:
+        if leaders.floor is None:
+            return criteria.least_counts
+        # All that matters of a length is how it compares with the floor's.
+        own = order.length(leaders.floor)
+        return raised(leaders.floor.tobytes(), min(max(level, own - 1), own + 1))
+
+    for families in search(criteria, least_counts):
         if leaders.floor is not None:
             # No rule of a family scores better than its base.
             families = families.rows(order.scores(families.batch) <= leaders.floor[0])
@@ -36,7 +49,7 @@ def top(
     return order.rules(leaders.settle())
 
 
-def _offer(families: Families, order: Order, leaders: "_Leaders") -> None:
+def _offer(families: Families, order: Order, leaders: "Leaders") -> None:
     firsts = order.keys(families.first_members())
     if not families.batch.has_optional:
         leaders.offer(firsts)
@@ -51,16 +64,13 @@ def _offer(families: Families, order: Order, leaders: "_Leaders") -> None:
         queue, step = queue[step:], 2 * step
 
 
-class _Leaders:
+class Leaders:
     """The n lowest keys so far. Once there are n, a key must come before `floor` to join them."""
 
-    def __init__(self, order: Order, n: int, least_counts: Array) -> None:
+    def __init__(self, n: int, words: int) -> None:
         self.n = n
         self.floor: Array | None = None
-        self._order = order
-        self._least = least_counts
-        self._raised: dict[int, Array] = {}
-        self._keys = [np.empty((0, order.words), np.int64)]
+        self._keys = [np.empty((0, words), np.int64)]
         self._unsettled = 0
 
     def offer(self, keys: Array) -> None:
@@ -74,15 +84,5 @@ class _Leaders:
         keys = np.concatenate(self._keys)
         self._keys, self._unsettled = [keys.take(lowest(keys, self.n), axis=0)], 0
         if len(keys) >= self.n:
-            self.floor, self._raised = self._keys[0][-1], {}
+            self.floor = self._keys[0][-1]
         return self._keys[0]
-
-    def least_counts(self, level: int) -> Array:
-        if self.floor is None:
-            return self._least
-        # All that matters of a length is how it compares with the floor's.
-        own = self._order.length(self.floor)
-        length = min(max(level, own - 1), own + 1)
-        if length not in self._raised:
-            self._raised[length] = self._order.least_counts(self._least, self.floor, length)
-        return self._raised[length]

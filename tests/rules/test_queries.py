@@ -11,7 +11,7 @@ import pytest
 
 import rulevault
 from rulevault.options.query import ORDERS
-from rulevault.rules import best, families, sorting
+from rulevault.rules import best, counter, cover, families, sorting
 from rulevault.rules.rule import Rule
 
 
@@ -214,7 +214,10 @@ def test_sorting_through_the_scratch_store_in_several_passes(case, monkeypatch):
     assert listed(case.rules.filter(sort="lift", top=77)) == ordered[:77]
 
 
-def test_cover_is_greedy(case):
+@pytest.mark.parametrize(("pool", "room"), [(1, 1 << 20), (3, 0), (1024, 1 << 20)])
+def test_cover_is_greedy(case, pool, room, monkeypatch):
+    monkeypatch.setattr(cover, "_POOL", pool)
+    monkeypatch.setattr(counter, "_room", lambda stored: room)
     rng = random.Random(4)
     for options, expected in ({}, case.expected), random_filter(rng, case):
         for item in sorted({consequent for _, consequent in expected})[:2]:
@@ -230,8 +233,8 @@ def test_cover_is_greedy(case):
                 left = [basket for basket in left if not chosen <= basket]
                 right = sum(item in basket for basket in matched)
                 steps.append((chosen, max(gains), right / len(matched), right / case.having(item)))
-            cover = case.rules.filter(**options).filter(consequent=item, cover=True, top=6)
-            assert [(set(r.antecedent), *r.extra.values()) for r in cover] == steps
+            found = case.rules.filter(**options).filter(consequent=item, cover=True, top=6)
+            assert [(set(r.antecedent), *r.extra.values()) for r in found] == steps
 
 
 def test_significance_follows_its_definition(case):
