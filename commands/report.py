@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 from ..options.engine import Resources
+from ..rules.export import STANDARD_OUTPUT
 from .arguments import add_options
 from .console import note, progress_bar
 
@@ -15,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--output",
         metavar="FILE",
         default="report.html",
-        help="the page to write (default report.html)",
+        help="the page to write (default report.html), or - for standard output",
     )
     add_options(parser, Resources)
 
@@ -26,4 +27,5 @@ def run(values: dict[str, Any]) -> None:
     target = values.pop("output")
     with api.open(**values) as rules, progress_bar():
         rules.report(target)
-    note(f"Wrote {target}; open it in a browser.")
+    if target != STANDARD_OUTPUT:
+        note(f"Wrote {target}; open it in a browser.")

@@ -67,7 +67,8 @@ def run(values: dict[str, Any]) -> None:
         if not target:
             _print(whole, rules, shown, query, output)
         elif target != "-":
-            note(f"Wrote {_rules_text(rules.count)} to {target}.")
+            shape = ", as families," if output.compact else ""
+            note(f"Wrote {_rules_text(rules.count)}{shape} to {target}.")
         if target and not rules:
             note(_nothing(whole, query))
 

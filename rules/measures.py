@@ -10,10 +10,8 @@ from collections.abc import Callable
 import numpy as np
 
 from ..jit import Array
-from ..options.query import MEASURES
 from .fisher import log_p_values
 
-NAMES = MEASURES
 Z = 1.959963984540054  # of a two-sided 95% interval
 
 

@@ -14,7 +14,7 @@ try:
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError(
-        "RuleClassifier needs scikit-learn; run `pip install 'scikit-learn>=1.6'`."
+        "RuleClassifier needs scikit-learn: pip install 'rulevault[sklearn]'."
     ) from error
 
 from ...errors import UsageError

@@ -12,7 +12,6 @@ import pyarrow as pa
 
 from ...jit import Array
 from ...mining.layout import NO_ITEM
-from ..stored import Stored
 from .listing import FIGURES, Listing
 from .size import check_fits_memory
 from .source import Part, Source
@@ -38,15 +37,12 @@ def to_pandas(
     source: Source, *, compact: bool = False, measures: Sequence[str] = (), mlxtend: bool = False
 ) -> Any:
     """A frame with the table's columns, or with those of mlxtend's `association_rules`."""
-    from .frames import mlxtend_frame, plain_frame
+    from .frames import mlxtend_frame, plain_frame, require_pandas
 
+    require_pandas()
     listing = Listing(source, compact, tuple(measures))
     frame = plain_frame(table(listing, _FRAME_COPIES))
     return mlxtend_frame(frame, source.stored) if mlxtend else frame
-
-
-def itemsets_to_arrow(stored: Stored) -> Any:
-    return table(Listing.of_itemsets(stored))
 
 
 def table(listing: Listing, copies: int = 1) -> Any:

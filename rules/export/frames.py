@@ -1,5 +1,9 @@
 """Arrow tables of rules as pandas frames."""
 
+import gc
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,17 +14,42 @@ from .. import measures
 from ..stored import Stored
 
 
-def plain_frame(table: Any) -> Any:
-    """Lists of items become Python lists, and not the arrays that Arrow would give."""
+def require_pandas() -> None:
     try:
         import pandas  # noqa: F401
     except ImportError:
-        raise UsageError("A frame needs pandas; run `pip install pandas`, or use Arrow.") from None
-    frame = table.to_pandas()
-    for column in table.schema:
-        if pa.types.is_list(column.type):
-            frame[column.name] = frame[column.name].map(np.ndarray.tolist)
+        raise UsageError("A frame needs pandas: pip install 'rulevault[pandas]'.") from None
+
+
+def plain_frame(table: Any) -> Any:
+    """Lists of items become Python lists, and not the arrays that Arrow would give."""
+    lists = [each.name for each in table.schema if pa.types.is_list(each.type)]
+    frame = table.drop_columns(lists).to_pandas()
+    for name in lists:
+        with _collector_paused():
+            cells = itertools.chain.from_iterable(map(_lists, table[name].chunks))
+            column = np.fromiter(cells, object, len(table))
+        frame.insert(table.schema.get_field_index(name), name, column)
     return frame
+
+
+def _lists(chunk: Any) -> list[list[str]]:
+    """Equal items share one string."""
+    coded = chunk.values.dictionary_encode()
+    items = np.array(coded.dictionary.to_pylist(), object)[coded.indices.to_numpy()].tolist()
+    return [items[start:stop] for start, stop in itertools.pairwise(chunk.offsets.to_pylist())]
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Searching millions of new lists for cycles takes several times as long as making them."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
 
 
 def mlxtend_frame(frame: Any, stored: Stored) -> Any:
@@ -38,9 +67,12 @@ def mlxtend_frame(frame: Any, stored: Stored) -> Any:
         """mlxtend gives 0 where its denominator is 0."""
         return top / np.where(bottom == 0, np.inf, bottom)
 
+    singles = {item: frozenset([item]) for item in frame["consequent"].unique()}
+    with _collector_paused():
+        antecedents = frame["antecedent"].map(frozenset)
     theirs = {
-        "antecedents": frame["antecedent"].astype(object).map(frozenset),
-        "consequents": frame["consequent"].astype(object).map(lambda item: frozenset([item])),
+        "antecedents": antecedents,
+        "consequents": frame["consequent"].astype(object).map(singles),
         "antecedent support": left,
         "consequent support": right,
         "support": both,

@@ -23,11 +23,6 @@ class Listing:
     measures: tuple[str, ...] = ()
     itemsets: bool = False
 
-    def __post_init__(self) -> None:
-        for name in self.measures:
-            if name not in measures.NAMES:
-                raise UsageError(f"There is no measure {name!r}; use {', '.join(measures.NAMES)}.")
-
     @classmethod
     def of_itemsets(cls, stored: Stored) -> Self:
         if not stored.goal.itemsets:

@@ -1,12 +1,16 @@
 """Opens the target, and writes a listing to it in one format."""
 
 import io
+import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
+from pathlib import Path
 from typing import BinaryIO
 
+from ...errors import UsageError
 from ...files import whole_file
 from ...progress import Progress
 from . import RULES_ONLY, STANDARD_OUTPUT, is_stream
@@ -28,11 +32,18 @@ _DOCUMENTS = {
     "pmml": ("pmml", "association_model"),
     "sql": ("sql", "queries"),
 }
+_GLIMPSE = 1 << 16
+_OURS = re.compile(  # the first line of an export, in the formats that data can have too
+    rb"^(antecedent,consequent,|itemset,count,)"
+    rb"|  \((\d+ of|count) \d+, support "
+)
 
 
 def write_listing(listing: Listing, form: str, path: str, progress: Progress) -> None:
     if path == STANDARD_OUTPUT and sys.stdout.isatty():
         form = "terminal"
+    if _is_mined_data(listing, form, path):
+        raise UsageError(f"{path} has the name of the data that was mined; write to another name.")
     export = _Export(listing, form)
     if not is_stream(path) and export.most_bytes() > disk_room(listing, path)[0]:
         can_compact = form not in RULES_ONLY
@@ -45,8 +56,22 @@ def write_listing(listing: Listing, form: str, path: str, progress: Progress) ->
         done += rows
         progress(f"Writing {listing.noun}", done, total)
 
-    with _opened(path) as file:
+    with opened(path) as file:
         export.write(file, advance, on_disk=not is_stream(path))
+
+
+def _is_mined_data(listing: Listing, form: str, path: str) -> bool:
+    """A store knows only its source's name, which an earlier export may have in another folder."""
+    name = listing.stored.reading.get("source")
+    if not os.path.isfile(path) or Path(path).resolve().name != name:
+        return False
+    with open(path, "rb") as file:
+        start = file.readline(_GLIMPSE)
+    if form == "parquet" and start.startswith(b"PAR1"):
+        import pyarrow.parquet as pq
+
+        start = ",".join(pq.read_schema(path).names).encode()
+    return bool(start) and not _OURS.search(start)
 
 
 class _Export:
@@ -91,7 +116,7 @@ class _Export:
 
 
 @contextmanager
-def _opened(path: str) -> Iterator[BinaryIO]:
+def opened(path: str) -> Iterator[BinaryIO]:
     if path != STANDARD_OUTPUT:
         with whole_file(path) as file:
             yield file

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from xml.etree.ElementTree import tostring
 
 from ...errors import UsageError
-from ...files import whole_file
 from ..export import Target, check_folder, is_stream
+from ..export.output import opened
 from . import sections
 from .facts import gather
 from .markup import tag
@@ -20,13 +20,13 @@ if TYPE_CHECKING:
 
 def write(rules: "Rules", path: Target) -> None:
     path = os.path.expanduser(path)
-    check_page(path)
+    _check_page(path)
     text = page(rules)
-    with whole_file(path) as file:
+    with opened(path) as file:
         file.write(text.encode())
 
 
-def check_page(path: str) -> None:
+def _check_page(path: str) -> None:
     """Refuse a name such as that of the user's own data, which the page would replace."""
     check_folder(path)
     if not path.lower().endswith((".html", ".htm")) and not is_stream(path):

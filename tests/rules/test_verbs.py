@@ -4,6 +4,7 @@ import csv
 import io
 
 import oracle
+import polars as pl
 import pytest
 from rich.console import Console
 
@@ -137,3 +138,24 @@ def test_a_narrow_terminal_wraps_and_loses_nothing(store):
         items = sum(rule.length + 1 for rule in rules.top())
     assert max(map(len, screen.getvalue().splitlines())) <= 64
     assert screen.getvalue().count("=") == items
+
+
+def test_the_report_goes_to_standard_output(store, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(["report", str(store), "-o", "-"]) == 0
+    assert capsys.readouterr().out.startswith("<!DOCTYPE html>")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("ending", ["csv", "txt", "parquet"])
+def test_an_export_spares_the_mined_data(tmp_path, ending):
+    data, frame = tmp_path / f"data.{ending}", pl.DataFrame({"a": ["x", "z"], "y": ["p", "q"]})
+    (frame.write_parquet if ending == "parquet" else frame.write_csv)(data)
+    original = data.read_bytes()
+    (tmp_path / "out").mkdir()
+    with rulevault.mine(data, layout="table") as rules:
+        with pytest.raises(rulevault.UsageError, match="the data that was mined"):
+            rules.write(data)
+        for _ in range(2):  # an export of the same name can be replaced
+            rules.write(tmp_path / "out" / data.name)
+    assert data.read_bytes() == original
