@@ -106,6 +106,8 @@ def _is_header(first: Row, body: Sequence[Row], hints: Hints) -> bool:
     if hints.values:
         known = sum(cell in hints.values or is_number(cell) for cell in first)
         return known < min(2, len(first) / 2)
+    if list(body[:2]) == [first, first]:
+        return False  # joined files repeat a header, but not in a run
     body = [row for row in body if len(row) == len(first) and row != first]
     if not body:
         return not any(map(is_number, first))

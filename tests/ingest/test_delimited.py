@@ -122,6 +122,7 @@ def test_the_first_row_of_a_file_with_no_header_is_kept(read, write):
         ("0,1,2\n5,1,0\n7,0,1\n", 2),
         ("land,2019,2020,2021\nx,1,2,3\nz,4,5,6\n", 2),
         ("0,1,2\n0,1,0\n1,0,2\n", 3),
+        ("red,no\nred,no\nred,no\nblue,yes\n", 4),
         ("1,2,3\n0,1,0\n1,0,1\n", 2),
         ("rare,small,yes\nblue,big,no\nred,big,yes\nblue,small,no\n", 4),
         ("tea,jam,class\ntea,,yes\n,jam,no\n", 2),
