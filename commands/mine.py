@@ -34,6 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(values: dict[str, Any]) -> None:
+    for listed in values.values():  # as in `--ignore id data.csv`, which lists the file too
+        if isinstance(listed, list) and listed[1:] and os.path.isfile(listed[-1]):
+            values["source"] = values["source"] or listed.pop()
     target, stats = values.pop("output"), values.pop("stats")
     output = Output.take(values)
     if target:

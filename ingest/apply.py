@@ -69,12 +69,10 @@ class Applied:
         return texts[self.class_cells.codes].tolist()  # type: ignore[no-any-return]
 
 
-def apply_schema(
-    source: Any, options: Format, schema: Schema, *, memory: int = 0
-) -> Iterator[Applied]:
+def apply_schema(source: Any, options: Format, schema: Schema) -> Iterator[Applied]:
     """Columns are matched by name, or by place if the source has no names. The class may be absent.
 
-    A batch is a few MB, whatever `memory` is.
+    A batch is a few MB.
     """
     missing = Words({*schema.markers, *markers_of(options)})
     account = Account(layout=_layout(source, options, schema))

@@ -24,6 +24,9 @@ from .kernel import Kernel
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)
 _DIGEST_BYTES = 32
 _lock = threading.Lock()
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+)
 
 
 def load(function: Callable[..., Any], signature: tuple[Any, ...]) -> Callable[[bytes], Any]:

@@ -52,7 +52,7 @@ class Holdout:
 
 def _rows(stored: Stored, data: Any, options: Format) -> Iterator[RowBatch]:
     schema, total = stored.schema, 0
-    for applied in apply_schema(data, options, schema, memory=stored.resources.memory):
+    for applied in apply_schema(data, options, schema):
         if schema.has_class and applied.class_cells is None:
             name = schema.columns[-1].name
             raise UsageError(f"The holdout lacks the class column {name!r}; add it.")

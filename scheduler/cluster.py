@@ -1,7 +1,7 @@
 """The pool on a Dask cluster.
 
-A worker gets each bucket that a task names, unless it has it already: from another worker if one has
-it, and otherwise from the driver. Whatever a task writes is copied to the driver's store before the
+A worker gets each bucket that a task names, unless it has it already: from another worker if one
+has it, or else from the driver. Whatever a task writes is copied to the driver's store before the
 task counts as done, so losing a worker loses only the task that it was running.
 """
 

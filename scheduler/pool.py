@@ -133,7 +133,7 @@ def open_cluster(
     `budget` is called with the number of workers.
     """
     if importlib.util.find_spec("distributed") is None:
-        raise UsageError('--cluster needs Dask; install it with pip install "rulevault[dask]".')
+        raise UsageError("--cluster needs the dask extra: pip install 'rulevault[dask]'.")
     from .cluster import ClusterPool
 
     return ClusterPool(cluster, store, budget, most, progress)

@@ -27,6 +27,9 @@ T = TypeVar("T")
 
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 
+# Another thread's worker must not inherit the far end of a pipe, or a death would go unseen.
+_starting = threading.Lock()
+
 
 class _Worker(NamedTuple):
     pid: int
@@ -75,7 +78,8 @@ class ProcessPool(Pool):
 
     def _send(self, seat: int, task: Task[T]) -> None:
         if seat not in self._workers:
-            self._start(seat)
+            with _starting:
+                self._start(seat)
         with suppress(OSError):  # a dead worker shows as the end of its pipe
             self._workers[seat].pipe.send(task)
 

@@ -45,8 +45,8 @@ class Buffer:
     def take(self, nbytes: int) -> None:
         if nbytes > self.free:
             raise BudgetError(
-                f"{self.name} has {self.free:,} of its {self.capacity:,} bytes free and "
-                f"{nbytes:,} are needed; raise --memory."
+                f"The memory budget is too small for this data: {nbytes:,} bytes must fit in "
+                f"{self.name}, which has {self.free:,} free; raise --memory, or change --m1."
             )
         self.used += nbytes
         self.peak = max(self.peak, self.used)

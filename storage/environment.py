@@ -20,7 +20,7 @@ _LARGEST_MAP = 1 << 42
 
 # LMDB forbids opening one file twice in a process, so handles are shared by inode and counted.
 _open: dict[tuple[int, int], "Environment"] = {}
-_guard = threading.RLock()
+_guard = threading.RLock()  # a finalizer may close one store while another is being opened
 
 
 class Environment:
@@ -35,6 +35,7 @@ class Environment:
         self.users = 0
         self.sealed = not (folder / LOCK).exists()
         self._handle: Any = None
+        self._process = os.getpid()
         with _translated(folder, DamagedStoreError if (folder / DATA).exists() else StoreError):
             self._connect()
         self.identity = _identity(folder)
@@ -95,7 +96,10 @@ class Environment:
         self._connect().reader_check()
 
     def _connect(self) -> Any:
+        if self._process != os.getpid() and not self.sealed:
+            self.disconnect()  # a forked child must never read through its parent's handle
         if self._handle is None:
+            self._process = os.getpid()
             # writemap stays off: with it, a full disk is a signal instead of an error.
             self._handle = lmdb.open(
                 os.fspath(self.folder),
@@ -158,13 +162,6 @@ def _translated(folder: Path, otherwise: type[StoreError] = StoreError) -> Itera
         ) from error
 
 
-def _forget_inherited_handles() -> None:
-    """A forked child must not read through its parent's handle; it reconnects on first use."""
-    global _guard
-    _guard = threading.RLock()
-    for environment in _open.values():
-        if not environment.sealed:
-            environment.disconnect()
-
-
-os.register_at_fork(after_in_child=_forget_inherited_handles)
+os.register_at_fork(
+    before=_guard.acquire, after_in_parent=_guard.release, after_in_child=_guard.release
+)

@@ -15,7 +15,7 @@ _held: "weakref.WeakSet[WriterLock]" = weakref.WeakSet()
 
 class WriterLock:
     def __init__(self, folder: Path) -> None:
-        self._file = (folder / MARKER).open("ab")
+        self._file = (folder / MARKER).open("ab", buffering=0)
         try:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

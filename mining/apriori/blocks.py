@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...jit import Array, kernel
+from ...jit.intrinsics import prefetch
 from ...storage import Bucket, BufferManager
 from ..rows import TUPLES, RowBatch, Rows
 
@@ -31,6 +32,7 @@ class StoredBlock(NamedTuple):
 
     ends: list[int]
     pages: Bucket
+    longest: int  # row
 
 
 class _Ranked(NamedTuple):
@@ -81,8 +83,27 @@ def rows_with(block: TBlock, item: int) -> tuple[int, int]:
     return block.occurrence_starts[low] + 0, block.occurrence_starts[low + 1] + 0
 
 
+@kernel
+def fetch_ahead(block: TBlock, rows: Array, at: int) -> None:
+    """An item's rows lie far apart, and each takes two dependent loads."""
+    if at + 8 < len(rows):
+        prefetch(block.starts, rows[at + 8])
+        prefetch(block.weights, rows[at + 8])
+        prefetch(block.items, block.starts[rows[at + 4] + 1] - 1)
+        prefetch(block.items, block.starts[rows[at + 4] + 1] - 12)
+
+
+@kernel
+def has_item(items: Array, wanted: int) -> bool:
+    found = False
+    for item in items:
+        found |= item == wanted
+    return found
+
+
 def _ranked(batch: RowBatch, ranks: Array, shortest: int) -> _Ranked:
-    out = _Ranked(*np.empty((2, len(batch.weights)), np.int32), np.empty_like(batch.items))
+    lengths, weights = np.empty((2, len(batch.weights)), np.int32)
+    out = _Ranked(lengths, weights, np.empty_like(batch.items))
     kept = _rank(*batch[:3], np.argsort(batch.weights, kind="stable"), ranks, shortest, out)
     return _Ranked(out.lengths[:kept], out.weights[:kept], out.items[: out.lengths[:kept].sum()])
 
@@ -104,7 +125,8 @@ def _write(
             writer = buffers.store.writer(TUPLES, 0, (name, len(blocks)), contents, scratch=True)
             for array in block:
                 writer.append(array)
-        blocks.append(StoredBlock(np.cumsum([*map(len, block)]).tolist(), writer.close()))
+        ends = np.cumsum([*map(len, block)]).tolist()
+        blocks.append(StoredBlock(ends, writer.close(), int(lengths.max())))
 
     for part in parts:
         if rows and block_bytes(rows + len(part.lengths), items + len(part.items), count) > room:

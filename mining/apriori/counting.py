@@ -1,8 +1,8 @@
 """Counts the joins of a run of nodes against one T-block.
 
-All the nodes that start with one item can match only the rows that have it. Pairs are counted
-straight from those rows. For longer candidates those rows become bitmaps, and the walk down the
-trie keeps only the words that are not zero, so one kernel suits dense and sparse data.
+All the nodes that start with one item can match only the rows that have it. Those rows become
+bitmaps, and the walk down the trie keeps only the words that are not zero, so one kernel suits
+dense and sparse data. The nodes have two items or more.
 """
 
 from collections.abc import Iterator
@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...jit import Array, kernel
-from ...jit.intrinsics import popcount, prefetch
+from ...jit.intrinsics import popcount
 from ...storage import Buffer
-from .blocks import TBlock, rows_with
+from .blocks import TBlock, fetch_ahead, has_item, rows_with
 from .trie import HEAD, LATER, NO_ROOT, ROOT, first_difference
 
 _MAX_WORDS = 256
@@ -36,7 +36,7 @@ class Bitmaps(NamedTuple):
 @contextmanager
 def new_bitmaps(buffer: Buffer, room: int, ranks: int, length: int) -> Iterator[Bitmaps]:
     words = max(1, min(_MAX_WORDS, room // (48 * length)))
-    cells = max(ranks + 1, min(room // 2, _MAX_BITMAP_BYTES) // 8) if length > 1 else 1
+    cells = max(ranks + 1, min(room // 2, _MAX_BITMAP_BYTES) // 8)
     with (
         buffer.array((cells,)) as bits,
         buffer.array((words,)) as weights,
@@ -47,80 +47,11 @@ def new_bitmaps(buffer: Buffer, room: int, ranks: int, length: int) -> Iterator[
         yield Bitmaps(lines, tip_lines, bits, weights, places, values, np.zeros(length, np.int64))
 
 
+@kernel
 def count_joins(
     block: TBlock, nodes: Array, tips: Array, bitmaps: Bitmaps, counters: Array
 ) -> None:
     """Add `count | antecedent_count << 32` to the counter of each node and later sibling."""
-    count = _count_pairs if nodes.shape[1] == HEAD + 1 else _count_deeper
-    count(block, nodes, tips, bitmaps, counters)
-
-
-@kernel
-def count_with_root(block: TBlock, root: int, counts: Array) -> None:
-    """Add to `counts[item]` the rows that have both the item and the root."""
-    low, high = rows_with(block, root)
-    for row in block.occurrences[low:high]:
-        for item in block.items[block.starts[row] : block.starts[row + 1]]:
-            counts[item] += block.weights[row]
-
-
-@kernel
-def _count_pairs(
-    block: TBlock, nodes: Array, tips: Array, bitmaps: Bitmaps, counters: Array
-) -> None:
-    """Each node's counters are one row of a triangular matrix. `lines` gives an item's column."""
-    columns = bitmaps.lines
-    at = first = stop = 0
-    for node in range(len(nodes)):
-        if node >= stop:
-            _number(columns, tips[first:stop], 0, 0)
-            first, stop = node, node + 1 + nodes[node, LATER]
-            _number(columns, tips[first:stop], 1, 1)
-        item, root, own = tips[node], nodes[node, ROOT], node - first + 1
-        low, high = rows_with(block, item)
-        rows = block.occurrences[low:high]
-        for used, row in enumerate(rows):
-            _fetch_ahead(block, rows, used)
-            items = block.items[block.starts[row] : block.starts[row + 1]]
-            weight = np.int64(block.weights[row])
-            counted = weight << 32 | weight * (root == NO_ROOT or _has(items, root))
-            place = len(items) - 1
-            while items[place] != item:
-                if columns[items[place]]:
-                    counters[at + np.int64(columns[items[place]]) - own - 1] += counted
-                place -= 1
-        at += nodes[node, LATER]
-    _number(columns, tips[first:stop], 0, 0)
-
-
-@kernel
-def _fetch_ahead(block: TBlock, rows: Array, at: int) -> None:
-    """An item's rows lie far apart, and each takes two dependent loads."""
-    if at + 8 < len(rows):
-        prefetch(block.starts, rows[at + 8])
-        prefetch(block.weights, rows[at + 8])
-        prefetch(block.items, block.starts[rows[at + 4] + 1] - 1)
-        prefetch(block.items, block.starts[rows[at + 4] + 1] - 12)
-
-
-@kernel
-def _has(items: Array, wanted: int) -> bool:
-    found = False
-    for item in items:
-        found |= item == wanted
-    return found
-
-
-@kernel
-def _number(lines: Array, items: Array, first: int, step: int) -> None:
-    for place in range(len(items)):
-        lines[items[place]] = first + step * place
-
-
-@kernel
-def _count_deeper(
-    block: TBlock, nodes: Array, tips: Array, bitmaps: Bitmaps, counters: Array
-) -> None:
     at = start = 0
     while start < len(nodes):
         stop, joins = start + 1, nodes[start, LATER]
@@ -161,7 +92,7 @@ def _draw(block: TBlock, rows: Array, node: Array, bitmaps: Bitmaps, lines: int,
     first, root, length = node[HEAD], node[ROOT], len(node) - HEAD
     word, bit, used, bits = -1, 64, 0, bitmaps.bits
     while used < len(rows):
-        _fetch_ahead(block, rows, used)
+        fetch_ahead(block, rows, used)
         row = rows[used]
         items = block.items[block.starts[row] : block.starts[row + 1]]
         if len(items) > length and items[-length - 1] >= first:  # else too few items follow
@@ -178,7 +109,7 @@ def _draw(block: TBlock, rows: Array, node: Array, bitmaps: Bitmaps, lines: int,
             while items[place] != first:
                 bits[bitmaps.lines[np.uint32(items[place])]] |= 1 << bit
                 place -= np.uint64(1)
-            if root != NO_ROOT and root < first and _has(items[:place], root):
+            if root != NO_ROOT and root < first and has_item(items[:place], root):
                 bits[bitmaps.lines[root]] |= 1 << bit
             bit += 1
         used += 1
@@ -189,7 +120,7 @@ def _draw(block: TBlock, rows: Array, node: Array, bitmaps: Bitmaps, lines: int,
 @kernel
 def _walk(subtree: Array, tips: Array, bitmaps: Bitmaps, lines: int, counters: Array) -> None:
     root, deepest = subtree[0, ROOT], subtree.shape[1] - HEAD - 1
-    root_line = NO_ROOT if root == NO_ROOT else np.int64(bitmaps.lines[root])
+    root_line = NO_ROOT if root == NO_ROOT else bitmaps.lines[root] + 0
     at, previous, eldest, adjacent = 0, -1, 0, False
     for node in range(len(subtree)):
         later = subtree[node, LATER]

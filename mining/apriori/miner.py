@@ -18,7 +18,8 @@ from ..rows import Rows, Table
 from ..tuples import merge_equal
 from .blocks import DROPPED, StoredBlock, trim, write_blocks
 from .judging import Filters
-from .tasks import PIECES_IN_M2, Level, Output, grow, plant, settle
+from .level import Level, Output, settle
+from .tasks import PIECES_IN_M2, grow, plant
 from .trie import COUNT, HEAD, NO_ROOT, ROOT
 
 _PIECES_A_WORKER = 12
@@ -86,7 +87,7 @@ class _Trie:
         wanted = ranks if self.goal.consequents is None else ranks[list(self.goal.consequents)]
         roots = np.sort(wanted[wanted != DROPPED])
         shares = np.array_split(roots, self.pool.budget.workers)
-        tasks = [Task(plant, level, s.tolist(), counts, self.rows.total) for s in shares if len(s)]
+        tasks = [Task(plant, level, s, counts, self.rows.total) for s in shares if len(s)]
         return self._run(1, tasks)
 
     def _next_level(self, length: int, nodes: list[Bucket]) -> list[Output]:

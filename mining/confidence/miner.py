@@ -43,6 +43,8 @@ def mine_confident(
     partition: Mapping[int, int] | None,
     blocking: str,
 ) -> None:
+    if len(table.cardinalities) == 1:  # only the class: an empty antecedent is no rule
+        return
     if journal.place is not None:  # the saved rules' cells belong to that run's partition
         partition = dict(journal.place[2])
     miner = _Miner(pool, journal, table, goal, blocking, *_t_buckets(pool, table, partition))

@@ -1,5 +1,7 @@
 """Shares the search out by its first item, and commits each branch as it ends."""
 
+from typing import Any
+
 import numpy as np
 
 from ...scheduler import Pool, Task, balanced_hash
@@ -17,8 +19,8 @@ def mine_families(pool: Pool, journal: Journal, table: Table, goal: Goal) -> Non
     limit = goal.max_length if goal.max_length and goal.max_length < len(fields) else 0
     wanted = Wanted(goal.bar, goal.wanted_classes(table), limit, table.layout.fields)
 
-    done: list[int]
-    ways, done = journal.place or (2 * pool.budget.workers - 1, [])
+    saved: list[Any] = journal.place or [2 * pool.budget.workers - 1, []]
+    ways, done = saved
     branches: list[Branch] = []
     counts = frequencies(table)
     for place, field in enumerate(fields):
@@ -35,5 +37,5 @@ def mine_families(pool: Pool, journal: Journal, table: Table, goal: Goal) -> Non
         for length, (visited, rules) in output.levels.items():
             journal.tally(length, visited, rules)
         done.append(branches[index].number)
-        journal.save(lambda: [ways, done])
+        journal.save(lambda: saved)
     journal.rules.sort(key=lambda found: found.bucket.id)

@@ -137,10 +137,12 @@ class _Searcher:
 
     def output(self) -> Output:
         rules = [0] * len(self._stack.visits)
-        for length, optionals in np.argwhere(self._stack.shapes).tolist():
-            families = int(self._stack.shapes[length, optionals])
+        shapes = self._stack.shapes[: np.flatnonzero(self._stack.visits).max(initial=0) + 1]
+        for length, optionals in np.argwhere(shapes).tolist():
+            ways = int(shapes[length, optionals])  # the families, times C(optionals, added)
             for added in range(optionals + 1):
-                rules[length + added] += families * math.comb(optionals, added)
+                rules[length + added] += ways
+                ways = ways * (optionals - added) // (added + 1)
         levels = enumerate(zip(self._stack.visits.tolist(), rules, strict=True))
         return Output({length: counts for length, counts in levels if any(counts)}, self._families)
 

@@ -36,6 +36,10 @@ def test_standard_output_carries_only_the_csv(cli, small_table):
     assert "Found" in done.stderr
 
 
+def test_the_file_may_follow_an_option_that_takes_many_values(cli, small_table):
+    assert "400 rows, 3 columns" in cli("mine", "--ignore", "c0", "c1", "small.csv").stdout
+
+
 def test_no_rules_is_a_header_and_a_hint(cli, tmp_path):
     (tmp_path / "b.dat").write_text("a\nb\n")
     done = cli("mine", "b.dat", "--min-count", 1, "--min-confidence", 0, "-o", "r.csv")

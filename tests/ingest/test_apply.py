@@ -20,7 +20,7 @@ def schema(read, write):
 
 
 def applied(source, schema, **options):
-    return list(apply_schema(source, Format(**options), schema, memory=1 << 20))
+    return list(apply_schema(source, Format(**options), schema))
 
 
 def labels(parts, schema, which="rows"):

@@ -89,3 +89,15 @@ def test_an_improvement_exactly_on_the_threshold_is_kept(tmp_path):
     path = oracle.write_table(tmp_path / "t.csv", "ay", rows)
     assert set(found(path, min_confidence=0.7, min_improvement=0.1)) == {"a=x>y=1"}
     assert not found(path, min_confidence=0.7, min_improvement="0.1000000000000001")
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "confidence", "apriori", "families"])
+def test_a_class_with_no_column_beside_it_has_no_rule(tmp_path, algorithm):
+    path = oracle.write_table(tmp_path / "t.csv", "ay", ["?v", "?v"])
+    with rulevault.mine(path, algorithm=algorithm) as result:
+        assert (len(result), oracle.as_dict(result)) == (0, {})
+
+
+def test_only_pairs_that_occur_are_counted():
+    with rulevault.mine([[n, n + 1] for n in range(0, 20_000, 2)], min_count=1) as result:
+        assert (len(result), result.stats["levels"][0]["candidates"]) == (20_000, 10_000)

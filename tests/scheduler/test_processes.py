@@ -1,6 +1,7 @@
 import multiprocessing
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import oracle
@@ -65,6 +66,12 @@ def test_a_task_s_error_reaches_the_driver(pool):
 def mine_with_workers(path):
     with rulevault.mine(path, min_confidence=0.6, workers=2) as result:
         return oracle.as_dict(result)
+
+
+def test_threads_mine_side_by_side_each_with_its_own_workers(small_table):
+    with ThreadPoolExecutor(4) as threads:
+        found = list(threads.map(mine_with_workers, [small_table[0]] * 24))
+    assert found == [small_table[1]] * 24
 
 
 def test_works_inside_someone_else_s_daemon_process(small_table):
