@@ -7,6 +7,8 @@ from pathlib import Path
 import oracle
 import pytest
 
+os.environ.setdefault("SCIPY_ARRAY_API", "1")  # or scikit-learn skips one of its checks
+
 ROOT = Path(__file__).resolve().parent.parent
 
 

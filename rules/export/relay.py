@@ -32,6 +32,7 @@ def write_lines(
         try:
             # A sort runs before the first rows come, and only this thread can be interrupted.
             relay.take_turn(formatter := relay.formatter())
+            advance(0)
             running = [pool.submit(relay.run, relay.formatter()) for _ in range(helpers)]
             relay.run(formatter, advance)
             for helper in running:

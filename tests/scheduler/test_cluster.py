@@ -24,6 +24,7 @@ def start(folder, workers, **settings):
         threads_per_worker=1,
         host="127.0.0.1",
         dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
         local_directory=str(folder),
         **settings,
     )
