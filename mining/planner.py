@@ -83,9 +83,16 @@ class Planner:
         few = self._most_rules(table) <= PLAIN_RULES
         if self.goal.min_count > 1:
             return "apriori" if few or self.estimate.nodes.sum() <= PLAIN_RULES else "families"
-        if self._directory_fits(table) and (few or self._plain_rules(table) <= PLAIN_RULES):
+        if self._directory_fits(table) and (few or self._suits_plain_rules(table)):
             return "confidence"
         return "families"
+
+    def _suits_plain_rules(self, table: Table) -> bool:
+        """The estimate is rough, so near the line it is the gain from families that decides."""
+        plain = self._plain_rules(table)
+        if plain <= 0.8 * PLAIN_RULES:
+            return True
+        return plain <= PLAIN_RULES and plain < 4 * float(self.estimate.families.sum())
 
     def _check(self, table: Table, algorithm: str) -> None:
         if algorithm == "confidence" and not self._directory_fits(table):

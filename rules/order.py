@@ -12,7 +12,7 @@ from ..mining.found import RuleBatch
 from ..mining.layout import KEY_BITS, LOW, MAX_ROWS, Layout
 from .ceiling import raised_counts
 from .criteria import merits_of
-from .families import lengths
+from .families import Families, lengths
 from .stored import Stored
 
 _SCORE, _COUNTS, _ITEMS = range(3)
@@ -43,6 +43,15 @@ class Order:
         if self._name == "length":
             return lengths(batch)
         return _descending(merits_of(self._name, batch, self._stored))
+
+    def reaching(self, families: Families, floor: Array) -> Families:
+        """Those whose base scores at least as well as the key `floor`."""
+        if self._name == "wilson":  # which is below the confidence, a far cheaper test
+            lowest = merits_of("wilson", self.rules(floor[None]), self._stored)[0]
+            families = families.rows(
+                families.batch.counts >= lowest * families.batch.antecedent_counts
+            )
+        return families.rows(self.scores(families.batch) <= floor[_SCORE])
 
     def keys(self, batch: RuleBatch) -> Array:
         keys = np.zeros((len(batch.records), self.words), np.int64)

@@ -41,7 +41,7 @@ def top(
     for families in search(criteria, least_counts):
         if leaders.floor is not None:
             # No rule of a family scores better than its base.
-            families = families.rows(order.scores(families.batch) <= leaders.floor[0])
+            families = order.reaching(families, leaders.floor)
         if narrow and len(families.batch.records):
             families = narrow(families)
         if len(families.batch.records):

@@ -1,4 +1,4 @@
-"""Keeps a worker from handing its buffers back to the system between uses."""
+"""Tells glibc's allocator when freed memory will be wanted again, and when it will not."""
 
 import ctypes
 
@@ -14,3 +14,9 @@ def reuse_freed_memory() -> None:
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_MMAP_THRESHOLD, _REUSED_BYTES)
         mallopt(_TRIM_THRESHOLD, 2 * _REUSED_BYTES)
+
+
+def release_freed_memory() -> None:
+    """For a driver that has loaded its input, and will now mostly wait."""
+    if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        malloc_trim(0)

@@ -20,7 +20,7 @@ from ..errors import RuleVaultError
 from ..progress import Progress
 from ..storage import PageStore
 from .budget import Budget
-from .heap import reuse_freed_memory
+from .heap import release_freed_memory, reuse_freed_memory
 from .pool import ATTEMPTS, Pool, Task, perform
 
 T = TypeVar("T")
@@ -84,6 +84,7 @@ class ProcessPool(Pool):
             self._workers[seat].pipe.send(task)
 
     def _start(self, seat: int) -> None:
+        release_freed_memory()
         ours, theirs = Pipe()
         driver = os.getpid()
         # A signal now would unwind the driver's stack in the child, or lose track of the child.
