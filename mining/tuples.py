@@ -4,25 +4,52 @@ import numpy as np
 
 from ..jit import Array, Records, kernel
 from ..jit.intrinsics import prefetch
-from ..storage import Bucket, BucketId, BufferManager
+from ..scheduler import scatter
+from ..storage import Bucket, BucketId, BucketWriter, BufferManager
 from .hashing import Index, copy_record, find, home, index_bytes, new_index
 from .layout import LOW
 from .rows import TUPLES, Table
 
+_MIXER = 0x2545F4914F6CDD1D  # unrelated to the index's hash, so that a part fills all its slots
 _AHEAD = 16
 _PIECE_BYTES = 1 << 20
 _MAX_ENTRIES = 1 << 21
 
 
 def merge_equal(buffers: BufferManager, source: Bucket, name: BucketId) -> Bucket:
-    """Write a scratch bucket whose last word is the weight alone.
+    """Write a scratch bucket whose last word is the weight alone, in one pass.
 
     Equal tuples that lie further apart than M2 can remember stay apart, which costs only time.
     """
+    writer = buffers.store.writer(TUPLES, 0, name, source.empty(0), scratch=True)
+    _merge_into(buffers, source, writer)
+    return writer.close()
+
+
+def merge_all(buffers: BufferManager, source: Bucket) -> Bucket:
+    """The same, but tuples that M2 cannot remember are dealt out by hash and merged again."""
+    merged = merge_equal(buffers, source, "merged")
+    capacity = merge_capacity(merged, buffers.m2.free)
+    if merged.records <= capacity:
+        return merged
+    parts = max(2, min(2 * merged.records // capacity, buffers.m2.free // 1024))
+    mixers = _MIXER * (2 * np.arange(merged.shape[0] - 1) + 1)
+
+    def part_of(tuples: Array) -> Array:
+        return ((tuples[:, :-1] * mixers).sum(axis=1) >> 32) % parts  # type: ignore[no-any-return]
+
+    dealt = scatter(buffers, merged, part_of, parts, lambda part: ("dealt", part))
+    writer = buffers.store.writer(TUPLES, 0, "merged", merged.empty(0), scratch=True)
+    for bucket in dealt.values():
+        _merge_into(buffers, bucket, writer)
+    buffers.store.drop(*dealt.values())
+    return writer.close()
+
+
+def _merge_into(buffers: BufferManager, source: Bucket, writer: BucketWriter) -> None:
     capacity = min(source.records, merge_capacity(source, buffers.m2.free))
     width = source.shape[0]
     everything = np.full(width - 1, -1)
-    writer = buffers.store.writer(TUPLES, 0, name, source.empty(0), scratch=True)
     with new_index(buffers.m2, capacity, width) as index:
         index.slots[:] = 0
         filled = np.zeros(1, np.int64)
@@ -32,7 +59,6 @@ def merge_equal(buffers: BufferManager, source: Bucket, name: BucketId) -> Bucke
                     writer.append(index.entries[1:])
                     index.slots[:] = filled[0] = 0
         writer.append(index.entries[1 : filled[0] + 1])
-    return writer.close()
 
 
 def merge_capacity(tuples: Bucket, room: int) -> int:

@@ -15,7 +15,7 @@ from ..goal import Goal
 from ..journal import Journal
 from ..layout import Layout
 from ..rows import Rows, Table
-from ..tuples import merge_equal
+from ..tuples import merge_all
 from .blocks import DROPPED, StoredBlock, trim, write_blocks
 from .judging import Filters
 from .level import Level, Output, settle
@@ -39,7 +39,7 @@ def mine_apriori(
     ranks = np.full(len(rows.item_counts), DROPPED, np.int32)
     ranks[items] = np.arange(len(items))
     if isinstance(rows, Table):
-        rows = replace(rows, tuples=pool.here(Task(merge_equal, rows.tuples, "merged")))
+        rows = replace(rows, tuples=pool.here(Task(merge_all, rows.tuples)))
     blocks = pool.here(Task(write_blocks, rows, ranks))
 
     rooted = goal.is_rooted

@@ -8,13 +8,13 @@ from ...scheduler import Pool, Task, balanced_hash
 from ..goal import Goal
 from ..journal import Journal
 from ..rows import Table
-from ..tuples import frequencies, merge_equal, selective_first
+from ..tuples import frequencies, merge_all, selective_first
 from .search import Wanted
 from .tasks import Branch, search_branch
 
 
 def mine_families(pool: Pool, journal: Journal, table: Table, goal: Goal) -> None:
-    tuples = pool.here(Task(merge_equal, table.tuples, "merged"))
+    tuples = pool.here(Task(merge_all, table.tuples))
     fields = [column + 1 for column in selective_first(table)]
     limit = goal.max_length if goal.max_length and goal.max_length < len(fields) else 0
     wanted = Wanted(goal.bar, goal.wanted_classes(table), limit, table.layout.fields)

@@ -3,10 +3,13 @@
 import itertools
 import random
 
+import numpy as np
 import oracle
 import pytest
 
 import rulevault
+from rulevault.mining.tuples import merge_all
+from rulevault.storage import BufferManager, PageStore
 
 
 def stats_of(path, **options):
@@ -88,3 +91,12 @@ def test_the_other_miners_reread_under_a_small_budget(table, algorithm, kind):
             assert result.stats["io"][kind]["pages_written"] > 0
             reads.append(result.stats["io"]["tuples"]["records_read"])
     assert reads[0] > 1.5 * reads[1]
+
+
+def test_equal_tuples_meet_even_when_m2_cannot_remember_them_all(tmp_path):
+    keys = np.tile(np.arange(3000) * 7, 5)
+    with PageStore.create(tmp_path / "s", 256) as store:
+        rows = store.write("tuples", 0, 0, np.column_stack([keys, np.full_like(keys, 2)]))
+        merged = store.read(merge_all(BufferManager(store, 8000, 32_000), rows))
+        assert len(store.buckets()) == 2
+    assert sorted(merged.tolist()) == [[key, 10] for key in range(0, 21_000, 7)]
