@@ -9,13 +9,12 @@ from rich.console import Console
 from rich.table import Table
 
 from ..files import whole_file
+from ..mining.found import REPORTED_KINDS
 from ..mining.goal import Goal
 from ..options.base import size_text
 from ..rules.result import Rules
 from .reading import print_reading
 from .tables import print_best
-
-_KINDS = ("tuples", "candidates", "rules")
 
 
 def print_summary(console: Console, rules: Rules) -> None:
@@ -77,7 +76,7 @@ def _io_table(stats: dict[str, Any]) -> Table:
         table.add_column(heading, justify="right")
 
     def pages(io: dict[str, Any]) -> list[str]:
-        moved = [(io[kind]["pages_read"], io[kind]["pages_written"]) for kind in _KINDS]
+        moved = [(io[kind]["pages_read"], io[kind]["pages_written"]) for kind in REPORTED_KINDS]
         return [f"{read:,} / {written:,}" if read or written else "-" for read, written in moved]
 
     for level in stats["levels"]:

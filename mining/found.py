@@ -14,9 +14,12 @@ import numpy as np
 from ..jit import Array
 from ..storage import Bucket, BucketId, PageStore
 from .layout import LOW, Layout
+from .rows import TUPLES
 
 RULES = "rules"
 ITEMSETS = "itemsets"
+CANDIDATES = "candidates"
+REPORTED_KINDS = (TUPLES, CANDIDATES, RULES)  # of pages, in the figures of a run
 
 
 class RuleBatch(NamedTuple):

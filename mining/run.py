@@ -10,13 +10,12 @@ from ..progress import Progress, silent
 from ..scheduler import Budget, Pool, open_cluster, open_pool
 from ..storage import IOCounts, PageStore
 from .estimate import Estimate
-from .found import RuleBucket
+from .found import REPORTED_KINDS, RuleBucket
 from .goal import Goal
 from .journal import Journal, found_bytes
 from .planner import Planner
 from .rows import Rows, Table
 
-_KINDS = ("tuples", "candidates", "rules")
 _WORTH_A_WORKER = 1 << 20  # bytes of the budget
 
 
@@ -114,4 +113,4 @@ def _figures(journal: Journal, pool: Pool) -> dict[str, Any]:
 
 
 def _by_kind(io: IOCounts) -> dict[str, dict[str, int]]:
-    return {kind: io.total(kind)._asdict() for kind in _KINDS}
+    return {kind: io.total(kind)._asdict() for kind in REPORTED_KINDS}

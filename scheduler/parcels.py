@@ -8,22 +8,15 @@ from typing import Any
 import numpy as np
 
 from ..jit import Array
-from ..storage import Bucket, Extent, PageStore
+from ..storage import Bucket, Extent, PageStore, batched
 
 Manifest = Sequence[Extent]  # what a parcel's bytes are, in order
 
 
 def manifests(buckets: Iterable[Bucket], max_bytes: int) -> list[Manifest]:
     """Divide buckets among parcels of about `max_bytes`. There is at least one, perhaps empty."""
-    parcels: list[list[Extent]] = [[]]
-    size = 0
-    for extent in (extent for bucket in buckets for extent in bucket.transfers(max_bytes)):
-        if size and size + extent.nbytes > max_bytes:
-            parcels.append([])
-            size = 0
-        parcels[-1].append(extent)
-        size += extent.nbytes
-    return list(parcels)
+    extents = (extent for bucket in buckets for extent in bucket.transfers(max_bytes))
+    return [*batched(extents, max_bytes)] or [[]]
 
 
 def pack(store: PageStore, manifest: Manifest) -> Array:

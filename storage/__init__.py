@@ -1,6 +1,6 @@
 """A page store and a buffer manager for out-of-core miners. docs/storage.md is the guide."""
 
-from .bucket import Bucket, BucketId, Extent, grouped
+from .bucket import Bucket, BucketId, Extent, batched, grouped
 from .buffers import Buffer, BufferManager, BufferStats
 from .counts import IOCounts, Traffic
 from .store import BucketWriter, Changes, PageStore
@@ -19,5 +19,6 @@ __all__ = [
     "PageStore",
     "Traffic",
     "Vault",
+    "batched",
     "grouped",
 ]

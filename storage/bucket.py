@@ -130,9 +130,14 @@ def unseal(key: bytes, page: memoryview | None) -> memoryview | None:
 
 def grouped(buckets: Iterable[Bucket], max_bytes: int) -> list[list[Extent]]:
     """Cover buckets, in order, with lists of extents of at most `max_bytes` each."""
+    return batched((extent for bucket in buckets for extent in bucket.pieces(max_bytes)), max_bytes)
+
+
+def batched(extents: Iterable[Extent], max_bytes: int) -> list[list[Extent]]:
+    """Join neighbouring extents into lists while they fit `max_bytes`."""
     groups: list[list[Extent]] = []
     used = 0
-    for extent in (extent for bucket in buckets for extent in bucket.pieces(max_bytes)):
+    for extent in extents:
         if not groups or used + extent.nbytes > max_bytes:
             groups.append([])
             used = 0

@@ -8,18 +8,12 @@ import numpy as np
 
 from ...jit import Array
 from ...storage import Bucket, BufferManager
-from ..found import ITEMSETS, RuleBatch, RuleBucket
+from ..found import CANDIDATES, ITEMSETS, RuleBatch, RuleBucket
 from ..goal import Bar
 from ..layout import Layout
 from .blocks import StoredBlock
 from .judging import Filters, Packing, judge_itemsets, judge_rules
-from .trie import (
-    HEAD,
-    LATER,
-    NODES,
-    link_siblings,
-    mark_alive,
-)
+from .trie import HEAD, LATER, link_siblings, mark_alive
 
 _LARGEST_BATCH = 8 << 20
 _EVERY_ITEMSET = Bar(0, 1, 1)
@@ -91,10 +85,10 @@ def settle(
     if not keep.all():
         nodes = nodes[keep]
     if level.extend and len(nodes):
-        if level.rooted or level.length == 1:
+        if level.rooted or level.length <= 2:  # otherwise `join` has linked them, and all stay
             link_siblings(nodes)
         output.nodes.append(
-            store.write(NODES, level.length, (int(level.rooted), *name), nodes, scratch=True)
+            store.write(CANDIDATES, level.length, (int(level.rooted), *name), nodes, scratch=True)
         )
         output.joins += int(nodes[:, LATER].sum())
         output.written += nodes.nbytes

@@ -1,7 +1,7 @@
 """What a worker does within one level: count its share of the joins, and prune them."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import numpy as np
 
@@ -22,7 +22,6 @@ from .trie import (
     ROOT,
     count_frequent,
     join,
-    link_siblings,
 )
 
 PIECES_IN_M2 = 12  # a piece of the level above takes at most one of these shares
@@ -54,8 +53,8 @@ def grow(
     with ExitStack() as stack:
         grower = _Grower(buffers, stack, level, above)
         for number, extents in share:
-            with _with_tips(buffers, extents) as (nodes, tips):
-                made = grower.pair(nodes) if level.length == 2 else grower.join(nodes, tips)
+            with buffers.block(extents, buffers.m2) as nodes:
+                made = grower.pair(nodes) if level.length == 2 else grower.join(nodes, extents[-1])
                 for start, children in made:
                     grower.add((number, start), children)
             if grower.output.written > level.max_bytes:
@@ -117,11 +116,11 @@ class _Grower:
                     some[pairs.first[mine], ROOT:],
                     pairs.item[mine],
                 )
-                link_siblings(children)
                 yield start + first, children
 
-    def join(self, nodes: Array, tips: Array) -> Iterator[tuple[int, Array]]:
-        min_count = self._level.bar.min_count
+    def join(self, nodes: Array, end: Extent) -> Iterator[tuple[int, Array]]:
+        """For longer nodes, the last of which came from `end`."""
+        min_count, tips = self._level.bar.min_count, _tips(self._buffers, nodes, end)
         for start, stop in runs(nodes[:, LATER], self._counter_room // 8):
             some = nodes[start:stop]
             with self._buffers.m2.array((int(some[:, LATER].sum()),)) as counters:
@@ -174,12 +173,10 @@ class _Passes:
                 yield block
 
 
-@contextmanager
-def _with_tips(buffers: BufferManager, extents: list[Extent]) -> Iterator[tuple[Array, Array]]:
-    """Nodes in M2, and the last items of those and of the last one's later siblings."""
-    with buffers.block(extents, buffers.m2) as nodes:
-        tips, (bucket, _, stop) = [nodes[:, -1]], extents[-1]
-        for part in Extent(bucket, stop, stop + int(nodes[-1, LATER])).pieces(buffers.m2.free):
-            with buffers.block([part], buffers.m2) as later:
-                tips.append(later[:, -1].copy())
-        yield nodes, np.concatenate(tips)
+def _tips(buffers: BufferManager, nodes: Array, end: Extent) -> Array:
+    """The last items of the nodes, and of the last one's later siblings."""
+    tips, (bucket, _, stop) = [nodes[:, -1]], end
+    for part in Extent(bucket, stop, stop + int(nodes[-1, LATER])).pieces(buffers.m2.free):
+        with buffers.block([part], buffers.m2) as later:
+            tips.append(later[:, -1].copy())
+    return np.concatenate(tips)

@@ -22,7 +22,6 @@ ROOT = 5
 HEAD = 6
 
 NO_ROOT = -1
-NODES = "candidates"  # the kind of a level's pages
 
 
 @kernel

@@ -13,7 +13,6 @@ from ...jit import Array, kernel
 from ...storage import Bucket
 from ..layout import MASK, SHIFT, WORD
 
-CANDIDATES = "candidates"
 MAX_ATTRIBUTES = 62
 
 

@@ -21,11 +21,12 @@ from ...scheduler import (
     scatter,
 )
 from ...storage import Bucket
+from ..found import CANDIDATES
 from ..goal import Goal
 from ..journal import Journal
 from ..rows import Table
 from ..tuples import frequencies, merge_capacity, merge_equal
-from .cluster import CANDIDATES, Cluster
+from .cluster import Cluster
 from .recipes import Recipe, plan, plan_seeds
 from .tasks import Level, Output, count_lane, generate_buckets, merge_counters, origin
 
@@ -88,9 +89,8 @@ def _t_buckets(
         count = math.prod(partition.sizes)
         cells = pool.here(Task(scatter, merged, cell_of, count, lambda cell: ("cell", cell)))
         pool.store.drop(merged)
-        if merged.records > merge_capacity(
-            merged, pool.budget.m2
-        ):  # equal tuples may not have met yet
+        # Past the first merge's capacity, equal tuples may not have met yet.
+        if merged.records > merge_capacity(merged, pool.budget.m2):
             dealt = cells
             tasks = [Task(merge_equal, bucket, ("merged", cell)) for cell, bucket in dealt.items()]
             cells = dict(zip(dealt, pool.map("Partitioning", tasks), strict=True))

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from ...jit import Array
 from ...scheduler import Block, Lane
 from ...storage import BufferManager, PageStore
-from ..found import RULES, RuleBatch, RuleBucket
+from ..found import CANDIDATES, RULES, RuleBatch, RuleBucket
 from ..goal import Bar
 from ..layout import Layout
-from .cluster import CANDIDATES, Cluster, Loaded
+from .cluster import Cluster, Loaded
 from .counting import count, keep_confident, keep_shown
 from .generation import generate
 from .recipes import Recipe

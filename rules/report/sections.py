@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from ... import __version__
+from ...mining.found import REPORTED_KINDS
 from ...options.base import size_text
 from ..rule import Rule
 from .facts import COUNT_STEPS, Facts
@@ -18,7 +19,6 @@ _MOST_COLUMNS = 60
 _MOST_PRODUCTS = 15
 _MOST_LEVELS = 64
 _MOST_REMARKS = 20
-_KINDS = ("tuples", "candidates", "rules")
 _RULE_COLUMNS = {
     "If": "the antecedent; sorts by its length",
     "Then": "the consequent",
@@ -247,7 +247,10 @@ def _pruning(stats: dict[str, Any]) -> Element:
 
 def _io(stats: dict[str, Any]) -> Element:
     def pages(name: str, io: dict[str, Any]) -> list[str]:
-        return [name, *(f"{io[k]['pages_read']:,} / {io[k]['pages_written']:,}" for k in _KINDS)]
+        return [
+            name,
+            *(f"{io[k]['pages_read']:,} / {io[k]['pages_written']:,}" for k in REPORTED_KINDS),
+        ]
 
     lines = [
         pages(str(level["length"]), level["io"])
@@ -263,5 +266,5 @@ def _io(stats: dict[str, Any]) -> Element:
         f"Logical pages of {size_text(stats['io']['page_bytes'])}, read / written, with "
         f"{many(stats['workers'], 'worker')}. The buffers peaked at {m1} (M1) and {m2} (M2)."
     )
-    grid = table(("Length", *map(str.title, _KINDS)), [*lines, pages("all", stats["io"])])
+    grid = table(("Length", *map(str.title, REPORTED_KINDS)), [*lines, pages("all", stats["io"])])
     return _card("I/O cost", grid, note(text))
