@@ -10,8 +10,8 @@ from .errors import DamagedStoreError, RuleVaultError, TooLargeError, UsageError
 
 if TYPE_CHECKING:
     from .api import mine, open
-    from .rules.classifier.estimator import RuleClassifier as RuleClassifier
-    from .rules.result import Rules
+    from .classifier.estimator import RuleClassifier as RuleClassifier
+    from .result import Rules
 
 __version__ = "0.1.0"
 __all__ = [
@@ -27,8 +27,8 @@ __all__ = [
 _HOMES = {
     "mine": ".api",
     "open": ".api",
-    "Rules": ".rules.result",
-    "RuleClassifier": ".rules.classifier.estimator",  # not in __all__: it needs scikit-learn
+    "Rules": ".result",
+    "RuleClassifier": ".classifier.estimator",  # not in __all__: it needs scikit-learn
 }
 
 

@@ -6,15 +6,15 @@ import tempfile
 from contextlib import ExitStack
 from typing import Any
 
+from . import export
 from .job import Job
+from .model.stored import Stored
 from .options.base import reject_unknown
 from .options.engine import Engine, Resources
 from .options.input import Input
 from .options.search import Search
 from .progress import Progress, silent
-from .rules import export
-from .rules.result import Rules
-from .rules.stored import Stored
+from .result import Rules
 from .storage import Vault
 
 

@@ -14,15 +14,15 @@ import msgpack
 from . import __version__
 from .errors import TooLargeError, UsageError
 from .ingest.load import Loaded, load
-from .mining.goal import Goal
-from .mining.rows import Baskets, Table
 from .mining.run import Mined, run
+from .model.goal import Goal
+from .model.rows import Baskets, Table
+from .model.stored import Stored
 from .options.base import flag
 from .options.engine import Engine
 from .options.input import Input
 from .options.search import Search
 from .progress import Progress
-from .rules.stored import Stored
 from .scheduler import page_bytes_for
 from .storage import PageStore, Vault
 

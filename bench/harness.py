@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 from digest import digest
 from inputs import Input, Inputs
+from printout import Report
 from process import Run, execute
-from report import Report
 
 ROOT = Path(__file__).resolve().parent.parent
 TO_CSV = ("-o", "rules.csv")

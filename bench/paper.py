@@ -12,8 +12,8 @@ from typing import Any
 from harness import ROOT
 from inputs import Input, Inputs
 from plots import Panel, draw
+from printout import Row, markdown
 from projection import projections
-from report import Row, markdown
 
 import rulevault
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from rulevault.mining.layout import MASK, SHIFT
-from rulevault.rules.stored import Stored
+from rulevault.model.layout import MASK, SHIFT
+from rulevault.model.stored import Stored
 
 
 def projections(stored: Stored) -> dict[int, int]:

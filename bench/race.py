@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import TO_CSV, Harness, Job, median
+from printout import Row
 from process import Run
-from report import Row
 
 # Each takes `FILE CONFIDENCE MIN_COUNT`, and writes CSV files in the current folder.
 PEERS = {

@@ -14,8 +14,8 @@ from .tables import counts_text, number_text, print_table
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from ..rules.explain import Explanation
-    from ..rules.stored import Stored
+    from ..model.stored import Stored
+    from ..query.explain import Explanation
 
 _ROWS_AT_A_TIME = 1 << 14
 
@@ -66,7 +66,7 @@ def _print_measures(out: "Console", found: "Explanation") -> None:
 
 
 def _print_shorter(out: "Console", found: "Explanation") -> None:
-    from ..rules.rule import spell
+    from ..model.notation import spell
 
     table = [
         [
@@ -87,7 +87,7 @@ def _print_shorter(out: "Console", found: "Explanation") -> None:
 def _print_rows(
     out: "Console", stored: "Stored", verb: str, numbers: list[int], total: int
 ) -> None:
-    from ..rules.explain import rows_numbered
+    from ..query.explain import rows_numbered
 
     out.out(f"\nRows that {verb} it: {f'{total:,}' if total else 'none'}")
     left = total

@@ -5,12 +5,12 @@ import os
 from contextlib import ExitStack
 from typing import Any
 
+from .. import export
 from ..errors import UsageError
 from ..options.engine import Engine
 from ..options.input import Input
 from ..options.query import Output
 from ..options.search import Search
-from ..rules import export
 from .arguments import add_options
 from .console import console, note, progress_bar
 

@@ -8,10 +8,10 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .. import export
 from ..errors import UsageError
 from ..files import whole_file
 from ..options.input import Format
-from ..rules import export
 from ..text import printable
 from .arguments import add_options
 from .console import console, note, progress_bar
@@ -20,7 +20,7 @@ from .tables import counts_text, number_text, print_table
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from ..rules.classifier.predictions import Confusion
+    from ..classifier.predictions import Confusion
 
 _WIDEST_MATRIX = 20  # classes; with more, each has one line of totals
 
@@ -53,8 +53,8 @@ def run(values: dict[str, Any]) -> None:
     if not is_piped:
         _check_target(target, source, values["model"])
 
-    from ..rules.classifier.modelfile import read_model
-    from ..rules.classifier.predictions import write_predictions
+    from ..classifier.modelfile import read_model
+    from ..classifier.predictions import write_predictions
 
     model = read_model(values["model"])
     spell = printable if is_piped and sys.stdout.isatty() else str
@@ -83,7 +83,7 @@ def _check_target(target: str, *inputs: str) -> None:
 
 
 def _print_score(out: "Console", classes: tuple[str, ...], confusion: "Confusion") -> None:
-    from ..rules.classifier.predictions import UNSEEN
+    from ..classifier.predictions import UNSEEN
 
     right, total = sum(confusion[k, k] for k in range(len(classes))), confusion.total()
     out.print(f"Accuracy {number_text('confidence', right / total)} ({counts_text(right, total)}).")

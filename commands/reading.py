@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..ingest.schema import Column, Schema
+from ..model.column import Column
+from ..model.schema import Schema
 from ..text import printable
 
 if TYPE_CHECKING:

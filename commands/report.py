@@ -3,8 +3,8 @@
 import argparse
 from typing import Any
 
+from ..export import STANDARD_OUTPUT
 from ..options.engine import Resources
-from ..rules.export import STANDARD_OUTPUT
 from .arguments import add_options
 from .console import note, progress_bar
 

@@ -4,19 +4,19 @@ import argparse
 import os
 from typing import TYPE_CHECKING, Any
 
+from .. import export
 from ..errors import UsageError
 from ..options.base import flag
 from ..options.engine import Resources
 from ..options.input import Format
 from ..options.query import DEFAULT_COVER, MEASURES, Output, Query
-from ..rules import export
 from .arguments import add_options
 from .console import console, note, progress_bar
 from .tables import best_heading, print_rules
 
 if TYPE_CHECKING:
-    from ..rules.result import Rules
-    from ..rules.rule import Rule
+    from ..model.rule import Rule
+    from ..result import Rules
 
 _SHOWN = 20
 _MOST_SHOWN = 10_000

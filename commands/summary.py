@@ -9,10 +9,10 @@ from rich.console import Console
 from rich.table import Table
 
 from ..files import whole_file
-from ..mining.found import REPORTED_KINDS
-from ..mining.goal import Goal
+from ..model.goal import Goal
+from ..model.rules import REPORTED_KINDS
 from ..options.base import size_text
-from ..rules.result import Rules
+from ..result import Rules
 from .reading import print_reading
 from .tables import print_best
 

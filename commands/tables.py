@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from ..rules.result import Rules
-    from ..rules.rule import Rule
+    from ..model.rule import Rule
+    from ..result import Rules
 
 _USUAL = ("confidence", "lift", "wilson")
 _SHARES = ("confidence", "support", "coverage", "wilson", "laplace", "precision", "recall")

@@ -4,11 +4,11 @@ import argparse
 import os
 from typing import TYPE_CHECKING, Any
 
+from ..classifier.exports import check_target, write_model
 from ..errors import UsageError
 from ..options.classifier import Training
 from ..options.engine import Resources
 from ..options.input import Input
-from ..rules.classifier.exports import check_target, write_model
 from ..text import printable
 from .arguments import add_options
 from .console import console, note, progress_bar
@@ -17,7 +17,7 @@ from .tables import counts_text, number_text, print_table
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from ..rules.classifier.model import Model
+    from ..classifier.model import Model
 
 _STRONGEST = 20  # of a vote's rules, which are shown unless all are asked for
 
@@ -46,7 +46,7 @@ def run(values: dict[str, Any]) -> None:
         if os.path.realpath(target) == os.path.realpath(source):
             raise UsageError("The input and each output must be different files.")
 
-    from ..rules.classifier.train import train
+    from ..classifier.train import train
     from .reading import print_reading
 
     with progress_bar() as progress:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..model.names import listing
 from ..progress import Progress, silent
-from .names import listing
 
 
 @dataclass

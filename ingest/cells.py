@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ..errors import UsageError
 from ..jit import Array
-from .names import tidy
+from ..model.names import tidy
 from .texts import UNKNOWN, Dictionary, Texts
 
 

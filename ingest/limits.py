@@ -1,7 +1,7 @@
 """What is refused. docs/input.md states each limit."""
 
 from ..errors import UsageError
-from ..mining.layout import MAX_ROWS
+from ..model.layout import MAX_ROWS
 from ..options.base import size_text
 
 MAX_COLUMNS = 100_000

@@ -9,15 +9,15 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from ..errors import UsageError
-from ..mining.rows import Rows
+from ..model.rows import Rows
+from ..model.schema import INHERITED, Schema
 from ..options.engine import Resources
 from ..options.input import Input
 from ..progress import Progress, silent
 from ..storage import PageStore
 from .account import Account
-from .schema import INHERITED, Schema
-from .source import default_layout, opened
-from .wide import WIDE
+from .readers.source import default_layout, opened
+from .readers.wide import WIDE
 
 _THREAD_BYTES = 32 << 20  # of the budget, for each thread that parses
 _MAX_THREADS = 4  # one thread reads for them all
@@ -52,7 +52,7 @@ def load(
         unused = [*options.ignore, options.id_column if account.layout != "long" else None]
         account.ignored = [frame.names[frame.find(name)] for name in unused if name]
         if account.layout == "table":
-            from .table import TableLoader
+            from .encode.table import TableLoader
 
             threads = min(cores or Resources().cores, _MAX_THREADS, memory // _THREAD_BYTES)
             if len(frame.names) > WIDE:  # the work is Python's, which threads only slow
@@ -61,7 +61,7 @@ def load(
             loader = TableLoader(frame, options, store, account)
             schema, rows = loader.load(want_class, memory, threads, min_support, min_count)
         else:
-            from .baskets import load_baskets
+            from .encode.baskets import load_baskets
 
             schema, rows = load_baskets(frame, options, store, account, memory)
     account.missing = list(schema.markers)

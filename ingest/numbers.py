@@ -1,37 +1,18 @@
-"""Numbers as people write them: with either decimal mark, grouped thousands, a currency or %."""
+"""Parses a column of numbers at once, in the forms that `model.numbers` defines."""
 
-import functools
-import math
-import re
 from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 
 from ..jit import Array, kernel
+from ..model.numbers import DECORATION, PATTERNS, number_of
 from .cells import view
 from .texts import Texts
-
-# Missing in a column of numbers, and ordinary values in a column of text.
-NOT_AVAILABLE = (
-    *("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "\\N"),
-    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
-)
 
 _FEW = 2000  # values that Python parses sooner than Arrow's functions are imported
 _EXACT_DIGITS = 15
 _ZERO, _NINE, _MINUS = b"09-"
-_SPACES = " \u00a0\u202f"
-
-
-def _pattern(mark: str, group: str) -> str:
-    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}'{_SPACES}][0-9]{{3}})+)"
-    digits = f"(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?"
-    return f"^[+-]?(?:[$€£]?{digits}(?:[{_SPACES}]?[%€])?|[iI]nf(?:inity)?)$"
-
-
-_PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
-_DECORATION = {".": f"[,'{_SPACES}$€£%]", ",": f"[.'{_SPACES}$€£%]"}
 
 
 def parse(values: Texts, mark: str) -> Array:
@@ -78,23 +59,12 @@ def _parse_many(values: Texts, mark: str) -> Array:
     if mark == "." and not values.data.tobytes().translate(None, b"0123456789.-+e"):
         with suppress(pa.ArrowInvalid):
             return view(pc.cast(texts, pa.float64()), np.float64) + 0.0
-    valid = pc.match_substring_regex(texts, _PATTERNS[mark])
-    bare = pc.replace_substring_regex(texts.filter(valid), _DECORATION[mark], "")
+    valid = pc.match_substring_regex(texts, PATTERNS[mark])
+    bare = pc.replace_substring_regex(texts.filter(valid), DECORATION[mark], "")
     parsed = pc.cast(pc.replace_substring(bare, ",", "."), pa.float64())
     numbers = np.full(values.size, np.nan)
     numbers[view(pc.cast(valid, pa.uint8()), np.bool_)] = view(parsed, np.float64) + 0.0
     return numbers
-
-
-@functools.lru_cache(maxsize=4096)
-def number_of(text: str, mark: str = ".") -> float:
-    if not re.match(_PATTERNS[mark], text):
-        return np.nan
-    return float(re.sub(_DECORATION[mark], "", text).replace(",", ".")) + 0.0
-
-
-def is_number(text: str) -> bool:
-    return not all(math.isnan(number_of(text, mark)) for mark in ".,")
 
 
 def leading_zeros(values: Texts) -> Array:
@@ -104,11 +74,6 @@ def leading_zeros(values: Texts) -> Array:
     second = values.data[starts + 1]
     padded[padded] = (values.data[starts] == _ZERO) & (second >= _ZERO) & (second <= _NINE)
     return padded
-
-
-def with_point(text: str, mark: str) -> str:
-    """A number's text as it would stand in a file with decimal points."""
-    return text if mark == "." else text.translate(str.maketrans(",.", ".,"))
 
 
 def ordered(values: list[str]) -> list[str]:

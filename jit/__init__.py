@@ -13,6 +13,6 @@ llvmlite alone. Having no runtime sets the rules for a kernel:
 With NUMBA_BOUNDSCHECK=1, kernels run under Numba's own runtime and check every index.
 """
 
-from .kernel import Array, Records, kernel
+from .kernel import Array, Records, jitable, kernel
 
-__all__ = ["Array", "Records", "kernel"]
+__all__ = ["Array", "Records", "jitable", "kernel"]

@@ -74,6 +74,8 @@ def _sources(function: Callable[..., Any]) -> Iterator[str]:
         value = function.__globals__.get(name)
         if isinstance(value, Kernel):
             yield from _sources(value.function)
+        elif callable(value) and hasattr(value, "is_jitable"):
+            yield from _sources(value)
         elif isinstance(value, int | float):
             yield f"{name}={value}"
 

@@ -33,6 +33,8 @@ def jitted(function: Any) -> Any:
         value = scope.get(name)
         if isinstance(value, Kernel):
             scope[name] = jitted(value.function)
+        elif hasattr(value, "is_jitable"):
+            scope[name] = jitted(value)
         elif getattr(value, "__module__", None) == intrinsics.__name__:
             scope[name] = INTRINSICS[scope[name].__name__]
     options = {} if CHECKED else _INLINED

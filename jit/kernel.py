@@ -50,6 +50,12 @@ class Kernel(Generic[P, R]):
 kernel = Kernel
 
 
+def jitable(function: Callable[P, R]) -> Callable[P, R]:
+    """Mark a plain function that kernels may call too. Python still runs it as it is written."""
+    vars(function)["is_jitable"] = True
+    return function
+
+
 def _describe(values: tuple[Any, ...], owner: Any, frame: list[int]) -> tuple[Any, ...]:
     """Add the values' slots to the frame, and return their types. `owner` annotates them."""
     signature: list[Any] = []

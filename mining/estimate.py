@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit import Array, kernel
+from ..model.goal import Goal
+from ..model.layout import LOW, NO_ITEM
+from ..model.matching import count_itemsets
+from ..model.rows import RowBatch, Rows, Table
 from ..storage import PageStore
-from .goal import Goal
-from .layout import LOW, NO_ITEM
-from .recount import count_itemsets
-from .rows import RowBatch, Rows, Table
 from .tuples import selective_first
 
 _LONGEST = 80  # longer rules are left out of the estimate, which is hopeless long before

@@ -8,12 +8,12 @@ from typing import NoReturn
 import numpy as np
 
 from ..errors import TooLargeError, UsageError
+from ..model.goal import Goal
+from ..model.rows import Rows, Table
 from ..options.base import size_text
 from .confidence.cluster import MAX_ATTRIBUTES
 from .confidence.recipes import PLANNING_BYTES
 from .estimate import Estimate
-from .goal import Goal
-from .rows import Rows, Table
 from .tuples import frequencies
 
 PLAIN_RULES = 50_000_000  # above this, rules are stored as families

@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from ..model.goal import Goal
+from ..model.rows import Rows, Table
+from ..model.rules import REPORTED_KINDS, RuleBucket
 from ..options.engine import Engine
 from ..progress import Progress, silent
 from ..scheduler import Budget, Pool, open_cluster, open_pool
 from ..storage import IOCounts, PageStore
+from .checkpoint import Checkpoint, found_bytes
 from .estimate import Estimate
-from .found import REPORTED_KINDS, RuleBucket
-from .goal import Goal
-from .journal import Journal, found_bytes
 from .planner import Planner
-from .rows import Rows, Table
 
 _WORTH_A_WORKER = 1 << 20  # bytes of the budget
 
@@ -43,28 +43,30 @@ def run(
         rows, goal, Estimate(store, rows, goal), engine.algorithm, engine.memory, *limit
     )
     algorithm = planner.choose()
-    journal = Journal(store, planner.max_bytes, planner.refuse, durable=engine.store is not None)
-    journal.restore()
-    resumed = journal.place is not None
+    checkpoint = Checkpoint(
+        store, planner.max_bytes, planner.refuse, durable=engine.store is not None
+    )
+    checkpoint.restore()
+    resumed = checkpoint.resume_point is not None
 
     with _pool(store, rows, engine, algorithm, progress) as pool:
         if algorithm == "apriori":
             from .apriori.miner import mine_apriori
 
-            mine_apriori(pool, journal, rows, goal, planner.foresee)
+            mine_apriori(pool, checkpoint, rows, goal, planner.foresee)
         elif algorithm == "families":
             from .families.miner import mine_families
 
             assert isinstance(rows, Table)
-            mine_families(pool, journal, rows, goal)
+            mine_families(pool, checkpoint, rows, goal)
         else:
             from .confidence.miner import mine_confident
 
             assert isinstance(rows, Table)
-            mine_confident(pool, journal, rows, goal, partition, engine.blocking)
-    journal.finish()
+            mine_confident(pool, checkpoint, rows, goal, partition, engine.blocking)
+    checkpoint.finish()
     stats = {"rows": rows.total, "algorithm": algorithm, "resumed": resumed}
-    return Mined(journal.rules, journal.itemsets, stats | _figures(journal, pool))
+    return Mined(checkpoint.rules, checkpoint.itemsets, stats | _figures(checkpoint, pool))
 
 
 def _pool(store: PageStore, rows: Rows, engine: Engine, algorithm: str, progress: Progress) -> Pool:
@@ -94,18 +96,18 @@ def _is_small(rows: Rows) -> bool:
     return rows.contents.records < 50_000
 
 
-def _figures(journal: Journal, pool: Pool) -> dict[str, Any]:
+def _figures(checkpoint: Checkpoint, pool: Pool) -> dict[str, Any]:
     levels = []
-    for length, (candidates, rules) in sorted(journal.levels.items(), reverse=True):
-        io = _by_kind(journal.level_io.get(length, IOCounts()))
+    for length, (candidates, rules) in sorted(checkpoint.levels.items(), reverse=True):
+        io = _by_kind(checkpoint.level_io.get(length, IOCounts()))
         levels.append({"length": length, "candidates": candidates, "rules": rules, "io": io})
     figures = {
-        "rules": sum(rules for _, rules in journal.levels.values()),
-        "families": sum(found.bucket.records for found in journal.rules),
-        "itemsets": sum(found.bucket.records for found in journal.itemsets),
+        "rules": sum(rules for _, rules in checkpoint.levels.values()),
+        "families": sum(found.bucket.records for found in checkpoint.rules),
+        "itemsets": sum(found.bucket.records for found in checkpoint.itemsets),
         "workers": pool.budget.workers,
         "levels": levels,
-        "io": {"page_bytes": journal.store.page_bytes, **_by_kind(journal.io())},
+        "io": {"page_bytes": checkpoint.store.page_bytes, **_by_kind(checkpoint.io())},
         "buffer": pool.buffer_stats()._asdict(),
     }
     network = pool.network_stats()

@@ -4,11 +4,11 @@ import numpy as np
 
 from ..jit import Array, Records, kernel
 from ..jit.intrinsics import prefetch
+from ..model.hashing import Index, copy_record, find, home, index_bytes, new_index
+from ..model.layout import LOW
+from ..model.rows import TUPLES, Table
 from ..scheduler import scatter
 from ..storage import Bucket, BucketId, BucketWriter, BufferManager
-from .hashing import Index, copy_record, find, home, index_bytes, new_index
-from .layout import LOW
-from .rows import TUPLES, Table
 
 _MIXER = 0x2545F4914F6CDD1D  # unrelated to the index's hash, so that a part fills all its slots
 _AHEAD = 16

@@ -4,8 +4,9 @@ import functools
 import itertools
 import math
 import struct
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
 
 import msgpack
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from zlib_ng.zlib_ng import crc32
 
 BucketId = int | str | tuple[int | str, ...]
+T = TypeVar("T")
 
 CRC = struct.Struct("<I")
 NUMBER = struct.Struct(">I")
@@ -135,12 +137,20 @@ def grouped(buckets: Iterable[Bucket], max_bytes: int) -> list[list[Extent]]:
 
 def batched(extents: Iterable[Extent], max_bytes: int) -> list[list[Extent]]:
     """Join neighbouring extents into lists while they fit `max_bytes`."""
-    groups: list[list[Extent]] = []
-    used = 0
-    for extent in extents:
-        if not groups or used + extent.nbytes > max_bytes:
-            groups.append([])
-            used = 0
-        groups[-1].append(extent)
-        used += extent.nbytes
-    return groups
+    return list(in_batches(extents, max_bytes))
+
+
+def in_batches(
+    things: Iterable[T], limit: float, size: Callable[[T], float] = attrgetter("nbytes")
+) -> Iterator[list[T]]:
+    """Join neighbours into lists while their sizes fit `limit`. One too large stands alone."""
+    batch: list[T] = []
+    used = 0.0
+    for thing in things:
+        if batch and used + size(thing) > limit:
+            yield batch
+            batch, used = [], 0.0
+        batch.append(thing)
+        used += size(thing)
+    if batch:
+        yield batch

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
-LAYERS = ["cli", "commands", "api", "job", "rules", "ingest", "mining", "scheduler", "storage"]
-LAYERS += ["jit", "options", "errors files progress text"]
+LAYERS = ["cli", "commands", "api", "job", "result", "report classifier", "export", "query"]
+LAYERS += ["ingest", "mining", "model", "scheduler", "storage", "jit", "options"]
+LAYERS += ["errors files progress text"]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names.split()}
 HOMES = {"lmdb": "storage", "numba": "jit", "llvmlite": "jit", "distributed": "scheduler"}
 SOURCES = [

@@ -4,8 +4,8 @@ import convert
 from harness import Harness, Job, product
 from inputs import Input
 
+from rulevault.export import FORMATS
 from rulevault.options.base import flag
-from rulevault.rules.export import FORMATS
 
 # So little mining that reading is most of the time, yet enough rules to notice a misreading.
 _LIGHT = {"max_length": 1, "min_confidence": 0.1, "min_count": 2}

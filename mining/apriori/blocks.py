@@ -8,8 +8,8 @@ import numpy as np
 
 from ...jit import Array, kernel
 from ...jit.intrinsics import prefetch
+from ...model.rows import TUPLES, RowBatch, Rows
 from ...storage import Bucket, BufferManager
-from ..rows import TUPLES, RowBatch, Rows
 
 DROPPED = -1  # the rank of an item that can be in no rule
 _LARGEST_BLOCK = 32 << 20

@@ -6,8 +6,8 @@ import numpy as np
 
 from ...jit import Array, Records, kernel
 from ...jit.intrinsics import product_at_least
-from ..goal import Bar, clears
-from ..layout import BASE, SHIFT, WORD
+from ...model.goal import Thresholds, clears
+from ...model.layout import BASE, SHIFT, WORD
 from .subsets import NOT_FOUND, raise_best
 from .trie import ANTECEDENT_COUNT, BEST_ANTECEDENT_COUNT, BEST_COUNT, COUNT, HEAD, ROOT
 
@@ -33,7 +33,7 @@ class Filters(NamedTuple):
 def judge_rules(
     nodes: Array,
     notes: Array,
-    bar: Bar,
+    thresholds: Thresholds,
     filters: Filters,
     packing: Packing,
     rules: Records,
@@ -50,7 +50,7 @@ def judge_rules(
         node = nodes[row]
         count, matched = node[COUNT] + 0, node[ANTECEDENT_COUNT] + 0
         counts = count | matched << 32
-        passes, extend = clears(counts, bar), True
+        passes, extend = clears(counts, thresholds), True
         if filters.general or filters.improves:
             extend = count < matched and not (filters.general and passes)
             for violations in notes[row]:
@@ -74,7 +74,12 @@ def judge_rules(
 
 @kernel
 def judge_itemsets(
-    nodes: Array, notes: Array, bar: Bar, packing: Packing, highest_only: bool, rules: Records
+    nodes: Array,
+    notes: Array,
+    thresholds: Thresholds,
+    packing: Packing,
+    highest_only: bool,
+    rules: Records,
 ) -> int:
     """For a trie of itemsets: write a rule for each item that the others predict well enough.
 
@@ -98,7 +103,7 @@ def judge_itemsets(
                 rules[made, word] = rules[key, word]
             _toggle_consequent(rules, made, packing, item)
             rules[made, -1] = node[COUNT] | matched << 32
-            made += clears(rules[made, -1], bar)
+            made += clears(rules[made, -1], thresholds)
             if highest_only:
                 break
     return made

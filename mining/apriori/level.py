@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ...jit import Array
+from ...model.goal import Thresholds
+from ...model.layout import Layout
+from ...model.rules import CANDIDATES, ITEMSETS, RuleBatch, RuleBucket
 from ...storage import Bucket, BufferManager
-from ..found import CANDIDATES, ITEMSETS, RuleBatch, RuleBucket
-from ..goal import Bar
-from ..layout import Layout
 from .blocks import StoredBlock
 from .judging import Filters, Packing, judge_itemsets, judge_rules
 from .trie import HEAD, LATER, link_siblings, mark_alive
 
 _LARGEST_BATCH = 8 << 20
-_EVERY_ITEMSET = Bar(0, 1, 1)
+_EVERY_ITEMSET = Thresholds(0, 1, 1)
 
 
 class Level(NamedTuple):
@@ -24,7 +24,7 @@ class Level(NamedTuple):
 
     length: int
     rooted: bool
-    bar: Bar
+    thresholds: Thresholds
     filters: Filters
     items: Array  # int32[rank]
     layout: Layout | None  # of the rules, if they are wanted
@@ -66,9 +66,11 @@ def settle(
         with buffers.m2.array((most, layout.words + 1)) as rules:
             packing = _packing(level, layout)
             if level.rooted:
-                made = judge_rules(nodes, notes, level.bar, level.filters, packing, rules, keep)
+                made = judge_rules(
+                    nodes, notes, level.thresholds, level.filters, packing, rules, keep
+                )
             else:
-                made = judge_itemsets(nodes, notes, level.bar, packing, False, rules)
+                made = judge_itemsets(nodes, notes, level.thresholds, packing, False, rules)
             if made:
                 length = level.length if level.rooted else level.length - 1
                 found.append(RuleBucket.write(store, length, name, RuleBatch(layout, rules[:made])))

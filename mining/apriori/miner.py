@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from ...jit import Array
+from ...model.goal import Goal
+from ...model.layout import Layout
+from ...model.rows import Rows, Table
 from ...scheduler import Pool, Task
 from ...storage import Bucket, BufferManager, grouped
-from ..goal import Goal
-from ..journal import Journal
-from ..layout import Layout
-from ..rows import Rows, Table
+from ..checkpoint import Checkpoint
 from ..tuples import merge_all
 from .blocks import DROPPED, StoredBlock, trim, write_blocks
 from .judging import Filters
@@ -29,7 +29,7 @@ _WORTH_TRIMMING = 0.7  # the share of the items' occurrences that would be left
 
 
 def mine_apriori(
-    pool: Pool, journal: Journal, rows: Rows, goal: Goal, foresee: Callable[[int], None]
+    pool: Pool, checkpoint: Checkpoint, rows: Rows, goal: Goal, foresee: Callable[[int], None]
 ) -> None:
     """`foresee` is told each level's size before it is counted, and may refuse it."""
     frequent = np.flatnonzero(rows.item_counts >= goal.min_count)
@@ -45,15 +45,17 @@ def mine_apriori(
     rooted = goal.is_rooted
     tries = [False, True] if rooted and goal.itemsets else [rooted]
     for is_rooted in tries:
-        if journal.place is None or journal.place[0] <= is_rooted:
-            trie = _Trie(pool, journal, rows, goal, items, is_rooted, is_rooted == rooted, blocks)
+        if checkpoint.resume_point is None or checkpoint.resume_point[0] <= is_rooted:
+            trie = _Trie(
+                pool, checkpoint, rows, goal, items, is_rooted, is_rooted == rooted, blocks
+            )
             trie.search(ranks, foresee)
 
 
 @dataclass
 class _Trie:
     pool: Pool
-    journal: Journal
+    checkpoint: Checkpoint
     rows: Rows
     goal: Goal
     items: Array
@@ -63,7 +65,7 @@ class _Trie:
     _trimmed: list[Bucket] = field(default_factory=list)  # the blocks that only this trie has
 
     def search(self, ranks: Array, foresee: Callable[[int], None]) -> None:
-        place = self.journal.place
+        place = self.checkpoint.resume_point
         if place is not None and place[0] == self.rooted:
             length, joins, nodes = place[1], place[2], list(map(Bucket.from_plain, place[3]))
         else:
@@ -108,23 +110,23 @@ class _Trie:
         return self._run(self._rule_length(length), tasks)
 
     def _run(self, rule_length: int, tasks: list[Task[Output]]) -> list[Output]:
-        with self.journal.charging(rule_length):
+        with self.checkpoint.charging(rule_length):
             return self.pool.map(f"Length {rule_length}", tasks)
 
     def _commit(
         self, length: int, outputs: Sequence[Output], above: list[Bucket]
     ) -> tuple[int, list[Bucket]]:
-        self.journal.guard()
+        self.checkpoint.guard()
         nodes = sorted((b for output in outputs for b in output.nodes), key=lambda b: b.id)
         joins = sum(output.joins for output in outputs)
         for output in outputs:
-            self.journal.add(output.rules)
-            self.journal.itemsets += output.itemsets
+            self.checkpoint.add(output.rules)
+            self.checkpoint.itemsets += output.itemsets
             if self.gives_rules and self._rule_length(length):
-                self.journal.tally(self._rule_length(length), output.candidates, 0)
+                self.checkpoint.tally(self._rule_length(length), output.candidates, 0)
         self.pool.store.drop(*above)
         place: list[Any] = [self.rooted, length, joins]
-        self.journal.save(lambda: [*place, [bucket.to_plain() for bucket in nodes]])
+        self.checkpoint.save(lambda: [*place, [bucket.to_plain() for bucket in nodes]])
         return joins, nodes
 
     def _trim(self, alive: Array, shortest: int) -> None:
@@ -149,7 +151,7 @@ class _Trie:
         return Level(
             length,
             self.rooted,
-            goal.bar,
+            goal.thresholds,
             Filters(
                 goal.general, goal.min_improvement is not None, *improvement.as_integer_ratio()
             ),
@@ -158,7 +160,7 @@ class _Trie:
             Layout.of_baskets(len(self.rows.item_counts), length - 1) if wants_itemsets else None,
             rule_length != goal.max_length,
             self.blocks,
-            self.journal.room(),
+            self.checkpoint.room(),
         )
 
     def _layout(self, length: int) -> Layout:

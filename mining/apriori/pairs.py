@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...jit import Array, Records, kernel
+from ...model.hashing import Index, find, new_index
+from ...model.layout import LOW
 from ...storage import Buffer
-from ..hashing import Index, find, new_index
-from ..layout import LOW
 from .blocks import TBlock, fetch_ahead, has_item, rows_with
 from .trie import NO_ROOT
 

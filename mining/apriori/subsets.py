@@ -13,8 +13,8 @@ import numpy as np
 
 from ...jit import Array, kernel
 from ...jit.intrinsics import prefetch
+from ...model.layout import LOW
 from ...storage import Bucket, BufferManager, Extent, grouped
-from ..layout import LOW
 from .trie import ANTECEDENT_COUNT, BEST_ANTECEDENT_COUNT, BEST_COUNT, COUNT, HEAD, NO_ROOT, ROOT
 
 NOT_FOUND = -1

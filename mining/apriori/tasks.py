@@ -104,7 +104,7 @@ class _Grower:
             some, most = nodes[start:stop], int(bounds[start:stop].sum())
             roots = None if is_stem else some[:, ROOT]
             pairs = frequent_pairs(
-                self._buffers.m2, self._passes, some[:, -1], roots, most, level.bar.min_count
+                self._buffers.m2, self._passes, some[:, -1], roots, most, level.thresholds.min_count
             )
             self.output.candidates += pairs.tried
             for first, last in runs(np.bincount(pairs.first), self._batch):
@@ -120,7 +120,7 @@ class _Grower:
 
     def join(self, nodes: Array, end: Extent) -> Iterator[tuple[int, Array]]:
         """For longer nodes, the last of which came from `end`."""
-        min_count, tips = self._level.bar.min_count, _tips(self._buffers, nodes, end)
+        min_count, tips = self._level.thresholds.min_count, _tips(self._buffers, nodes, end)
         for start, stop in runs(nodes[:, LATER], self._counter_room // 8):
             some = nodes[start:stop]
             with self._buffers.m2.array((int(some[:, LATER].sum()),)) as counters:

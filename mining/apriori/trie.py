@@ -12,7 +12,7 @@ rules. Otherwise its nodes are itemsets, each of which gives a rule for each of 
 """
 
 from ...jit import Array, kernel
-from ..layout import LOW
+from ...model.layout import LOW
 
 COUNT = 0  # rows with the path's items and the root
 ANTECEDENT_COUNT = 1  # rows with the path's items

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...jit import Array, kernel
+from ...model.layout import MASK, SHIFT, WORD
 from ...storage import Bucket
-from ..layout import MASK, SHIFT, WORD
 
 MAX_ATTRIBUTES = 62
 

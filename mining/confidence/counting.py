@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...jit import Array, Records, kernel
+from ...model.goal import Thresholds, clears
+from ...model.hashing import RUN, Index, clear, copy_record, find, find_all, new_index, power_of_two
+from ...model.layout import LOW, MASK, code_at
 from ...storage import Buffer
-from ..goal import Bar, clears
-from ..hashing import RUN, Index, clear, copy_record, find, find_all, new_index, power_of_two
-from ..layout import LOW, MASK, code_at
 from .cluster import Loaded, key_masks
 
 _HAS_SIBLINGS = -(1 << 63)  # in an entry's first word, which no key uses
@@ -33,10 +33,10 @@ def count(buffer: Buffer, loaded: Loaded, tuples: Array, ranges: Array, fields: 
         _count_all(index, _Siblings(entries, slots), *loaded, tuples, ranges, fields, masks)
 
 
-def keep_confident(loaded: Loaded, bar: Bar, wanted: Array, fields: Array) -> Loaded:
+def keep_confident(loaded: Loaded, thresholds: Thresholds, wanted: Array, fields: Array) -> Loaded:
     """Move the rules to the front of the records. `wanted[code]` says which classes to keep."""
     ends = loaded.ends.copy()
-    _keep(loaded.records, ends, bar, wanted, int(fields[0, MASK]))
+    _keep(loaded.records, ends, thresholds, wanted, int(fields[0, MASK]))
     return Loaded(loaded.masks, ends, loaded.records[: ends[-1]])
 
 
@@ -54,12 +54,14 @@ def keep_shown(rules: Records, length: int, min_count: int, fields: Array) -> in
 
 
 @kernel
-def _keep(records: Records, ends: Array, bar: Bar, wanted: Array, class_mask: int) -> None:
+def _keep(
+    records: Records, ends: Array, thresholds: Thresholds, wanted: Array, class_mask: int
+) -> None:
     kept = start = 0
     for bucket in range(len(ends)):
         some, start = records[start : ends[bucket]], ends[bucket]
         for row in range(len(some)):
-            keep = clears(some[row, -1], bar) & wanted[some[row, 0] & class_mask]
+            keep = clears(some[row, -1], thresholds) & wanted[some[row, 0] & class_mask]
             copy_record(records, kept, some, row)
             kept += keep
         ends[bucket] = kept

@@ -10,8 +10,8 @@ import numpy as np
 
 from ...jit import Array, Records, kernel
 from ...jit.intrinsics import scramble
+from ...model.hashing import RUN, Index, clear, copy_record, find, find_all, hash_of, new_index
 from ...storage import BufferManager
-from ..hashing import RUN, Index, clear, copy_record, find, find_all, hash_of, new_index
 from .cluster import Loaded, key_masks
 from .recipes import ATTRIBUTE, START, STOP, Recipe, candidate_bytes
 

@@ -8,6 +8,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from ...model.goal import Goal
+from ...model.rows import Table
+from ...model.rules import CANDIDATES
 from ...scheduler import (
     Block,
     Hypergraph,
@@ -21,10 +24,7 @@ from ...scheduler import (
     scatter,
 )
 from ...storage import Bucket
-from ..found import CANDIDATES
-from ..goal import Goal
-from ..journal import Journal
-from ..rows import Table
+from ..checkpoint import Checkpoint
 from ..tuples import frequencies, merge_capacity, merge_equal
 from .cluster import Cluster
 from .recipes import Recipe, plan, plan_seeds
@@ -38,7 +38,7 @@ _CACHED_BUCKET = 512 << 10  # a T-bucket whose candidates' index stays in the ca
 
 def mine_confident(
     pool: Pool,
-    journal: Journal,
+    checkpoint: Checkpoint,
     table: Table,
     goal: Goal,
     partition: Mapping[int, int] | None,
@@ -46,14 +46,17 @@ def mine_confident(
 ) -> None:
     if len(table.cardinalities) == 1:  # only the class: an empty antecedent is no rule
         return
-    if journal.place is not None:  # the saved rules' cells belong to that run's partition
-        partition = dict(journal.place[2])
-    miner = _Miner(pool, journal, table, goal, blocking, *_t_buckets(pool, table, partition))
-    if journal.place is None:
+    if checkpoint.resume_point is not None:  # the saved rules' cells belong to that run's partition
+        partition = dict(checkpoint.resume_point[2])
+    miner = _Miner(pool, checkpoint, table, goal, blocking, *_t_buckets(pool, table, partition))
+    if checkpoint.resume_point is None:
         length = miner.attributes
         rules = miner.level(length, plan_seeds(miner.t_buckets, miner.room), [])
     else:
-        length, rules = journal.place[0], list(map(Cluster.from_plain, journal.place[1]))
+        length, rules = (
+            checkpoint.resume_point[0],
+            list(map(Cluster.from_plain, checkpoint.resume_point[1])),
+        )
     while length > 1 and rules:
         length -= 1
         recipes = plan(rules, miner.attributes, miner.partition, miner.room)
@@ -105,7 +108,7 @@ def _t_buckets(
 @dataclass
 class _Miner:
     pool: Pool
-    journal: Journal
+    checkpoint: Checkpoint
     table: Table
     goal: Goal
     blocking: str
@@ -128,7 +131,7 @@ class _Miner:
         level = Level(
             length,
             self.table.layout,
-            self.goal.bar._replace(min_count=1),
+            self.goal.thresholds._replace(min_count=1),
             self.goal.wanted_classes(self.table),
             self.room,
             self.goal.min_count,
@@ -142,17 +145,17 @@ class _Miner:
         lanes = plan_lanes(graph, self.blocking, self.pool.budget)
 
         output = Output()
-        with self.journal.charging(length):
+        with self.checkpoint.charging(length):
             stored = self._run("generating", level, self._generation(level, recipes, lanes), output)
             counted = self._run("counting", level, self._counting(level, stored, lanes), output)
             self._run("merging", level, self._merging(level, counted), output)
 
         store = self.pool.store
         store.drop(*store.buckets(CANDIDATES), *(c.pages for c in longer if c.pages.scratch))
-        self.journal.tally(length, output.generated, 0)
-        self.journal.add(output.shown)
+        self.checkpoint.tally(length, output.generated, 0)
+        self.checkpoint.add(output.shown)
         sizes = list(zip(self.partition.attributes, self.partition.sizes, strict=True))
-        self.journal.save(lambda: [length, [c.to_plain() for c in output.rules], sizes])
+        self.checkpoint.save(lambda: [length, [c.to_plain() for c in output.rules], sizes])
         return output.rules
 
     def _run(
@@ -162,7 +165,7 @@ class _Miner:
         total.candidates = []
         for output in self.pool.map(f"Length {level.length}: {verb}", tasks):
             total.absorb(output)
-        self.journal.guard()
+        self.checkpoint.guard()
         return total.candidates
 
     def _generation(

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...jit import Array, kernel
+from ...model.hashing import index_bytes
 from ...scheduler import Partition
 from ...storage import Extent
-from ..hashing import index_bytes
 from .cluster import Cluster, lengths
 
 # The columns of `Recipe.sources`.

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ...jit import Array
+from ...model.goal import Thresholds
+from ...model.layout import Layout
+from ...model.rules import CANDIDATES, RULES, RuleBatch, RuleBucket
 from ...scheduler import Block, Lane
 from ...storage import BufferManager, PageStore
-from ..found import CANDIDATES, RULES, RuleBatch, RuleBucket
-from ..goal import Bar
-from ..layout import Layout
 from .cluster import Cluster, Loaded
 from .counting import count, keep_confident, keep_shown
 from .generation import generate
@@ -23,7 +23,9 @@ Name = tuple[int, ...]
 class Level(NamedTuple):
     length: int
     layout: Layout
-    bar: Bar  # with a minimum count of 1, since a rare rule can lead to a frequent one
+    thresholds: (
+        Thresholds  # with a minimum count of 1, since a rare rule can lead to a frequent one
+    )
     wanted: Array  # bool[class code]
     room: int  # of M2, for one recipe or one C-bucket at work
     min_count: int
@@ -47,7 +49,7 @@ class Output:
     def settle(self, store: PageStore, level: Level, cell: int, name: Name, done: Loaded) -> None:
         """Keep the rules among fully counted candidates. This overwrites the records."""
         fields = level.layout.fields
-        rules = keep_confident(done, level.bar, level.wanted, fields)
+        rules = keep_confident(done, level.thresholds, level.wanted, fields)
         records = rules.records
         if len(records) and level.hides:
             pages = store.write(RULES, level.length, ("all", *name), records, scratch=True)

@@ -4,22 +4,22 @@ from typing import Any
 
 import numpy as np
 
+from ...model.goal import Goal
+from ...model.rows import Table
 from ...scheduler import Pool, Task, balanced_hash
-from ..goal import Goal
-from ..journal import Journal
-from ..rows import Table
+from ..checkpoint import Checkpoint
 from ..tuples import frequencies, merge_all, selective_first
 from .search import Wanted
 from .tasks import Branch, search_branch
 
 
-def mine_families(pool: Pool, journal: Journal, table: Table, goal: Goal) -> None:
+def mine_families(pool: Pool, checkpoint: Checkpoint, table: Table, goal: Goal) -> None:
     tuples = pool.here(Task(merge_all, table.tuples))
     fields = [column + 1 for column in selective_first(table)]
     limit = goal.max_length if goal.max_length and goal.max_length < len(fields) else 0
-    wanted = Wanted(goal.bar, goal.wanted_classes(table), limit, table.layout.fields)
+    wanted = Wanted(goal.thresholds, goal.wanted_classes(table), limit, table.layout.fields)
 
-    saved: list[Any] = journal.place or [2 * pool.budget.workers - 1, []]
+    saved: list[Any] = checkpoint.resume_point or [2 * pool.budget.workers - 1, []]
     ways, done = saved
     branches: list[Branch] = []
     counts = frequencies(table)
@@ -30,12 +30,14 @@ def mine_families(pool: Pool, journal: Journal, table: Table, goal: Goal) -> Non
             branches.append(Branch(len(branches), fields[place:], parts == part))
 
     branches = [branch for branch in branches if branch.number not in done]
-    tasks = [Task(search_branch, b, tuples, table.layout, wanted, journal.room()) for b in branches]
+    tasks = [
+        Task(search_branch, b, tuples, table.layout, wanted, checkpoint.room()) for b in branches
+    ]
     for index, output in pool.as_completed("Searching", tasks):
-        journal.guard()
-        journal.rules += output.families
+        checkpoint.guard()
+        checkpoint.rules += output.families
         for length, (visited, rules) in output.levels.items():
-            journal.tally(length, visited, rules)
+            checkpoint.tally(length, visited, rules)
         done.append(branches[index].number)
-        journal.save(lambda: saved)
-    journal.rules.sort(key=lambda found: found.bucket.id)
+        checkpoint.save(lambda: saved)
+    checkpoint.rules.sort(key=lambda found: found.bucket.id)

@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...jit import Array, Records, kernel
-from ..goal import Bar, clears
-from ..hashing import copy_record
-from ..layout import MASK, SHIFT, WORD, code_at
+from ...model.goal import Thresholds, clears
+from ...model.hashing import copy_record
+from ...model.layout import MASK, SHIFT, WORD, code_at
 
 # The columns of `Stack.frames`. A frame's tuples are sorted by its open column at PLACE, and the
 # children from CURSOR on are still to be visited.
@@ -28,7 +28,7 @@ _STEPS = 1 << 21  # tuples scanned in one call, so that a signal is seen soon
 
 
 class Wanted(NamedTuple):
-    bar: Bar
+    thresholds: Thresholds
     classes: Array  # bool[class code]
     max_length: int  # 0 for none. With one, no item is optional, so no family can exceed it.
     fields: Array
@@ -138,8 +138,8 @@ def visit(stack: Stack, depth: int, tuples: Records, wanted: Wanted, out: Array)
     frequent = False
     for code in stack.seen[:classes]:
         count, stack.tally[code] = stack.tally[code], 0
-        frequent |= wanted.classes[code] and count >= wanted.bar.min_count
-        if wanted.classes[code] and clears(count | matched << 32, wanted.bar):
+        frequent |= wanted.classes[code] and count >= wanted.thresholds.min_count
+        if wanted.classes[code] and clears(count | matched << 32, wanted.thresholds):
             family = out[stack.state[MADE]]
             for word in range(2 * words):
                 family[word] = keys[word]

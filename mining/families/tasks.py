@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...jit import Array
+from ...model.layout import MASK, Layout
+from ...model.rules import RuleBatch, RuleBucket
 from ...scheduler import balanced_hash, scatter
 from ...storage import Bucket, BufferManager
-from ..found import RuleBatch, RuleBucket
-from ..layout import MASK, Layout
 from .search import (
     CURSOR,
     DEPTH,

@@ -8,9 +8,9 @@ import pytest
 from digest import digest
 from harness import Harness, Job
 from inputs import Inputs
+from printout import Report
 from projection import projections
 from race import PEERS, race
-from report import Report
 
 import rulevault
 

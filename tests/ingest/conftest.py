@@ -80,10 +80,10 @@ def read(tmp_path):
 def tiny_chunks(monkeypatch):
     """Makes a few hundred rows take every path that millions do."""
     for name, value in {
-        "delimited.BLOCK_CHARACTERS": 300,
-        "delimited._SAMPLE_CHARACTERS": 300,
-        "spool.HELD_BYTES": 500,
-        "chunks.GROUP_VALUES": 16,
-        "longform.SORT_BYTES": 1000,
+        "readers.delimited.BLOCK_CHARACTERS": 300,
+        "readers.delimited._SAMPLE_CHARACTERS": 300,
+        "encode.spool.HELD_BYTES": 500,
+        "encode.chunks.GROUP_VALUES": 16,
+        "readers.longform.SORT_BYTES": 1000,
     }.items():
         monkeypatch.setattr(f"rulevault.ingest.{name}", value)

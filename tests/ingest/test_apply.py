@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from rulevault import UsageError
-from rulevault.ingest.apply import apply_schema
+from rulevault.ingest.encode.apply import apply_schema
 from rulevault.options.input import Format
 
 TRAINING = "note,age,kids,member,y\nx,20,1,TRUE,yes\nx,40,2.0,FALSE,no\n"

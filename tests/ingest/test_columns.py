@@ -7,7 +7,8 @@ from rich.console import Console
 
 from rulevault import UsageError
 from rulevault.commands.reading import print_reading
-from rulevault.ingest.schema import Column, Schema
+from rulevault.model.column import Column
+from rulevault.model.schema import Schema
 
 
 def table(**columns):
@@ -103,7 +104,7 @@ def test_useless_columns_are_left_out_and_each_remedy_works(read, write):
 
 
 def test_an_identifier_is_recognised_from_a_sketch(read, write, tiny_chunks, monkeypatch):
-    monkeypatch.setattr("rulevault.ingest.profile.SKETCH", 512)
+    monkeypatch.setattr("rulevault.ingest.inference.profile.SKETCH", 512)
     rows = range(2000)
     result = read(
         write(table(a=[f"k{n}" for n in rows], b=[f"k{n // 2}" for n in rows], y="pq" * 1000))

@@ -182,7 +182,7 @@ def test_a_quote_inside_a_cell_is_a_character(read, write):
 def test_limits_are_refused(read, write, monkeypatch):
     with pytest.raises(UsageError, match="100,001 columns"):
         read(write("a" + ",a" * 100_000 + "\n"))
-    monkeypatch.setattr("rulevault.ingest.delimited.MAX_ROW_BYTES", 1000)
+    monkeypatch.setattr("rulevault.ingest.readers.delimited.MAX_ROW_BYTES", 1000)
     with pytest.raises(UsageError, match="line 2 is longer than the limit"):
         read(write("a,y\n" + "x" * 100_000 + ",p\n"))
 

@@ -7,8 +7,9 @@ from fractions import Fraction
 import pytest
 
 from rulevault import UsageError
-from rulevault.ingest.numbers import number_of, parse
+from rulevault.ingest.numbers import parse
 from rulevault.ingest.texts import Texts
+from rulevault.model.numbers import number_of
 from rulevault.options.input import Input
 
 
@@ -152,7 +153,7 @@ def test_mdlp_equals_its_naive_twin(cut, tiny_chunks, seed):
 
 @pytest.mark.parametrize("method", ["mdlp", "frequency:4", "width:4"])
 def test_labels_are_exact_when_the_cuts_come_from_a_sample(cut, tiny_chunks, monkeypatch, method):
-    monkeypatch.setattr("rulevault.ingest.histogram.MAX_RANGES", 100)
+    monkeypatch.setattr("rulevault.ingest.inference.histogram.MAX_RANGES", 100)
     rng = random.Random(3)
     values = [rng.random() for _ in range(600)]
     result = cut(values, method, [value > 0.5 for value in values])

@@ -178,7 +178,7 @@ def test_an_array_of_three_dimensions_is_refused(read):
 
 
 def test_a_wide_frames_column_may_change_type_between_batches(read, monkeypatch):
-    monkeypatch.setattr("rulevault.ingest.frame.BATCH_CELLS", 1)
+    monkeypatch.setattr("rulevault.ingest.readers.frame.BATCH_CELLS", 1)
     columns = {f"c{at}": [1] * 64 + ["p"] * 64 for at in range(200)}
     first, last = ({f"{name}={value}" for name in columns} for value in "1p")
     assert read(columns).rows == [first] * 64 + [last] * 64

@@ -1,0 +1,100 @@
+"""The model file: JSON with a format name, a version and a checksum, and one rule a line."""
+
+import hashlib
+import json
+import os
+from dataclasses import asdict
+from typing import Any
+
+from ..errors import UsageError
+from ..model.schema import Schema
+from .matcher import Matcher
+from .model import Condition, Model, Rule
+
+FORMAT = "rulevault-classifier"
+VERSION = 1
+
+_GLIMPSE = 4096  # bytes, in which a model file names its format
+
+
+def to_json(model: Model) -> str:
+    body: dict[str, Any] = {
+        "strategy": model.strategy,
+        "schema": model.schema.to_plain(),
+        "start": model.start,
+        "rules": [
+            {**vars(rule), "conditions": [_stated(each) for each in rule.conditions]}
+            for rule in model.rules
+        ],
+    }
+    head: dict[str, Any] = {"format": FORMAT, "version": VERSION, "sha256": _digest(body), **body}
+    rules = ",\n".join(f"  {json.dumps(rule)}" for rule in head.pop("rules"))
+    fields = "".join(f' "{key}": {json.dumps(value)},\n' for key, value in head.items())
+    return f'{{\n{fields} "rules": [\n{rules}\n ]\n}}\n'
+
+
+def read_model(path: str | os.PathLike[str]) -> Model:
+    name = os.fspath(path)
+    foreign = UsageError(f"{name} is not a RuleVault model; make one with `train -o model.json`.")
+    damaged = UsageError(f"The model {name} is damaged or was edited; restore it or train again.")
+    try:
+        with open(path, "rb") as file:
+            text = file.read(_GLIMPSE)
+            if FORMAT.encode() not in text:
+                raise foreign
+            text += file.read()
+    except OSError as error:
+        raise UsageError(f"{name} cannot be read ({error.strerror}); name a model file.") from None
+    try:
+        body = dict(json.loads(text))
+        form, version, digest = body.pop("format"), body.pop("version"), body.pop("sha256", None)
+    except (ValueError, TypeError, KeyError, RecursionError):
+        raise damaged from None
+    if form != FORMAT:
+        raise foreign
+    if version != VERSION:
+        raise UsageError(
+            f"The model {name} has format version {version}, and this RuleVault reads version "
+            f"{VERSION}; upgrade RuleVault, or train again."
+        )
+    try:
+        if digest == _digest(body) and _is_sound(model := _model_of(body)):
+            return model
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError):
+        pass
+    raise damaged
+
+
+def _stated(condition: Condition) -> dict[str, Any]:
+    return {key: value for key, value in asdict(condition).items() if value not in (None, ())}
+
+
+def _digest(body: dict[str, Any]) -> str:
+    """Of the content, so that new line ends or indents do no harm."""
+    return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
+
+
+def _model_of(body: dict[str, Any]) -> Model:
+    rules = []
+    for rule in body["rules"]:
+        conditions = tuple(
+            Condition(**each | {"values": tuple(each.get("values", ()))})
+            for each in rule["conditions"]
+        )
+        rules.append(Rule(conditions, rule["label"], rule["points"], tuple(rule["counts"])))
+    schema = Schema.from_plain(body["schema"])
+    return Model(body["strategy"], schema, tuple(rules), tuple(body["start"]))
+
+
+def _is_sound(model: Model) -> bool:
+    """What the kernels rely on, for a file that another program wrote with a right checksum."""
+    classes = len(model.classes)
+    Matcher(model)  # which looks up every column, value and bound
+    return (
+        model.schema.has_class
+        and not model.rules[-1].conditions
+        and len(model.start) in (0, classes)
+        and all(rule.label in range(classes) for rule in model.rules)
+        and all(len(rule.counts) == classes for rule in model.rules)
+        and all(c.cuts is None or len(c.values) == len(c.cuts) + 1 for c in model.schema.columns)
+    )

@@ -1,0 +1,234 @@
+"""Improves one rule by hill climbing: each step adds, moves or drops its best condition.
+
+Each row has a gain and a mass, and a rule is judged by their sums over the rows that it matches.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..jit import Array, kernel
+from .sample import Draft, Sample, Span
+
+_MOST_VALUES = 16  # in one condition on a text column
+_MOST_STEPS = 24
+_VALUE_COST = 0.5  # of each further value in a condition, where a bound or a first value costs 1
+
+
+class Merit(NamedTuple):
+    """How a rule is judged.
+
+    For a list, gain counts the right rows and mass all of them: the merit is a Wilson bound with
+    z * z = `caution`. For a vote they are a loss's two derivatives, and `caution` is a ridge.
+    """
+
+    is_vote: bool
+    caution: float
+    charge: float  # for each unit of cost
+
+
+class Evidence(NamedTuple):
+    """The rows and the columns that a climb may look at."""
+
+    rows: Array  # int64
+    sums: Array  # float[place in rows, gain | mass]
+    columns: Array  # int64
+
+
+class _Room(NamedTuple):
+    codes: Array
+    starts: Array
+    ordered: Array
+    max_length: int
+    sums: Array  # float[slot, gain | mass], over the rows that pass the other columns' conditions
+    used: Array  # int64[column]: the columns with a condition come first
+    trial: Array  # bool[slot]: each column's best condition
+    found: Array  # float[merit | cost] of the last one
+
+
+class Climber:
+    def __init__(self, sample: Sample, merit: Merit, max_length: int | None) -> None:
+        slots, columns = int(sample.starts[-1]), len(sample.sizes)
+        self._merit = merit
+        self._room = _Room(
+            sample.codes,
+            sample.starts,
+            sample.ordered,
+            min(max_length or columns, columns),
+            np.zeros((slots, 2)),
+            np.zeros(columns, np.int64),
+            np.zeros(slots, bool),
+            np.zeros(2),
+        )
+
+    def draft(self, spans: Iterable[Span]) -> Draft:
+        room = self._room
+        draft = Draft(np.zeros_like(room.trial), np.zeros(len(room.used)))
+        for column, first, last in spans:
+            codes = draft.allowed[room.starts[column] : room.starts[column + 1]]
+            codes[first : last + 1] = True
+            bounds = (first > 1) + (last < len(codes) - 1)
+            draft.costs[column] = max(bounds, 1) if room.ordered[column] else 1
+        return draft
+
+    def climb(self, spans: Iterable[Span], evidence: Evidence) -> tuple[float, Draft]:
+        """The merit and the rule at the top. The evidence must have the spans' columns."""
+        draft = self.draft(spans)
+        _climb(self._room, self._merit, evidence, draft)
+        return float(self._room.found[0]), draft
+
+    def matching(self, draft: Draft, rows: Array) -> Array:
+        """Those of the rows that the rule matches."""
+        kept = np.empty_like(rows)
+        return kept[: _keep_matching(self._room, draft, rows, kept)]
+
+
+@kernel
+def _keep_matching(room: _Room, draft: Draft, rows: Array, kept: Array) -> int:
+    count, source = len(rows), rows
+    for column in range(len(draft.costs)):
+        if draft.costs[column]:
+            allowed, passed = draft.allowed[room.starts[column] :], 0
+            for row in source[:count]:
+                kept[passed] = row
+                passed += allowed[room.codes[row, column]]
+            count, source = passed, kept
+    return count
+
+
+@kernel
+def _climb(room: _Room, merit: Merit, evidence: Evidence, draft: Draft) -> None:
+    """Leaves the rule's merit in `room.found[0]`. A rule with no condition has none."""
+    reached = 0.0
+    for _ in range(_MOST_STEPS):
+        length, cost = 0, 0.0
+        for column in range(len(draft.costs)):
+            room.used[length] = column
+            length += draft.costs[column] > 0
+            cost += draft.costs[column]
+        gain, mass = _tally(room, evidence, draft, length)
+        reached = _judge(merit, gain, mass, cost) if length else 0.0
+        chosen, chosen_cost, best = -1, 0.0, reached * (1 + 1e-9)
+        for column in evidence.columns:
+            if draft.costs[column] or length < room.max_length:
+                others = max(cost - draft.costs[column], 0.0)
+                _best_condition(room, merit, draft, column, others)
+                if room.found[0] > best:
+                    chosen, best, chosen_cost = column, room.found[0], room.found[1]
+        if chosen < 0:
+            break
+        reached, draft.costs[chosen] = best, chosen_cost
+        for slot in range(room.starts[chosen], room.starts[chosen + 1]):
+            draft.allowed[slot] = room.trial[slot]
+    room.found[0] = reached
+
+
+@kernel
+def _tally(room: _Room, evidence: Evidence, draft: Draft, length: int) -> tuple[float, float]:
+    """Fill `room.sums`, and return the sums of the rows that match."""
+    sums, starts, total_gain, total_mass = room.sums, room.starts, 0.0, 0.0
+    sums[:] = 0
+    for place in range(len(evidence.rows)):
+        codes, failures, failed = room.codes[evidence.rows[place]], 0, 0
+        for column in room.used[:length]:
+            fails = 1 - draft.allowed[starts[column] + codes[column]]
+            failures += fails
+            failed += fails * column
+        gain, mass = evidence.sums[place, 0], evidence.sums[place, 1]
+        if failures == 1:
+            sums[starts[failed] + codes[failed], 0] += gain
+            sums[starts[failed] + codes[failed], 1] += mass
+        elif failures == 0:
+            total_gain, total_mass = total_gain + gain, total_mass + mass
+            for column in evidence.columns:
+                sums[starts[column] + codes[column], 0] += gain
+                sums[starts[column] + codes[column], 1] += mass
+    return total_gain, total_mass
+
+
+@kernel
+def _judge(merit: Merit, gain: float, mass: float, cost: float) -> float:
+    if merit.is_vote:
+        return max(gain, 0.0) / (math.sqrt(mass + merit.caution) * (1 + merit.charge * cost))
+    right, caution = gain - merit.charge * cost, merit.caution
+    if right <= 0:  # below any real bound, but still a slope to climb
+        return gain * 1e-9 / (mass + 1) / (1 + cost)
+    spread = math.sqrt(caution * (right * (mass - right) / mass + caution / 4))
+    return (right + caution / 2 - spread) / (mass + caution)
+
+
+@kernel
+def _best_condition(room: _Room, merit: Merit, draft: Draft, column: int, others: float) -> None:
+    """Put the column's best condition in `room.trial`. `others` is the cost of the rest."""
+    first, end = room.starts[column], room.starts[column + 1]
+    sums, trial, found = room.sums[first:end], room.trial[first:end], room.found
+    found[0] = 0
+    if room.ordered[column]:
+        _best_interval(merit, sums, draft.allowed[first:end], others, trial, found)
+    else:
+        _best_values(merit, sums, others, trial, found)
+    if draft.costs[column] and others > 1e-9:
+        gain, mass = 0.0, 0.0
+        for code in range(len(sums)):
+            gain, mass = gain + sums[code, 0], mass + sums[code, 1]
+        without = _judge(merit, gain, mass, others)
+        if without >= found[0]:
+            trial[:] = False
+            found[0], found[1] = without, 0.0
+
+
+@kernel
+def _best_interval(
+    merit: Merit, sums: Array, allowed: Array, others: float, trial: Array, found: Array
+) -> None:
+    """Hold one end and move the other. An end with no rows near it goes to the gap's middle."""
+    top, low, high = len(sums) - 1, 0, 0
+    for code in range(1, top + 1):
+        if allowed[code]:
+            low, high = low if low else code, code
+    if not low:
+        low, high = 1, top
+    best_low, best_high = 1, 0
+    for side in range(2):
+        held, step, last = (low, 1, top) if side else (high, -1, 1)
+        held_cost = 0.0 if held == top + 1 - last else 1.0
+        gain, mass, code = 0.0, 0.0, held
+        while 1 <= code <= top:
+            gain, mass = gain + sums[code, 0], mass + sums[code, 1]
+            near = code
+            while code != last and sums[code + step, 1] == 0:
+                code += step
+            cost = max(held_cost + (code != last), 1.0)
+            value = _judge(merit, gain, mass, others + cost)
+            if value > found[0]:
+                moved = last if code == last else (near + code + side) >> 1
+                best_low, best_high = min(held, moved), max(held, moved)
+                found[0], found[1] = value, cost
+            code += step
+    for code in range(len(trial)):
+        trial[code] = best_low <= code <= best_high
+
+
+@kernel
+def _best_values(merit: Merit, sums: Array, others: float, trial: Array, found: Array) -> None:
+    """Take values by falling gain for their mass, and keep the best few of the first."""
+    values, kept = len(sums) - 1, 0
+    for recording in range(2):
+        trial[:] = False
+        gain, mass = 0.0, 0.0
+        for taken in range(1, (kept if recording else min(max(values - 1, 1), _MOST_VALUES)) + 1):
+            chosen, highest = 0, 0.0
+            for code in range(1, values + 1):
+                ratio = sums[code, 0] / (sums[code, 1] + 1.0)
+                if ratio > highest and not trial[code]:
+                    chosen, highest = code, ratio
+            if not chosen:
+                break
+            trial[chosen] = True
+            gain, mass = gain + sums[chosen, 0], mass + sums[chosen, 1]
+            cost = 1 + _VALUE_COST * max(min(taken, values - taken) - 1, 0)
+            value = _judge(merit, gain, mass, others + cost)
+            if value > found[0]:
+                kept, found[0], found[1] = taken, value, cost

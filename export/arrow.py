@@ -1,0 +1,158 @@
+"""Rules as Arrow batches, and the tables and Parquet files that are made of those.
+
+Arrays are built from buffers, because `pyarrow.array` imports pandas whenever it is installed.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+
+from ..jit import Array
+from ..model.layout import NO_ITEM
+from ..query.source import Part, Source
+from .listing import FIGURES, Listing
+from .size import check_fits_memory
+
+_BATCH_BYTES = 1 << 20
+_GROUP_ROWS = 1 << 18
+_SMALLEST_GROUP_BYTES = 4 << 20  # each group's metadata is held until the end
+_FRAME_COPIES = 4  # a frame holds Python objects, and is made from a whole table
+_MOST_CODED_BYTES = 256 << 10  # Parquet repeats a dictionary in every row group
+
+
+def batches(source: Source, *, compact: bool = False, measures: Sequence[str] = ()) -> Any:
+    """A RecordBatchReader, which streams however many rules there are."""
+    builder = _Builder(Listing(source, compact, tuple(measures)), coded=False)
+    return pa.RecordBatchReader.from_batches(builder.schema, builder.batches())
+
+
+def to_arrow(source: Source, *, compact: bool = False, measures: Sequence[str] = ()) -> Any:
+    return table(Listing(source, compact, tuple(measures)))
+
+
+def to_pandas(
+    source: Source, *, compact: bool = False, measures: Sequence[str] = (), mlxtend: bool = False
+) -> Any:
+    """A frame with the table's columns, or with those of mlxtend's `association_rules`."""
+    from .frames import mlxtend_frame, plain_frame, require_pandas
+
+    require_pandas()
+    listing = Listing(source, compact, tuple(measures))
+    frame = plain_frame(table(listing, _FRAME_COPIES))
+    return mlxtend_frame(frame, source.stored) if mlxtend else frame
+
+
+def table(listing: Listing, copies: int = 1) -> Any:
+    """Raises TooLargeError unless the memory could hold so many `copies` of the table."""
+    check_fits_memory(listing, lambda sample: copies * _table(sample).nbytes)
+    return _table(listing)
+
+
+def _table(listing: Listing) -> Any:
+    builder = _Builder(listing, coded=False)
+    return pa.Table.from_batches(builder.batches(), builder.schema)
+
+
+def write_parquet(listing: Listing, file: BinaryIO, advance: Callable[[int], None]) -> None:
+    import pyarrow.parquet as pq
+
+    builder = _Builder(listing, coded=True)
+    group_bytes = max(_SMALLEST_GROUP_BYTES, listing.stored.resources.memory // 8)
+    statistics = [each.name for each in builder.schema if not pa.types.is_list(each.type)]
+    # Without Arrow's own schema in the file, readers see strings and not dictionaries.
+    writer = pq.ParquetWriter(
+        file,
+        builder.schema,
+        store_schema=False,
+        memory_pool=pa.system_memory_pool(),  # Arrow's own keeps tens of megabytes a thread
+        write_statistics=statistics,
+        write_batch_size=16384,
+    )
+    with writer, ThreadPoolExecutor(1) as background:
+        writing = background.submit(lambda: None)
+        for group in _row_groups(builder.batches(), group_bytes):
+            writing.result()
+            writing = background.submit(writer.write_table, group)
+            advance(group.num_rows)
+        writing.result()
+
+
+def _row_groups(batches: Iterator[Any], most_bytes: int) -> Iterator[Any]:
+    group: list[Any] = []
+    rows = nbytes = 0
+    for batch in batches:
+        group.append(batch)
+        rows, nbytes = rows + batch.num_rows, nbytes + batch.nbytes
+        if rows >= _GROUP_ROWS or nbytes >= most_bytes:
+            yield pa.Table.from_batches(group)
+            group, rows, nbytes = [], 0, 0
+    if group:
+        yield pa.Table.from_batches(group)
+
+
+class _Builder:
+    """With `coded`, items stay numbers into a dictionary of labels if that is a small one."""
+
+    def __init__(self, listing: Listing, coded: bool) -> None:
+        self._listing = listing
+        encoded = [label.encode() for label in listing.stored.schema.labels]
+        ends = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+        buffers = [None, pa.py_buffer(ends), pa.py_buffer(b"".join(encoded))]
+        self._labels = pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+        self._coded = coded and ends[-1] <= _MOST_CODED_BYTES
+        self._item_bytes = 4 + (0 if self._coded else max(map(len, encoded), default=0))
+
+        item = pa.dictionary(pa.int32(), pa.string()) if self._coded else pa.string()
+        types = {"antecedent": pa.list_(item), "consequent": item}
+        kinds = dict(zip(FIGURES, (int, int, float, float, float), strict=True)) | listing.columns
+        if listing.itemsets:
+            types, kinds = {"itemset": pa.list_(item)}, {"count": int, "support": float}
+        types |= {name: pa.int64() if kind is int else pa.float64() for name, kind in kinds.items()}
+        if listing.compact:
+            types["optional"] = pa.list_(item)
+        self.schema = pa.schema(types.items())
+
+    def batches(self) -> Iterator[Any]:
+        for part in self._listing.parts(lambda: 1 << 16):
+            row_bytes = len(part.batch.layout.sizes) * self._item_bytes + 8 * len(self.schema)
+            step = max(1, _BATCH_BYTES // row_bytes)
+            for start in range(0, len(part.batch.records), step):
+                yield self._batch(part.rows(slice(start, start + step)))
+
+    def _batch(self, part: Part) -> Any:
+        listing, batch = self._listing, part.batch
+        items = batch.layout.unpack(batch.records)
+        if listing.itemsets:
+            columns = [self._lists(np.roll(items, -1, axis=1))]
+            numbers = [batch.counts, listing.measure("support", part)]
+        else:
+            columns = [self._lists(items[:, 1:]), self._items(items[:, 0])]
+            numbers = [batch.counts, batch.antecedent_counts]
+            numbers += [*(listing.measure(name, part) for name in FIGURES[2:])]
+            numbers += listing.values(part)
+        for values, kind in zip(numbers, self.schema.types[len(columns) :], strict=False):
+            columns.append(_array(values, np.int64 if kind == pa.int64() else np.float64))
+        if listing.compact:
+            optional = batch.layout.unpack(batch.optional) if batch.has_optional else items[:, :0]
+            columns.append(self._lists(optional))
+        return pa.RecordBatch.from_arrays(columns, schema=self.schema)
+
+    def _items(self, items: Array) -> Any:
+        indices = _array(items, np.int32)
+        if self._coded:
+            return pa.DictionaryArray.from_arrays(indices, self._labels, safe=False)
+        return self._labels.take(indices)
+
+    def _lists(self, items: Array) -> Any:
+        present = items != NO_ITEM
+        offsets = np.zeros(len(items) + 1, np.int32)
+        np.cumsum(present.sum(axis=1, dtype=np.int32), out=offsets[1:])
+        return pa.ListArray.from_arrays(_array(offsets, np.int32), self._items(items[present]))
+
+
+def _array(values: Array, dtype: type) -> Any:
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(values, dtype))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(dtype), len(values), buffers)

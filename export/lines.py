@@ -1,0 +1,306 @@
+"""One kernel for every format that has a line a rule. A format is a `Line`: a list of pieces.
+
+The kernel reads packed records and copies text from one byte table. The pieces that depend only on
+(count, antecedent_count, consequent) are formatted once and then copied from a memo.
+"""
+
+import enum
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..jit import Array, kernel
+from ..jit.intrinsics import copy_32, float_bits, scramble
+from ..model.layout import BASE, LOW, MASK, SHIFT, WORD
+from ..model.rules import RuleBatch
+from ..model.stored import Stored
+from .digits import EXACT, WIDEST, decades, put_float, put_int
+
+_SLACK = 32  # copy_32 may touch this much past a text's end
+_BUFFER_BYTES = 1 << 20
+_FLOAT_SLOTS = 1 << 13
+
+# What a step does before it adds its literal text. Those from _CONSEQUENT to _LIFT are memoized.
+_ANTECEDENT, _OPTIONAL, _ITEMSET, _NOTHING, _INT, _FLOAT = range(6)
+_CONSEQUENT, _COUNT, _ANTECEDENT_COUNT, _SUPPORT, _CONFIDENCE, _LIFT = range(6, 12)
+
+# The texts that every table starts with.
+_EMPTY, _INFINITY, _MINUS_INFINITY, _NOT_A_NUMBER = range(4)
+
+
+class Figure(enum.Enum):
+    """The numbers that every rule file has, in their order."""
+
+    COUNT = _COUNT
+    ANTECEDENT_COUNT = _ANTECEDENT_COUNT
+    SUPPORT = _SUPPORT
+    CONFIDENCE = _CONFIDENCE
+    LIFT = _LIFT
+
+
+class Side(enum.Enum):
+    ANTECEDENT = _ANTECEDENT
+    OPTIONAL = _OPTIONAL
+    ITEMSET = _ITEMSET  # the antecedent, then the consequent
+    CONSEQUENT = _CONSEQUENT
+
+
+class Items(NamedTuple):
+    """A list of items. `labels` has a text for each item, and so has `opening` if it is given."""
+
+    side: Side
+    labels: Sequence[str]
+    between: str = ""
+    opening: Sequence[str] | None = None  # for the item that comes first
+
+
+class Value(NamedTuple):
+    """One of the columns of numbers that come with the records."""
+
+    column: int
+    kind: type  # int or float
+
+
+Piece = str | Figure | Items | Value
+
+
+@dataclass(frozen=True)
+class Line:
+    pieces: Sequence[Piece]
+    not_finite: tuple[str, str, str] = ("inf", "-inf", "nan")
+    digits: int = EXACT
+    numbered_from: int = 0  # unless 0, the rows' numbers are one more column
+
+
+# A format gives text that is written once, and lines that are written for each row.
+Document = Iterator[str | Line]
+
+
+class Program(NamedTuple):
+    """A line in the kernel's terms. Text t is `text[starts[t] : starts[t + 1]]`."""
+
+    steps: Array  # int64[step, 3]: the kind, its first text or its column, the literal that follows
+    memo_from: int  # the steps from here up to `memo_to` are memoized
+    memo_to: int
+    text: Array
+    starts: Array
+    longest: Array  # int64[step]: the most bytes that it adds, for each item if it adds a list
+    numbered_from: int
+    digits: int
+    decades: Array
+    item_counts: Array
+    total: int
+
+
+class Memo(NamedTuple):
+    """A direct-mapped cache, with a power of two of slots."""
+
+    keys: Array  # int64[slot, 2]: the counts, then `consequent << 32 | length`
+    text: Array  # uint8[slot * width]
+    width: int
+    floats: Array  # int64[slot, 2]: a second cache, by one float's bits; then its text's length
+    float_text: Array  # uint8[slot * 32]
+
+
+def compile_line(line: Line, stored: Stored) -> Program:
+    texts = ["", *line.not_finite]
+    steps: list[list[int]] = []
+    literals: list[str] = []
+    for piece in filter(lambda piece: piece != "", line.pieces):
+        if isinstance(piece, str) and steps:
+            literals[-1] += piece
+            continue
+        literals.append(piece if isinstance(piece, str) else "")
+        if isinstance(piece, Items):
+            steps.append([piece.side.value, len(texts)])
+            texts += piece.opening or piece.labels
+            if piece.side is not Side.CONSEQUENT:
+                texts += [piece.between + label for label in piece.labels]
+        elif isinstance(piece, Value):
+            steps.append([_INT if piece.kind is int else _FLOAT, piece.column])
+        else:
+            steps.append([piece.value if isinstance(piece, Figure) else _NOTHING, 0])
+    table = np.array([[*step, len(texts) + n] for n, step in enumerate(steps)], np.int64)
+    encoded = [text.encode() for text in texts + literals]
+    sizes = np.fromiter(map(len, encoded), np.int64, len(encoded))
+
+    memo_from = memo_to = max((n + 1 for n, (k, _) in enumerate(steps) if k >= _COUNT), default=0)
+    while memo_from and steps[memo_from - 1][0] >= _CONSEQUENT:
+        memo_from -= 1
+    items = len(stored.rows.item_counts)
+    longest = [
+        sizes[first : first + (items if kind == _CONSEQUENT else 2 * items)].max(initial=0)
+        if kind <= _ITEMSET or kind == _CONSEQUENT
+        else WIDEST
+        for kind, first in steps
+    ]
+    return Program(
+        table,
+        memo_from if memo_to else -1,
+        memo_to,
+        np.frombuffer(b"".join(encoded) + bytes(_SLACK), np.uint8),
+        np.concatenate([[0], np.cumsum(sizes)]),
+        np.array(longest) + sizes[table[:, 2]],
+        line.numbered_from,
+        line.digits,
+        decades(),
+        np.ascontiguousarray(stored.rows.item_counts, np.int64),
+        stored.rows.total,
+    )
+
+
+def longest_line(program: Program, fields: int) -> int:
+    """No line of a layout with so many fields has more bytes."""
+    return int((program.longest * np.where(program.steps[:, 0] <= _ITEMSET, fields, 1)).sum())
+
+
+class Formatter:
+    """One thread's buffers."""
+
+    def __init__(self, program: Program, memo_bytes: int) -> None:
+        self._program = program
+        self._out = np.empty(0, np.uint8)
+        width = int(program.longest[program.memo_from : program.memo_to].sum()) // 32 * 32 + 32
+        slots = 1 << max(0, (memo_bytes // width).bit_length() - 1)
+        triples = np.zeros((slots, 2), np.int64), np.empty(slots * width, np.uint8), width
+        floats = np.full((_FLOAT_SLOTS, 2), -1), np.empty(_FLOAT_SLOTS * 32, np.uint8)
+        self._memo = Memo(*triples, *floats)
+        self.comfortable = 4096  # how many rules are likely to fit the buffer
+
+    def text(self, batch: RuleBatch, columns: Sequence[Array]) -> Iterator[memoryview]:
+        """The batch's lines, a buffer at a time. Each is valid until the next is asked for."""
+        records = np.ascontiguousarray(batch.records)
+        values = np.empty((len(records), len(columns)))
+        for number, column in enumerate(columns):
+            values[:, number] = column
+        fields = batch.layout.fields
+        room = _BUFFER_BYTES + longest_line(self._program, len(fields)) + _SLACK
+        if len(self._out) < room:
+            self._out = np.empty(room, np.uint8)
+        while len(records):
+            result = _format(records, fields, values, self._program, self._memo, self._out)
+            rows, nbytes = result >> 32, result & LOW
+            self.comfortable = max(1, int(0.9 * _BUFFER_BYTES * rows / nbytes))
+            yield self._out.data[:nbytes]
+            records, values = records[rows:], values[rows:]
+
+
+@kernel
+def _format(
+    records: Array, fields: Array, values: Array, program: Program, memo: Memo, out: Array
+) -> int:
+    """Write lines until _BUFFER_BYTES is passed, and return `rows << 32 | bytes`.
+
+    `out` has room for one more line than that. Masking an index with LOW shows the compiler that it
+    is not negative.
+    """
+    at = row = mark = slot = 0
+    while row < len(records) and at < _BUFFER_BYTES:
+        counts = records[row, records.shape[1] - 1]
+        consequent = fields[0, BASE] + (records[row, 0] & fields[0, MASK])
+        step = 0
+        while step < len(program.steps):
+            if step == program.memo_from:
+                slot = scramble(counts + (consequent << 20)) >> 40 & (len(memo.keys) - 1) & LOW
+                mark = at
+                if memo.keys[slot, 0] == counts and memo.keys[slot, 1] >> 32 == consequent:
+                    at = _copy(out, at, memo.text, slot * memo.width, memo.keys[slot, 1] & LOW)
+                    step = program.memo_to
+                    continue
+            kind, argument = program.steps[step & LOW, 0], program.steps[step & LOW, 1]
+            if kind <= _ITEMSET:
+                at = _put_items(out, at, records, row, fields, kind, argument, program)
+            elif kind == _CONSEQUENT:
+                at = _put_text(out, at, argument + consequent, program)
+            elif kind != _NOTHING:
+                if kind >= _COUNT:
+                    value = _figure(kind, counts, consequent, program)
+                else:
+                    value = values[row, argument]
+                at = _put_number(out, at, kind, value, program, memo)
+            at = _put_text(out, at, program.steps[step & LOW, 2], program)
+            step += 1
+            if step == program.memo_to:
+                _copy(memo.text, slot * memo.width, out, mark, at - mark)
+                memo.keys[slot, 0], memo.keys[slot, 1] = counts, consequent << 32 | at - mark
+        row += 1
+    return row << 32 | at
+
+
+@kernel
+def _put_items(
+    out: Array,
+    at: int,
+    records: Array,
+    row: int,
+    fields: Array,
+    side: int,
+    labels: int,
+    program: Program,
+) -> int:
+    """An empty field copies the empty text, which is cheaper than an unpredictable branch."""
+    key = 0
+    if side == _OPTIONAL:
+        key = fields[len(fields) - 1, WORD] + 1
+        if key + 1 == records.shape[1]:
+            return at
+    later = labels + len(program.item_counts)
+    for field in range(1, len(fields)):
+        word = records[row & LOW, (key + fields[field, WORD]) & LOW]
+        code = word >> (fields[field, SHIFT] & 63) & fields[field, MASK]
+        present = -code >> 63
+        at = _put_text(out, at, (labels + fields[field, BASE] + code) & present, program)
+        labels = max(labels, later & present)
+    if side == _ITEMSET:
+        last = fields[0, BASE] + (records[row, 0] & fields[0, MASK])
+        at = _put_text(out, at, labels + last, program)
+    return at
+
+
+@kernel
+def _figure(kind: int, counts: int, consequent: int, program: Program) -> float:
+    count, antecedent_count = counts & LOW, counts >> 32
+    if kind == _COUNT:
+        return float(count)
+    if kind == _ANTECEDENT_COUNT:
+        return float(antecedent_count)
+    if kind == _SUPPORT:
+        return count / program.total
+    if kind == _CONFIDENCE:
+        return count / antecedent_count
+    return float(count * program.total / (antecedent_count * program.item_counts[consequent]))
+
+
+@kernel
+def _put_number(out: Array, at: int, kind: int, value: float, program: Program, memo: Memo) -> int:
+    if not math.isfinite(value):
+        text = _INFINITY if value > 0 else _MINUS_INFINITY if value < 0 else _NOT_A_NUMBER
+        return _put_text(out, at, text, program)
+    if kind in (_INT, _COUNT, _ANTECEDENT_COUNT):
+        return put_int(out, at, int(value))
+    bits = float_bits(value)
+    slot = scramble(bits) >> 40 & _FLOAT_SLOTS - 1
+    if memo.floats[slot, 0] != bits:
+        end = put_float(memo.float_text, slot * 32, value, program.digits, program.decades)
+        memo.floats[slot, 0], memo.floats[slot, 1] = bits, end - slot * 32
+    copy_32(out, at, memo.float_text, slot * 32)
+    return int(at + memo.floats[slot, 1])
+
+
+@kernel
+def _put_text(out: Array, at: int, text: int, program: Program) -> int:
+    start = program.starts[text & LOW]
+    return _copy(out, at, program.text, start, program.starts[(text & LOW) + 1] - start)
+
+
+@kernel
+def _copy(out: Array, at: int, source: Array, start: int, size: int) -> int:
+    copy_32(out, at, source, start)
+    done = 32
+    while done < size:
+        copy_32(out, at + done, source, start + done)
+        done += 32
+    return at + size

@@ -1,0 +1,135 @@
+"""Opens the target, and writes a listing to it in one format."""
+
+import io
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from importlib import import_module
+from pathlib import Path
+from typing import BinaryIO
+
+from ..errors import UsageError
+from ..files import whole_file
+from ..progress import Progress
+from . import RULES_ONLY, STANDARD_OUTPUT, is_stream
+from .disk import block_writer
+from .lines import Program, compile_line, longest_line
+from .listing import Listing
+from .relay import write_lines
+from .size import check_fits_disk, disk_room
+
+# The module and the function that lay out each format. Parquet is never larger than the bound that
+# holds for JSON Lines, which is all that its entry is for.
+_DOCUMENTS = {
+    "csv": ("plain", "csv"),
+    "terminal": ("plain", "csv_for_terminal"),
+    "txt": ("plain", "text"),
+    "jsonl": ("plain", "json_lines"),
+    "parquet": ("plain", "json_lines"),
+    "pl": ("prolog", "clauses"),
+    "pmml": ("pmml", "association_model"),
+    "sql": ("sql", "queries"),
+}
+_GLIMPSE = 1 << 16
+_OURS = re.compile(  # the first line of an export, in the formats that data can have too
+    rb"^(antecedent,consequent,|itemset,count,)"
+    rb"|  \((\d+ of|count) \d+, support "
+)
+
+
+def write_listing(listing: Listing, form: str, path: str, progress: Progress) -> None:
+    if path == STANDARD_OUTPUT and sys.stdout.isatty():
+        form = "terminal"
+    if _is_mined_data(listing, form, path):
+        raise UsageError(f"{path} has the name of the data that was mined; write to another name.")
+    export = _Export(listing, form)
+    if not is_stream(path) and export.most_bytes() > disk_room(listing, path)[0]:
+        can_compact = form not in RULES_ONLY
+        check_fits_disk(listing, path, lambda sample: _Export(sample, form).size(), can_compact)
+    total = None if listing.compact else listing.source.rules * len(export.programs)
+    done = 0
+
+    def advance(rows: int) -> None:
+        nonlocal done
+        done += rows
+        progress(f"Writing {listing.noun}", done, total)
+
+    with opened(path) as file:
+        export.write(file, advance, on_disk=not is_stream(path))
+
+
+def _is_mined_data(listing: Listing, form: str, path: str) -> bool:
+    """A store knows only its source's name, which an earlier export may have in another folder."""
+    name = listing.stored.reading.get("source")
+    if not os.path.isfile(path) or Path(path).resolve().name != name:
+        return False
+    with open(path, "rb") as file:
+        start = file.readline(_GLIMPSE)
+    if form == "parquet" and start.startswith(b"PAR1"):
+        import pyarrow.parquet as pq
+
+        start = ",".join(pq.read_schema(path).names).encode()
+    return bool(start) and not _OURS.search(start)
+
+
+class _Export:
+    def __init__(self, listing: Listing, form: str) -> None:
+        self._listing, self._form = listing, form
+        module, function = _DOCUMENTS[form]
+        document = getattr(import_module(f"{__package__}.{module}"), function)(listing)
+        self._sections = [
+            section.encode() if isinstance(section, str) else compile_line(section, listing.stored)
+            for section in document
+        ]
+        self.programs = [each for each in self._sections if isinstance(each, Program)]
+
+    def most_bytes(self) -> int:
+        """A bound that reads no rule."""
+        stored = self._listing.stored
+        buckets = stored.itemsets if self._listing.itemsets else stored.rules
+        fields = max((len(each.layout.sizes) for each in buckets), default=1)
+        rows = self._listing.most_rows
+        return sum(
+            len(each) if isinstance(each, bytes) else rows * longest_line(each, fields)
+            for each in self._sections
+        )
+
+    def write(self, file: BinaryIO, advance: Callable[[int], None], on_disk: bool) -> None:
+        if self._form == "parquet":
+            from .arrow import write_parquet
+
+            write_parquet(self._listing, file, advance)
+            return
+        with block_writer(file.fileno()) if on_disk else nullcontext(file.write) as write:
+            for section in self._sections:
+                if isinstance(section, bytes):
+                    write(section)
+                else:
+                    write_lines(self._listing, section, write, advance, on_disk)
+
+    def size(self) -> int:
+        file = io.BytesIO()
+        self.write(file, lambda rows: None, on_disk=False)
+        return file.tell()
+
+
+@contextmanager
+def opened(path: str) -> Iterator[BinaryIO]:
+    if path != STANDARD_OUTPUT:
+        with whole_file(path) as file:
+            yield file
+    elif hasattr(sys.stdout, "buffer"):
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    else:  # a notebook's output takes only text
+        yield _AsText()
+
+
+class _AsText(io.BytesIO):
+    """Every write holds whole lines, so no character is split."""
+
+    def write(self, data: object, /) -> int:
+        return sys.stdout.write(str(data, "utf-8"))  # type: ignore[call-overload]

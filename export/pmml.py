@@ -1,0 +1,76 @@
+"""PMML 4.4: an AssociationModel.
+
+The standard wants all the itemsets before all the rules, so the source is read twice. Item k has
+the id k + 1, and so has the itemset of that item alone. Each antecedent is a further itemset.
+"""
+
+from collections.abc import Iterator
+
+from .. import __version__
+from .lines import Document, Figure, Items, Line, Piece, Side, Value
+from .listing import Listing
+from .plain import named, numbers
+from .quoting import PMML_NAMESPACE, xml_attribute
+
+_HEAD = """\
+<?xml version="1.0" encoding="UTF-8"?>
+<PMML xmlns="{namespace}" version="4.4">
+<Header description="Association rules"><Application name="RuleVault" version="{version}"/></Header>
+<DataDictionary numberOfFields="2">
+<DataField name="transaction" optype="categorical" dataType="string"/>
+<DataField name="item" optype="categorical" dataType="string"/>
+</DataDictionary>
+<AssociationModel functionName="associationRules" numberOfTransactions="{rows}" \
+minimumSupport="{support}" minimumConfidence="{confidence}" \
+numberOfItems="{items}" numberOfItemsets="{itemsets}" numberOfRules="{rules}">
+<MiningSchema>
+<MiningField name="transaction" usageType="group"/>
+<MiningField name="item" usageType="active"/>
+</MiningSchema>
+"""
+
+
+def association_model(listing: Listing) -> Document:
+    stored, rules = listing.stored, listing.source.rules
+    labels, total = stored.schema.labels, stored.rows.total
+    ids = [str(item + 1) for item in range(len(labels))]
+    references = [f'<ItemRef itemRef="{each}"/>' for each in ids]
+    yield _HEAD.format(
+        namespace=PMML_NAMESPACE,
+        version=__version__,
+        rows=total,
+        support=min(stored.goal.min_count / total, 1.0),
+        confidence=float(stored.goal.min_confidence),
+        items=len(labels),
+        itemsets=len(labels) + rules,
+        rules=rules,
+    )
+    yield "".join(
+        f'<Item id="{each}" value={xml_attribute(label)}/>\n'
+        for each, label in zip(ids, labels, strict=True)
+    )
+    yield "".join(
+        f'<Itemset id="{each}">{reference}</Itemset>\n'
+        for each, reference in zip(ids, references, strict=True)
+    )
+    number, first = Value(len(listing.columns), int), len(labels) + 1
+    antecedent = Items(Side.ANTECEDENT, references)
+    yield Line(['<Itemset id="', number, '">', antecedent, "</Itemset>\n"], numbered_from=first)
+    yield Line(
+        [*_rule(listing, number, Items(Side.CONSEQUENT, ids))],
+        not_finite=("INF", "-INF", "NaN"),
+        numbered_from=first,
+    )
+    yield "</AssociationModel>\n</PMML>\n"
+
+
+def _rule(listing: Listing, antecedent: Piece, consequent: Piece) -> Iterator[Piece]:
+    """The numbers for which the standard has no attribute are extensions."""
+    standard = (Figure.SUPPORT, Figure.CONFIDENCE, Figure.LIFT)
+    columns = numbers(listing)
+    yield from ('<AssociationRule antecedent="', antecedent, '" consequent="', consequent, '"')
+    yield from named([each for each in columns if each[1] in standard], ' {}="', '"')
+    yield ">"
+    others = [each for each in columns if each[1] not in standard]
+    yield from named(others, '<Extension name="{}" value="', '"/>')
+    yield "</AssociationRule>\n"

@@ -1,0 +1,69 @@
+"""SQL: a view that reads the table `data` as the source was read, and a query for each rule."""
+
+from ..model.notation import AND, joinable
+from ..model.stored import Stored
+from .lines import Document, Items, Line, Piece, Side
+from .listing import Listing
+from .plain import named, numbers
+from .predicates import sql_cell, sql_conditions, sql_number, sql_text
+from .quoting import sql_name, sql_string
+
+_VIEW = "rulevault_rows"
+_HEAD = f"""\
+-- Each query counts one rule on the table `data`, and its comment holds the mined figures.
+-- The view trims cells, reads numbers, and turns missing cells into NULL.
+DROP VIEW IF EXISTS {_VIEW};
+CREATE TEMPORARY VIEW {_VIEW} AS """
+
+
+def queries(listing: Listing) -> Document:
+    stored = listing.stored
+    view, counting = _on_table(stored) if stored.schema.columns else _on_baskets(stored)
+    yield f"{_HEAD}{view};\n\n"
+    labels = stored.schema.labels
+    inside = [sql_string(joinable(label))[1:-1] for label in labels]
+    names: list[Piece] = ["SELECT '", Items(Side.ANTECEDENT, inside, AND), "' AS antecedent, "]
+    names += [Items(Side.CONSEQUENT, [*map(sql_string, labels)]), " AS consequent, "]
+    figures = [*named(numbers(listing), " {}=")]
+    yield Line([*names, *counting, "; --", *figures, "\n"])
+
+
+def _on_table(stored: Stored) -> tuple[str, list[Piece]]:
+    schema, weight = stored.schema, stored.reading.get("weight")
+    cells = {column.name: sql_cell(column, schema.markers) for column in schema.columns}
+    each = "1"
+    if weight:
+        cells[weight], each = sql_number(weight, schema.markers), sql_name(weight)
+    listed = ",\n".join(f"  {cell} AS {sql_name(name)}" for name, cell in cells.items())
+    view = f"SELECT\n{listed}\nFROM data"
+    if schema.has_class:
+        has_class = f"{sql_name(schema.columns[-1].name)} IS NOT NULL"
+        view = f"SELECT * FROM ({view}) AS cells WHERE {has_class}"
+    conditions = [condition for column in schema.columns for condition in sql_conditions(column)]
+    before, after = ("CAST(COALESCE(SUM(", "), 0) AS BIGINT)") if weight else ("COUNT(", ")")
+    return view, [
+        f"{before}CASE WHEN ",
+        Items(Side.CONSEQUENT, conditions),
+        f" THEN {each} END{after} AS count, {before}{each}{after} AS antecedent_count",
+        f" FROM {_VIEW} WHERE ",
+        Items(Side.ANTECEDENT, conditions, " AND "),
+    ]
+
+
+def _on_baskets(stored: Stored) -> tuple[str, list[Piece]]:
+    """`data` is in long form: a row for each item of each basket."""
+    schema, reading = stored.schema, stored.reading
+    basket, item = (
+        sql_text(reading.get(f"{name}_column") or name, schema.markers) for name in ("id", "item")
+    )
+    cells = f"SELECT\n  {basket} AS id,\n  {item} AS item\nFROM data"
+    having = [
+        f"SELECT id FROM {_VIEW} WHERE item = {sql_string(product)}" for product in schema.products
+    ]
+    return f"SELECT DISTINCT * FROM ({cells}) AS cells WHERE id IS NOT NULL", [
+        "COUNT(CASE WHEN id IN (",
+        Items(Side.CONSEQUENT, having),
+        ") THEN 1 END) AS count, COUNT(*) AS antecedent_count FROM (",
+        Items(Side.ANTECEDENT, having, " INTERSECT "),
+        ") AS matched",
+    ]

@@ -1,0 +1,1 @@
+"""From cells to the records of the page store."""

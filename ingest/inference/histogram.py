@@ -1,0 +1,74 @@
+"""A staged column's numbers, counted by class for the discretizers."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from ...jit import Array
+from ...jit.intrinsics import GOLDEN
+from ...model.layout import LOW
+from ..cells import Words
+from ..encode.chunks import Stage
+from ..numbers import parse
+from ..texts import Texts
+from .discretize import Histogram
+from .profile import Sketch
+
+MAX_RANGES = 1 << 16
+_MAX_COUNTS = 1 << 19  # ranges times classes
+_MIN_RANGES = 16
+_INVERSE = np.uint64(pow(GOLDEN, -1, 1 << 64))
+
+
+class Numbers:
+    """Infinities belong to the outer intervals, so they have no say in the cuts."""
+
+    def __init__(self, stage: Stage, column: int, mark: str, missing: Words) -> None:
+        self._stage, self._column, self._mark, self._missing = stage, column, mark, missing
+
+    def sample(self, limit: int = MAX_RANGES) -> Array:
+        """The distinct numbers, rising. Of more than `limit`, an even sample."""
+        sketch = Sketch(limit)
+        for values, _ in self._stage.groups(self._column):
+            numbers = self._parse(values)
+            bits = numbers[np.isfinite(numbers)].view(np.uint64)
+            sketch.add((bits ^ bits >> 32) * np.uint64(GOLDEN))
+        bits = sketch.lowest() * _INVERSE
+        return np.sort((bits ^ bits >> 32).view(np.float64))
+
+    def histogram(
+        self, classes: int = 1, class_of: Callable[[int], Array] | None = None
+    ) -> Histogram:
+        """`class_of(chunk)` gives the class of each of a chunk's rows."""
+        starts = self.sample(max(_MIN_RANGES, min(MAX_RANGES, _MAX_COUNTS // classes)))
+        lows, highs = starts.copy(), starts.copy()
+        counts = np.zeros((len(starts), classes), np.int64)
+        for values, codes, labels, weights in self._cells(class_of) if len(starts) else ():
+            numbers = self._parse(values)
+            finite = np.isfinite(numbers)
+            order = np.flatnonzero(finite)
+            order = order[np.argsort(numbers[order])]  # a search is far quicker in order
+            ranges = np.zeros(len(numbers), np.int64)
+            ranges[order] = np.maximum(np.searchsorted(starts, numbers[order], "right") - 1, 0)
+            if len(order):
+                lows[0] = min(lows[0], numbers[order[0]])  # the others start at a sampled number
+                np.maximum.at(highs, ranges[order], numbers[order])
+            np.add.at(counts.ravel(), ranges[codes] * classes + labels, weights * finite[codes])
+        return Histogram(lows, highs, counts)
+
+    def _cells(
+        self, class_of: Callable[[int], Array] | None
+    ) -> Iterator[tuple[Texts, Array, Array | int, Array]]:
+        if class_of is None:
+            for values, counts in self._stage.groups(self._column):
+                yield values, np.arange(values.size), 0, counts.astype(np.int64)
+            return
+        for chunk in range(self._stage.chunks):
+            values, codes = self._stage.cells(chunk, self._column)
+            yield values, codes, class_of(chunk), self._stage.tags(chunk) & LOW
+
+    def _parse(self, values: Texts) -> Array:
+        present = ~self._missing.among(values)
+        numbers = np.full(values.size, np.nan)
+        numbers[present] = parse(values.where(present), self._mark)
+        return numbers

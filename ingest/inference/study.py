@@ -1,0 +1,74 @@
+"""One staged column: what it holds, what the user asked for it, and its decimal mark."""
+
+import re
+from dataclasses import dataclass
+
+from ...options.input import Method
+from ..account import Account
+from .profile import Profile
+
+MANY_ROWS = 50
+NEARLY_ALL = 0.9
+
+_ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|key|index|row|no|nr|number)\.?|rownames|rowid|column1|unnamed: 0|#)"
+    r"|.*[a-z](Id|ID|No|Number)"
+)
+
+
+@dataclass
+class Study:
+    index: int
+    name: str
+    named: bool  # the source has a header
+    profile: Profile
+    method: Method | None
+    declared: bool  # the source calls it categorical
+    kept: bool  # the user does
+    mark: str = "."
+
+    @property
+    def own_method(self) -> Method | None:
+        """The method, if it was asked for this column by name."""
+        return self.method if self.method and self.method.column is not None else None
+
+    @property
+    def numeric(self) -> bool:
+        cut_anyway = self.own_method is not None and self.own_method.name != "none"
+        return self.profile.numbers > 0 and (cut_anyway or not self.profile.coded)
+
+    @property
+    def nearly_unique(self) -> bool:
+        present = self.profile.present
+        return present >= MANY_ROWS and self.profile.distinct >= NEARLY_ALL * present
+
+    @property
+    def named_like_an_id(self) -> bool:
+        return self.named and is_id_name(self.name)
+
+
+def is_id_name(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(name))
+
+
+def choose_marks(studies: list[Study], delimiter: str | None, account: Account) -> None:
+    """1,234 can be read two ways, so it follows the columns that can be read only one."""
+    numeric = [study for study in studies if study.numeric and study.profile.punctuation]
+    evident = {study.profile.marks[0] for study in numeric if len(study.profile.marks) == 1}
+    for study in numeric:
+        marks, has_comma = study.profile.marks, "," in study.profile.punctuation
+        if len(marks) == 1:
+            study.mark = marks[0]
+            continue
+        if len(evident) == 1:
+            study.mark = min(evident)
+        elif has_comma and delimiter == ";":
+            study.mark = ","
+        if has_comma or study.mark == ",":
+            sign = "comma" if has_comma else "point"
+            role = "a decimal mark" if has_comma == (study.mark == ",") else "a thousands separator"
+            other = "point" if study.mark == "," else "comma"
+            account.notes.append(
+                f"The {sign} in {study.name!r} is read as {role}; if it is not, give "
+                f"--decimal {other}."
+            )

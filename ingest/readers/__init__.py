@@ -1,0 +1,1 @@
+"""From each kind of source to a stream of Arrow record batches."""

@@ -1,0 +1,111 @@
+"""Parquet, Arrow IPC, workbooks and ARFF, each through its library."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from functools import partial
+from importlib import import_module
+from typing import Any, BinaryIO, TextIO
+
+import pyarrow as pa
+
+from ...errors import UsageError
+from ...model import names as naming
+from ..account import Account
+from ..cells import text_of
+from .frame import Frame, pieces_of_rows, rows_in_batch
+from .heading import SAMPLE_ROWS, Hints, find_heading
+from .objects import of_batches
+
+# liac-arff knows no dates, and drops the fraction of a value that is declared an integer.
+_RETYPED = re.compile(r"""(\s*@attribute\s+(?:'.*?'|".*?"|\S+)\s+)(date\b.*|integer\s*)$""", re.I)
+
+
+def read_parquet(file: BinaryIO) -> Frame:
+    import pyarrow.parquet
+
+    parquet = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
+    schema = parquet.schema_arrow
+    columns = [name for name in schema.names if not name.startswith("__index_level_")]
+    rows = rows_in_batch(len(columns))
+    batches = parquet.iter_batches(rows, columns=columns, use_threads=False)
+    return of_batches(pa.schema([field for field in schema if field.name in columns]), batches)
+
+
+def read_arrow(file: BinaryIO) -> Frame:
+    reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
+    return of_batches(reader.schema, map(reader.get_batch, range(reader.num_record_batches)))
+
+
+def read_workbook(file: BinaryIO, sheet: str | None, hints: Hints, account: Account) -> Frame:
+    calamine = _extra("python_calamine", "xlsx")
+    try:
+        book = calamine.CalamineWorkbook.from_filelike(file)
+        sheets = book.sheet_names
+        sheet_at = partial(book.get_sheet_by_index, load_merged_cells=False)
+        if sheet is None:
+            tables = (s for s in map(sheet_at, range(len(sheets))) if min(s.height, s.width) > 1)
+            chosen = next(tables, None) or sheet_at(0)
+        elif not naming.matches(sheet, sheets) and sheet in map(str, range(1, len(sheets) + 1)):
+            chosen = sheet_at(int(sheet) - 1)
+        else:
+            chosen = sheet_at(naming.find(sheet, sheets, "sheet"))
+    except calamine.CalamineError as error:
+        raise UsageError(f"{account.source} cannot be read as a workbook ({error}).") from None
+    if chosen.start is None:
+        return Frame([], iter(()))
+    if sheet is None and len(sheets) > 1:
+        account.notes.append(
+            f"Read the sheet {chosen.name!r}; --sheet chooses among {naming.listing(sheets)}."
+        )
+    rows: Iterator[list[str]] = (list(map(text_of, row)) for row in chosen.iter_rows())
+    sample = list(itertools.islice(rows, SAMPLE_ROWS))
+    skip, names, named = find_heading(sample, hints, account)
+    rows = itertools.chain(sample[skip:], rows)
+    pieces = pieces_of_rows(rows, None if hints.ragged else names)
+    return Frame(names, pieces, named, hints.ragged, skips_blank=True)
+
+
+def read_arff(text: TextIO, account: Account) -> Frame:
+    arff, line = _extra("arff", "arff"), 0
+
+    def invalid(error: Exception) -> UsageError:
+        if isinstance(error, UnicodeError):
+            raise error
+        if not line:
+            return UsageError(f"There are no rows in {account.source}; give data that has some.")
+        return UsageError(f"{account.source} is not valid ARFF at line {line:,}; mend that line.")
+
+    def lines() -> Iterator[str]:
+        nonlocal line
+        for line, each in enumerate(text, 1):  # noqa: B007
+            each = each.removeprefix("\ufeff").strip()
+            each = re.sub(r"^(@\w+)\s+", r"\1 ", each) if each.startswith("@") else each
+            yield _RETYPED.sub(
+                r"\1numeric" if each.lower().endswith("integer") else r"\1string", each
+            )
+
+    def rows() -> Iterator[list[str]]:
+        try:
+            for row in content["data"]:
+                yield list(map(text_of, row))
+        except (arff.ArffException, ValueError) as error:
+            raise invalid(error) from None
+
+    try:
+        content = arff.load(lines(), return_type=arff.DENSE_GEN)
+    except (arff.ArffException, ValueError) as error:
+        raise invalid(error) from None
+    names = naming.distinct(name for name, _ in content["attributes"])
+    kinds = zip(names, content["attributes"], strict=True)
+    nominal = frozenset(name for name, (_, kind) in kinds if isinstance(kind, list))
+    return Frame(names, pieces_of_rows(rows(), names), categorical=nominal)
+
+
+def _extra(module: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise UsageError(
+            f"Reading this file needs the {extra} extra: pip install 'rulevault[{extra}]'."
+        ) from None

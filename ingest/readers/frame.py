@@ -1,0 +1,127 @@
+"""What every source becomes: column names, and a stream of Arrow record batches."""
+
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from ...errors import UsageError
+from ...model import names as naming
+from ..cells import batch_of
+from ..limits import check_columns
+from ..texts import Texts, starts_of
+
+BATCH_CELLS = 1 << 19
+_PYTHON_CELLS = 1 << 16  # in a batch that is built from Python objects
+
+# Makes one record batch. Pieces are independent, so threads can run them.
+Piece = Callable[[], Any]
+
+T = TypeVar("T")
+
+
+@dataclass
+class Frame:
+    names: list[str]
+    pieces: Iterator[Piece]
+    named: bool = True  # otherwise the names are only positions
+    ragged: bool = False  # a batch is one column of lists, and `names` name the first places
+    categorical: frozenset[str] = frozenset()  # as the source declares
+    delimiter: str | None = None
+    skips_blank: bool = False  # a row with nothing on it is spacing, not an empty basket
+    from_zero: bool = False  # the source numbers its own columns, as pandas does
+
+    def __post_init__(self) -> None:
+        check_columns(len(self.names))
+
+    def find(self, name: str) -> int:
+        """The column that a user means, by its name or by its number from 1."""
+        if not naming.matches(name, self.names):
+            if self.from_zero and name.isdecimal():
+                name = f"column{int(name) + 1}"
+            place = naming.folded(name).removeprefix("column")
+            if place.isdecimal() and (0 < int(place) <= len(self.names)):
+                return int(place) - 1
+            if not self.named:
+                raise UsageError(
+                    f"There is no column {name!r}, as the input has no header; name a column by "
+                    "its place, as in column1, or give --header."
+                )
+        return naming.find(name, self.names)
+
+    def widen(self, together: int) -> None:
+        """Join each `together` pieces. Every column of a batch has a fixed cost, so a wide table
+        needs more cells in one."""
+        if together > 1:
+            self.pieces = _joined(self.pieces, together)
+
+    def map(self, work: Callable[[Any], T], threads: int) -> Iterator[T]:
+        """`work(batch)` for each batch, in order. A small source starts no thread."""
+        for piece in itertools.islice(self.pieces, 2 if threads > 1 else None):
+            yield work(piece())
+        if (following := next(self.pieces, None)) is None:
+            return
+        from concurrent.futures import Future, ThreadPoolExecutor
+
+        with ThreadPoolExecutor(threads) as pool:
+            running: deque[Future[T]] = deque()
+            for piece in itertools.chain([following], self.pieces):
+                running.append(pool.submit(lambda piece: work(piece()), piece))
+                if len(running) > threads:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+
+
+def _joined(pieces: Iterator[Piece], together: int) -> Iterator[Piece]:
+    while batches := [piece() for piece in itertools.islice(pieces, together)]:
+        with suppress(pa.ArrowInvalid):  # a column of Python objects may change its type
+            batches = [pa.concat_batches(batches)]
+        while batches:
+            yield partial(batches.pop(0).slice, 0)
+
+
+def pieces_of_batches(batches: Iterable[Any]) -> Iterator[Piece]:
+    for batch in batches:
+        step = rows_in_batch(batch.num_columns)
+        if batch.num_rows:
+            step = max(1, min(step, (8 << 20) * batch.num_rows // max(1, batch.nbytes)))
+        for start in range(0, batch.num_rows, step):
+            yield partial(batch.slice, start, step)
+
+
+def rows_in_batch(columns: int) -> int:
+    return max(64, BATCH_CELLS // max(4, columns))
+
+
+def pieces_of_rows(rows: Iterable[Sequence[str]], names: list[str] | None) -> Iterator[Piece]:
+    """With no names, the rows are ragged."""
+    make = lists_of if names is None else partial(batch_of, names=names)
+    group, cells = [], 0
+    for row in rows:
+        group.append(row)
+        cells += len(row) + 1
+        if cells >= _PYTHON_CELLS:
+            yield partial(make, group)
+            group, cells = [], 0
+    if group:
+        yield partial(make, group)
+
+
+def lists_of(rows: Sequence[Sequence[str]]) -> Any:
+    starts = starts_of(np.fromiter(map(len, rows), np.int64))
+    return ragged_batch(starts, Texts.of(itertools.chain.from_iterable(rows)))
+
+
+def ragged_batch(starts: Any, cells: Texts) -> Any:
+    buffers = [None, pa.py_buffer(starts.astype(np.int32))]
+    lists = pa.Array.from_buffers(
+        pa.list_(pa.string()), len(starts) - 1, buffers, children=[cells.to_arrow()]
+    )
+    return pa.RecordBatch.from_arrays([lists], ["items"])

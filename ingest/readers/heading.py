@@ -1,0 +1,162 @@
+"""Finds where the data starts in the first rows of a text file or a sheet."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from ...model import names as naming
+from ...model.numbers import NOT_AVAILABLE, is_number
+from ..account import Account
+
+SAMPLE_ROWS = 200
+_TITLE_ROWS = 20
+_BASKET_TITLE_ROWS = 5
+_NO_VALUE = {"", "?", *NOT_AVAILABLE}
+_LONG_NAMES = (
+    r"(transaction|basket|order|invoice|receipt)s?[ _]?(id|no|number)?|t?id",
+    r"(item|product|article)s?[ _]?(id|name|description)?",
+)
+
+Row = Sequence[str]
+
+
+class Hints(NamedTuple):
+    """What the caller knows of a source's first row."""
+
+    ragged: bool  # the rows are baskets
+    header: bool | None
+    columns: Sequence[str]  # names that a header would have
+    markers: Sequence[str]
+    values: Collection[str] = ()  # cells that data would have
+
+
+class Heading(NamedTuple):
+    skip: int  # rows before the data
+    names: list[str]
+    named: bool
+
+
+def find_heading(sample: Sequence[Row], hints: Hints, account: Account) -> Heading:
+    rows = [[naming.tidy(cell) for cell in row] for row in sample]
+    filled = [at for at, row in enumerate(rows) if any(row)]
+    if not filled:
+        return Heading(len(rows), [], False)
+    start = _after_title(rows, filled)
+    first, body = rows[start], [rows[at] for at in filled if at > start]
+    named = hints.header
+    if named is None:
+        wanted = {naming.folded(name) for name in hints.columns if not name.isdecimal()}
+        named = any(naming.folded(cell) in wanted for cell in first) or (
+            bool(body) and numbers_places(first, body)
+            if hints.ragged
+            else _is_header(first, body, hints)
+        )
+    if not named and hints.ragged:
+        start = _after_basket_title(rows, filled)
+    elif not named and not any(len(row) < len(first) or not any(row) for row in rows[:start]):
+        start = filled[0]  # full-width rows with no header after them are data with gaps
+    if title := [" ".join(filter(None, rows[at])) for at in filled if at < start]:
+        account.notes.append(f"Skipped the title above the table: {naming.listing(title)}.")
+    if named:
+        return Heading(start + 1, naming.distinct(first), True)
+    if hints.ragged:
+        return Heading(start * bool(title), naming.numbered(max(map(len, rows))), False)
+    if hints.header is None:
+        account.notes.append(
+            "The first row looks like data, so the columns are named column1, column2 and so on; "
+            "if it is a header, give --header."
+        )
+    return Heading(start, naming.numbered(len(first)), False)
+
+
+def _after_title(rows: list[list[str]], filled: list[int]) -> int:
+    """A title has fewer cells than the table: one, or a few over the header or a blank row."""
+    sizes = {at: sum(map(bool, rows[at])) for at in filled}
+    width = Counter(len(rows[at]) for at in reversed(filled)).most_common(1)[0][0]
+    start = filled[0]
+    for at, following in itertools.pairwise(filled[:-1][:_TITLE_ROWS]):
+        if len(rows[at]) >= width and sizes[at] > max(1, max(sizes.values()) // 2):
+            break
+        lone = sizes[at] == 1 and (width > 2 or bool(rows[at][0]))
+        is_apart = following > at + 1 or (lone and at == start) or rows[at][0].startswith("#")
+        spans = at == start and width > 2 and sizes[following] == width
+        wordy = rows[following] + (rows[at] if len(rows[at]) >= width else [])
+        if is_apart or (spans and not any(map(is_number, wordy))):
+            start = following
+    return start if sizes[start] > 1 else filled[0]
+
+
+def _after_basket_title(rows: list[list[str]], filled: list[int]) -> int:
+    """Baskets have no width to go by, so a title is comments, or phrases above the only gap."""
+    start = next((at for at in filled if not rows[at][0].startswith("# ")), filled[0])
+    gaps = [following for at, following in itertools.pairwise(filled) if following > at + 1]
+    if len(gaps) != 1 or not start < gaps[0] <= start + _BASKET_TITLE_ROWS:
+        return start
+    title = [[cell for cell in row if cell] for row in rows[start : gaps[0]] if any(row)]
+    below = {cell for row in rows[gaps[0] :] for cell in row}
+    is_title = all(len(row) <= 2 and " " in row[0] and below.isdisjoint(row) for row in title)
+    return gaps[0] if is_title and len(filled) >= 10 else start
+
+
+def _is_header(first: Row, body: Sequence[Row], hints: Hints) -> bool:
+    """Each column votes on whether its first cell is like the cells below it."""
+    no_value = _NO_VALUE.union(hints.markers)
+    if hints.values:
+        known = sum(cell in hints.values or is_number(cell) for cell in first)
+        return known < min(2, len(first) / 2)
+    if list(body[:2]) == [first, first]:
+        return False  # joined files repeat a header, but not in a run
+    body = [row for row in body if len(row) == len(first) and row != first]
+    if not body:
+        return not any(map(is_number, first))
+    if len(set(first)) == len(first) > 2 and all({"0", "1"}.issuperset(row) for row in body):
+        return True  # one-hot columns that are named by number
+    numeric = recurring = unlike = repeated = words = 0
+    for cell, column in zip(first, zip(*body, strict=True), strict=True):
+        below = set(column) - no_value
+        repeated += cell in below
+        if cell in no_value or not below:
+            continue
+        if all(map(is_number, below)):
+            if not is_number(cell):
+                return True
+            numeric += 1
+        elif cell in below:
+            recurring += 1
+            words += len(cell) > 1 and len(below) > 1
+        elif len(body) < 10 or len(below) < len(body) / 2:
+            unlike += 1
+    letters = len({cell for cell in first if len(cell) == 1}) == len(first)
+    if words > unlike:
+        return False  # data with a rare value in it
+    if not numeric and (unlike or letters):
+        return True  # names such as a, b and y can be values too
+    numbers = [int(cell) for cell in first if cell.isdecimal() and len(cell) < 5]
+    counts_up = len(numbers) >= max(3, len(first) - 1) and _count_up(numbers)
+    if counts_up and (numbers[0] == 0 or numbers[0] > 1800) and repeated < len(first):
+        return True  # a frame's default names, or years
+    return numeric + recurring <= 2 * unlike
+
+
+def numbers_places(first: Row, body: Sequence[Row] = ()) -> bool:
+    """Whether a row is like `Item 1, Item 2, ...`, and no basket has an item of that form."""
+    found = [match for cell in first if (match := re.fullmatch(r"(\D+)(\d{1,6})", cell))]
+    if len(found) < max(2, len(first) - 2) or len({match[1] for match in found}) > 1:
+        return False
+    recurs = any(cell.rstrip("0123456789") == found[0][1] for row in body for cell in row)
+    return not recurs and _count_up([int(match[2]) for match in found])
+
+
+def likely_long_columns(names: Row) -> list[int | None]:
+    """The one column that is named like a basket's id, and the one named like an item."""
+    found = [
+        [at for at, name in enumerate(names) if re.fullmatch(pattern, name, re.IGNORECASE)]
+        for pattern in _LONG_NAMES
+    ]
+    return [places[0] if len(places) == 1 else None for places in found]
+
+
+def _count_up(numbers: list[int]) -> bool:
+    return numbers == list(range(numbers[0], numbers[0] + len(numbers)))

@@ -1,0 +1,1 @@
+"""What the data is: schemas, rows, conditions, rules, measures, and their packed records."""

@@ -1,0 +1,85 @@
+"""What a miner is asked for, in codes and counts."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..jit import Array, kernel
+from ..jit.intrinsics import product_at_least
+from .layout import LOW
+from .rows import Rows, Table
+
+
+class Thresholds(NamedTuple):
+    """The thresholds that one rule's counts must clear, in the form that kernels take."""
+
+    numerator: int
+    denominator: int
+    min_count: int
+
+
+@dataclass(frozen=True)
+class Goal:
+    min_confidence: Fraction
+    min_count: int = 1
+    max_length: int | None = None
+    consequents: tuple[int, ...] | None = None  # rising items; None for every item
+    general: bool = False
+    min_improvement: Fraction | None = None
+    itemsets: bool = False  # store the frequent itemsets too
+
+    def to_plain(self) -> dict[str, Any]:
+        """Values that msgpack and JSON can hold."""
+        improvement = self.min_improvement
+        return vars(self) | {
+            "min_confidence": str(self.min_confidence),
+            "consequents": self.consequents and list(self.consequents),
+            "min_improvement": None if improvement is None else str(improvement),
+        }
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "Goal":
+        improvement = plain["min_improvement"]
+        exact: dict[str, Any] = {
+            "min_confidence": Fraction(plain["min_confidence"]),
+            "consequents": plain["consequents"] and tuple(plain["consequents"]),
+            "min_improvement": None if improvement is None else Fraction(improvement),
+        }
+        return cls(**(plain | exact))
+
+    @property
+    def thresholds(self) -> Thresholds:
+        return Thresholds(
+            self.min_confidence.numerator, self.min_confidence.denominator, self.min_count
+        )
+
+    @property
+    def compares_subsets(self) -> bool:
+        return self.general or self.min_improvement is not None
+
+    @property
+    def is_rooted(self) -> bool:
+        """Whether Apriori searches rules, each path hanging from a consequent, or itemsets."""
+        return self.consequents is not None or self.compares_subsets
+
+    def predicts_class(self, rows: Rows) -> bool:
+        """Whether the rows are a table, and only its class is wanted as a consequent."""
+        if not isinstance(rows, Table) or self.consequents is None:
+            return False
+        return self.consequents[0] in rows.classes
+
+    def wanted_classes(self, table: Table) -> Array:
+        """bool[class code]"""
+        wanted = np.zeros(len(table.classes) + 1, bool)
+        wanted[np.array(self.consequents) - table.classes.start + 1] = True
+        return wanted
+
+
+@kernel
+def clears(counts: int, thresholds: Thresholds) -> bool:
+    """Whether a word of counts is confident and frequent, compared exactly."""
+    count = counts & LOW
+    confident = product_at_least(count, thresholds.denominator, counts >> 32, thresholds.numerator)
+    return confident & (count >= thresholds.min_count)

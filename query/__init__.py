@@ -1,0 +1,1 @@
+"""Questions about a stored result: filters, orders, covers, explanations and holdouts."""

@@ -1,0 +1,248 @@
+"""A query's filters in codes and counts, and their effect on a batch of families."""
+
+import dataclasses
+import logging
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..errors import UsageError
+from ..jit import Array, kernel
+from ..model import measures
+from ..model.bounds import NEVER, counts_to_reach
+from ..model.families import Families, lengths, optional_counts, take
+from ..model.layout import BASE, LOW, MAX_ROWS, Layout, code_at
+from ..model.rules import RuleBatch
+from ..model.schema import Schema
+from ..model.stored import Stored
+from ..options.query import Query
+from .significance import critical_merits
+
+ANY_LENGTH = 1 << 19
+_FLOAT_BOUNDS = ("lift", "leverage", "conviction", "odds_ratio", "wilson", "chi_squared")
+
+_log = logging.getLogger(__name__)
+
+
+class Ratio(NamedTuple):
+    """(count + above) / (antecedent_count + below) must reach `lowest`, exactly."""
+
+    lowest: Fraction
+    above: int = 0
+    below: int = 0
+
+    def holds(self, batch: RuleBatch) -> Array:
+        kind = np.int64 if self.lowest.denominator <= MAX_ROWS else object
+        counts = (batch.counts + self.above).astype(kind, copy=False)
+        others = (batch.antecedent_counts + self.below).astype(kind, copy=False)
+        return np.asarray(counts * self.lowest.denominator >= others * self.lowest.numerator, bool)
+
+
+@dataclass(frozen=True, eq=False)
+class Criteria:
+    """A range of items is one item, or the values of one column."""
+
+    stored: Stored
+    least_counts: Array  # int64[item]: for a rule with this consequent
+    has: tuple[range, ...] = ()
+    lacks: tuple[range, ...] = ()
+    shortest: int = 1
+    longest: int = ANY_LENGTH
+    least_antecedent_count: int = 0
+    ratios: tuple[Ratio, ...] = ()
+    merits: tuple[tuple[str, float], ...] = ()  # the lowest that each measure may have
+    critical: Array | None = None  # see `critical_merits`
+
+    @classmethod
+    def everything(cls, stored: Stored) -> Self:
+        """Asks only that a consequent is one that the search allowed."""
+        least = np.ones(len(stored.rows.item_counts), np.int64)
+        return cls(stored, least).predicting(stored.goal.consequents)
+
+    def predicting(self, items: tuple[int, ...] | None) -> Self:
+        if items is None:
+            return self
+        least = np.full_like(self.least_counts, NEVER)
+        least[list(items)] = self.least_counts[list(items)]
+        return dataclasses.replace(self, least_counts=least)
+
+    def narrowed(self, query: Query) -> Self:
+        """These criteria and the query's."""
+        stored, total = self.stored, self.stored.rows.total
+        least = max(query.min_count or 1, math.ceil((query.min_support or 0) * total))
+        _note_what_was_not_mined(stored, query, least)
+        ratios = [Ratio(query.min_confidence or Fraction())]
+        ratios.append(Ratio(query.min_laplace or Fraction(), 1, 2))
+        bounds = ((name, getattr(query, f"min_{name}")) for name in _FLOAT_BOUNDS)
+        merits = [(name, float(lowest)) for name, lowest in bounds if lowest is not None]
+        if query.max_fisher is not None:
+            # The slack is the p-value's own rounding error, so that the bound is inclusive.
+            merits.append(("fisher", -math.log(query.max_fisher) - 1e-12))
+        critical = self.critical
+        if query.significant is not None:
+            own = critical_merits(stored, query.significant)
+            critical = own if critical is None else np.maximum(own, critical)
+        least_counts = np.maximum(self.least_counts, min(least, NEVER))
+        shortest_bar = [] if critical is None else [("fisher", bar) for bar in critical[:1]]
+        for name, lowest in merits + shortest_bar:
+            least_counts = counts_to_reach(stored, least_counts, name, lowest)
+        consequents = tuple(_consequent(stored, text) for text in query.consequent)
+        return dataclasses.replace(
+            self,
+            least_counts=least_counts,
+            has=(*self.has, *(_antecedent_items(stored, text) for text in query.has)),
+            lacks=(*self.lacks, *(_antecedent_items(stored, text) for text in query.lacks)),
+            shortest=min(max(self.shortest, query.min_length or 1), ANY_LENGTH),
+            longest=min(self.longest, query.max_length or ANY_LENGTH),
+            least_antecedent_count=max(
+                self.least_antecedent_count, math.ceil((query.min_coverage or 0) * total)
+            ),
+            ratios=(*self.ratios, *(ratio for ratio in ratios if ratio.lowest)),
+            merits=(*self.merits, *merits),
+            critical=critical,
+        ).predicting(consequents or None)
+
+    def apply(self, batch: RuleBatch, least_counts: Array) -> Families:
+        """The rules of the batch that pass, with `least_counts` in place of the criteria's own.
+
+        The cheap tests come first, and each test sees only what the last one left.
+        """
+        batch = _frequent(batch, least_counts)
+        if not len(batch.records):
+            return Families(batch)
+        for items in self.has:
+            batch = _having(batch, items)
+        for items in self.lacks:
+            batch = _lacking(batch, items)
+        if self.least_antecedent_count:
+            batch = _kept(batch, batch.antecedent_counts >= self.least_antecedent_count)
+        for ratio in self.ratios:
+            batch = _kept(batch, ratio.holds(batch))
+        for name, lowest in self.merits:
+            batch = _kept(batch, merits_of(name, batch, self.stored) >= lowest)
+        return self._within_lengths(batch)
+
+    def _within_lengths(self, batch: RuleBatch) -> Families:
+        if self.critical is None and (self.shortest, self.longest) == (1, ANY_LENGTH):
+            return Families(batch)
+        longest: Array | int = self.longest
+        if self.critical is not None:
+            merits = merits_of("fisher", batch, self.stored)
+            longest = np.minimum(longest, np.searchsorted(self.critical, merits, "right"))
+        base = lengths(batch)
+        fewest = np.maximum(self.shortest - base, 0)
+        most = np.minimum(longest - base, optional_counts(batch))
+        families = Families(batch, fewest, most) if batch.has_optional else Families(batch)
+        return families.rows(fewest <= most)
+
+
+def merits_of(name: str, batch: RuleBatch, stored: Stored) -> Array:
+    consequent_counts = stored.rows.item_counts[batch.consequents]
+    return measures.merit(
+        name, batch.counts, batch.antecedent_counts, consequent_counts, stored.rows.total
+    )
+
+
+def _kept(batch: RuleBatch, chosen: Array) -> RuleBatch:
+    rows = np.flatnonzero(chosen)
+    return batch if len(rows) == len(chosen) else RuleBatch(batch.layout, take(batch.records, rows))
+
+
+def _frequent(batch: RuleBatch, least_counts: Array) -> RuleBatch:
+    layout, records = batch.layout, np.ascontiguousarray(batch.records)
+    rows = np.empty(len(records), np.int64)
+    found = _find_frequent(records, layout.fields, least_counts, rows)
+    return batch if found == len(rows) else RuleBatch(layout, take(records, rows[:found]))
+
+
+@kernel
+def _find_frequent(records: Array, fields: Array, least_counts: Array, rows: Array) -> int:
+    found, last = 0, records.shape[1] - 1
+    for row in range(len(records)):
+        consequent = fields[0, BASE] + code_at(records, row, fields, 0)
+        rows[found] = row
+        found += (records[row, last] & LOW) >= least_counts[consequent]
+    return found
+
+
+def _fields(layout: Layout, items: range) -> list[int]:
+    """The antecedent's fields that can hold these items."""
+    spans = enumerate(zip(layout.first, layout.sizes, strict=True))
+    return [f for f, (first, size) in spans if f and first <= items.start < first + size]
+
+
+def _holds(layout: Layout, keys: Array, items: range) -> Array:
+    found = np.zeros(len(keys), bool)
+    for field in _fields(layout, items):
+        codes, lowest = layout.codes(keys, field), items.start - layout.first[field] + 1
+        found |= (codes >= lowest) & (codes < lowest + len(items))
+    return found
+
+
+def _having(batch: RuleBatch, items: range) -> RuleBatch:
+    """Where the item is optional, it joins the base."""
+    found = _holds(batch.layout, batch.keys, items)
+    if not batch.has_optional:
+        return _kept(batch, found)
+    found |= _holds(batch.layout, batch.optional, items)
+    return _without_option(_kept(batch, found), items, into_base=True)
+
+
+def _lacking(batch: RuleBatch, items: range) -> RuleBatch:
+    batch = _kept(batch, ~_holds(batch.layout, batch.keys, items))
+    return _without_option(batch, items, into_base=False) if batch.has_optional else batch
+
+
+def _without_option(batch: RuleBatch, items: range, into_base: bool) -> RuleBatch:
+    layout, records = batch.layout, batch.records.copy()
+    found = _holds(layout, batch.optional, items)
+    for word, shift, mask, _ in layout.fields[_fields(layout, items)]:
+        bits = (records[:, layout.words + word] & mask << shift) * found
+        records[:, layout.words + word] ^= bits
+        if into_base:
+            records[:, word] |= bits
+    return RuleBatch(layout, records)
+
+
+def _items(schema: Schema, text: str) -> range:
+    """The item that the text names, or else the values of the column that it names."""
+    is_column = "=" not in text or any(column.name == text for column in schema.columns)
+    if schema.columns and is_column and text not in schema.labels:
+        column = schema.find_column(text)
+        first = sum(len(each.values) for each in schema.columns[:column])
+        return range(first, first + len(schema.columns[column].values))
+    item = schema.find_item(text)
+    return range(item, item + 1)
+
+
+def _antecedent_items(stored: Stored, text: str) -> range:
+    items = _items(stored.schema, text)
+    is_class = items and stored.schema.items[items.start][0] in stored.schema.columns[-1:]
+    if is_class and stored.goal.predicts_class(stored.rows):
+        raise UsageError(f"{text} is the class, which no antecedent has; use --consequent.")
+    return items
+
+
+def _consequent(stored: Stored, text: str) -> int:
+    item = stored.schema.find_item(text)
+    if Criteria.everything(stored).least_counts[item] == NEVER:
+        _log.info(f"This result was not mined for rules that predict {text}, so it has none.")
+    return item
+
+
+def _note_what_was_not_mined(stored: Stored, query: Query, least_count: int) -> None:
+    """A filter that is looser than the search cannot bring back what the search left out."""
+    goal = stored.goal
+    asks_count = query.min_count is not None or query.min_support is not None
+    limits = []
+    if query.min_confidence is not None and query.min_confidence < goal.min_confidence:
+        limits.append(f"a confidence of {float(goal.min_confidence):g} or more")
+    if asks_count and least_count < goal.min_count:
+        limits.append(f"a count of {goal.min_count:,} or more")
+    if query.max_length and goal.max_length and query.max_length > goal.max_length:
+        limits.append(f"a length of {goal.max_length} or less")
+    if limits:
+        _log.info(f"This result has only rules with {' and '.join(limits)}; mine again for more.")

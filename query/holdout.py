@@ -1,0 +1,65 @@
+"""Counts rules on data that they were not mined from."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..errors import UsageError
+from ..ingest.encode.apply import apply_schema
+from ..model.families import Families
+from ..model.layout import LOW, MAX_ROWS
+from ..model.rows import RowBatch
+from ..model.stored import Stored
+from ..options.base import reject_unknown
+from ..options.input import Format
+from .counter import RowCounter
+from .source import Part, Source
+
+COLUMNS = {"holdout_count": int, "holdout_antecedent_count": int, "holdout_confidence": float}
+
+
+class Holdout:
+    """Reads the data at once, so that a mistake in it shows before any rule is written."""
+
+    def __init__(self, stored: Stored, data: Any, reading: dict[str, Any]) -> None:
+        options = Format.take(reading)
+        reject_unknown(reading)
+        self._counter = RowCounter(stored, _rows(stored, data, options))
+
+    def added_to(self, source: Source) -> Source:
+        """The same rules with the COLUMNS. A family's rules can differ on other data."""
+
+        def parts() -> Iterator[Part]:
+            for part in source.parts():
+                plain = map(Part, Families(part.batch).members())
+                yield from map(self._counted, [part] if source.columns else plain)
+
+        def unsorted() -> Iterator[Families]:
+            return (Families(part.batch) for part in source.parts())
+
+        columns = {**source.columns, **COLUMNS}
+        cheap = source.unsorted or unsorted
+        return Source(source.stored, parts, source.rules, columns, cheap, expanded=True)
+
+    def _counted(self, part: Part) -> Part:
+        items = part.batch.layout.unpack(part.batch.records)
+        words = self._counter.count(items[:, 1:], items[:, 0])
+        counts, matched = words & LOW, words >> 32
+        with np.errstate(invalid="ignore"):
+            return Part(part.batch, (*part.columns, counts, matched, counts / matched))
+
+
+def _rows(stored: Stored, data: Any, options: Format) -> Iterator[RowBatch]:
+    schema, total = stored.schema, 0
+    for applied in apply_schema(data, options, schema):
+        if schema.has_class and applied.class_cells is None:
+            name = schema.columns[-1].name
+            raise UsageError(f"The holdout lacks the class column {name!r}; add it.")
+        rows = applied.usable_rows
+        total += int(rows.weights.sum())
+        if total > MAX_ROWS:
+            raise UsageError(f"A holdout can have at most {MAX_ROWS:,} rows; give part of it.")
+        yield rows
+    if not total:
+        raise UsageError("The holdout has no rows to count; give data that has some.")

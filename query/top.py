@@ -1,0 +1,88 @@
+"""The first n rules of an order, found without sorting the rest or expanding their families."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from ..jit import Array
+from ..model.families import Families
+from ..model.rules import RuleBatch
+from .criteria import Criteria
+from .order import Order, before, lowest
+from .scan import search
+
+_SMALLEST_BUDGET = 32 << 20
+_COPIES = 6  # of each key, while the leaders and their challengers are sorted together
+
+
+def capacity(criteria: Criteria, order: Order) -> int:
+    """The largest n whose keys fit the budget."""
+    return max(criteria.stored.resources.memory, _SMALLEST_BUDGET) // (_COPIES * 8 * order.words)
+
+
+def top(
+    criteria: Criteria, order: Order, n: int, narrow: Callable[[Families], Families] | None = None
+) -> RuleBatch:
+    """In order. `narrow` may drop rules, and sees only families that could be among the first."""
+    leaders = Leaders(n, order.words)
+
+    @functools.lru_cache(maxsize=3)
+    def raised(floor: bytes, length: int) -> Array:
+        return order.least_counts(criteria.least_counts, np.frombuffer(floor, np.int64), length)
+
+    def least_counts(level: int) -> Array:
+        if leaders.floor is None:
+            return criteria.least_counts
+        # All that matters of a length is how it compares with the floor's.
+        own = order.length(leaders.floor)
+        return raised(leaders.floor.tobytes(), min(max(level, own - 1), own + 1))
+
+    for families in search(criteria, least_counts):
+        if leaders.floor is not None:
+            # No rule of a family scores better than its base.
+            families = order.reaching(families, leaders.floor)
+        if narrow and len(families.batch.records):
+            families = narrow(families)
+        if len(families.batch.records):
+            _offer(families, order, leaders)
+    return order.rules(leaders.settle())
+
+
+def _offer(families: Families, order: Order, leaders: "Leaders") -> None:
+    firsts = order.keys(families.first_members())
+    if not families.batch.has_optional:
+        leaders.offer(firsts)
+        return
+    # Expand the most promising families first, a few more each time, until the rest cannot lead.
+    queue, step = lowest(firsts, leaders.n), 16
+    while len(queue):
+        if leaders.floor is not None:
+            queue = queue[before(firsts[queue], leaders.floor)]
+        for rules in families.rows(queue[:step]).members(each=leaders.n):
+            leaders.offer(order.keys(rules))
+        queue, step = queue[step:], 2 * step
+
+
+class Leaders:
+    """The n lowest keys so far. Once there are n, a key must come before `floor` to join them."""
+
+    def __init__(self, n: int, words: int) -> None:
+        self.n = n
+        self.floor: Array | None = None
+        self._keys = [np.empty((0, words), np.int64)]
+        self._unsettled = 0
+
+    def offer(self, keys: Array) -> None:
+        self._keys.append(keys if self.floor is None else keys[before(keys, self.floor)])
+        self._unsettled += len(self._keys[-1])
+        if 2 * self._unsettled >= self.n:
+            self.settle()
+
+    def settle(self) -> Array:
+        """The leaders, in order."""
+        keys = np.concatenate(self._keys)
+        self._keys, self._unsettled = [keys.take(lowest(keys, self.n), axis=0)], 0
+        if len(keys) >= self.n:
+            self.floor = self._keys[0][-1]
+        return self._keys[0]

@@ -1,0 +1,139 @@
+"""Carries out a query: filters, then an order or a cover, then any counts on other data."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+from ..errors import UsageError
+from ..model.stored import Stored
+from ..options.query import DEFAULT_COVER, Query
+from ..progress import Progress, silent
+from . import scan
+from .best import best
+from .criteria import Criteria
+from .order import Order
+from .source import Part, Source
+from .top import capacity, top
+
+if TYPE_CHECKING:
+    from .holdout import Holdout
+
+_ARRANGING = {"sort", "top", "cover", "holdout"}
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Nothing is read until `source`, `count` or `first` is asked for."""
+
+    criteria: Criteria
+    filters: frozenset[str] = frozenset()  # the names of those that were given
+    sort: str | None = None
+    limit: int | None = None
+    cover: bool = False
+    holdout: "Holdout | None" = None
+    progress: Progress = silent
+
+    @property
+    def stored(self) -> Stored:
+        return self.criteria.stored
+
+    def narrowed(self, query: Query, reading: dict[str, Any], progress: Progress) -> Self:
+        """`reading` holds the input options for the query's holdout."""
+        given = {name for name, value in vars(query).items() if _is_given(value)}
+        if (self.limit or self.cover) and given - {"top", "holdout"}:
+            raise UsageError("Filter and sort before taking top or cover, or in the same call.")
+        holdout = self.holdout
+        if query.holdout is not None:
+            from .holdout import Holdout
+
+            holdout = Holdout(self.stored, query.holdout, reading)
+        return dataclasses.replace(
+            self,
+            criteria=self.criteria.narrowed(query),
+            filters=self.filters | given - _ARRANGING,
+            sort=query.sort or self.sort,
+            limit=min(filter(None, (self.limit, query.top)), default=None),
+            cover=self.cover or query.cover,
+            holdout=holdout,
+            progress=progress,
+        )
+
+    @functools.cached_property
+    def count(self) -> int:
+        if self.cover or (self.limit and not self.sort):
+            return self._arranged.rules
+        return min(self._matching, self.limit or self._matching)
+
+    def source(self) -> Source:
+        return self.holdout.added_to(self._arranged) if self.holdout else self._arranged
+
+    def first(self, n: int) -> Source:
+        """The first n of the view's order, or else the best n. A cover stays whole."""
+        if self.cover or (self.limit and self.limit <= n):
+            return self.source()
+        return dataclasses.replace(self, limit=n).source()
+
+    @functools.cached_property
+    def _matching(self) -> int:
+        return scan.count(self.criteria) if self.filters else int(self.stored.stats["rules"])
+
+    @functools.cached_property
+    def _arranged(self) -> Source:
+        if self.cover:
+            from .cover import COLUMNS, cover
+
+            most, named = self.limit or DEFAULT_COVER, "consequent" in self.filters
+            return self._held(cover(self.criteria, most, named, self.progress), COLUMNS)
+        if self.sort:
+            order = Order(self.stored, self.sort)
+            if self.limit and self.limit <= capacity(self.criteria, order):
+                return self._held([Part(top(self.criteria, order, self.limit))], {})
+            return self._sorted(order)
+        if self.limit:
+            return self._held([Part(best(self.criteria, self.limit))], {})
+        if not self.filters:
+            return Source.of_buckets(self.stored, self.stored.rules, self._matching)
+        families = functools.partial(scan.scan, self.criteria)
+        return Source(
+            self.stored,
+            lambda: (Part(batch) for some in families() for batch in some.batches()),
+            self._matching,
+            unsorted=families,
+        )
+
+    def _held(self, parts: list[Part], columns: dict[str, type]) -> Source:
+        count = sum(len(part.batch.records) for part in parts)
+        return Source(self.stored, lambda: iter(parts), count, columns)
+
+    def _sorted(self, order: Order) -> Source:
+        from ..storage import sorting
+
+        criteria, matching, wanted = self.criteria, self._matching, self.count
+        resources, progress = self.stored.resources, self.progress
+        sorting.check_room(matching, order.words, resources)
+
+        def keys() -> Iterator[Any]:
+            done = 0
+            for families in scan.scan(criteria):
+                for rules in families.members():
+                    done += len(rules.records)
+                    progress("Sorting", done, matching)
+                    yield order.keys(rules)
+
+        def parts() -> Iterator[Part]:
+            left = wanted
+            for block in sorting.sort(keys(), matching, order.words, resources):
+                yield Part(order.rules(block[:left]))
+                left -= len(block)
+                if left <= 0:
+                    return
+
+        unsorted = functools.partial(scan.scan, criteria) if wanted == matching else None
+        return Source(self.stored, parts, wanted, unsorted=unsorted, expanded=True)
+
+
+def _is_given(value: Any) -> bool:
+    """A holdout may be a frame, which cannot be compared with a default."""
+    return not (value is None or value is False or (isinstance(value, tuple) and not value))
