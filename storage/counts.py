@@ -7,10 +7,14 @@ from typing import NamedTuple
 
 
 class Traffic(NamedTuple):
+    """What moved. Records differ in width from kind to kind, so only bytes add up across kinds."""
+
     pages_read: int = 0
     pages_written: int = 0
     records_read: int = 0
     records_written: int = 0
+    bytes_read: int = 0
+    bytes_written: int = 0
 
     def plus(self, other: "Traffic", sign: int = 1) -> "Traffic":
         return Traffic._make(map(operator.add if sign > 0 else operator.sub, self, other))

@@ -25,7 +25,8 @@ from .counts import IOCounts, Traffic
 from .environment import DATA, LOCK, Environment, damaged, structural_fault
 from .lock import MARKER, WriterLock, has_writer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+READABLE_VERSIONS = (1, 2)
 CATALOG_KEY = b"catalog"
 SCRATCH = "scratch"
 _TRANSACTION_BYTES = 2 << 20
@@ -273,7 +274,8 @@ class PageStore:
                 target[at : at + size] = payload[skip : skip + size]
                 at, skip = at + size, 0
         moved = min((last + 1) * bucket.page_records, bucket.records) - first * bucket.page_records
-        self._count(bucket.kind, bucket.level, Traffic(last + 1 - first, 0, moved, 0))
+        traffic = Traffic(last + 1 - first, 0, moved, 0, moved * bucket.record_bytes, 0)
+        self._count(bucket.kind, bucket.level, traffic)
 
     def _put(self, bucket: Bucket, records: NDArray[Any]) -> Bucket:
         """Add pages after the bucket's last, which must be full."""
@@ -286,7 +288,9 @@ class PageStore:
         for first in range(0, len(keys), step):
             batch = zip(keys[first : first + step], starts[first : first + step], strict=True)
             environment.write([(key, seal(key, source[at : at + page_size])) for key, at in batch])
-        self._count(bucket.kind, bucket.level, Traffic(0, len(keys), 0, len(records)))
+        self._count(
+            bucket.kind, bucket.level, Traffic(0, len(keys), 0, len(records), 0, len(source))
+        )
         bucket = bucket._replace(records=bucket.records + len(records))
         self._directory[bucket.key] = self._changed[bucket.key] = bucket
         self._version = max(self._version, bucket.version)
@@ -325,10 +329,10 @@ class PageStore:
             if payload is None:
                 raise damaged(self.path, "its catalog is missing or fails its checksum")
             plain = msgpack.unpackb(payload, strict_map_key=False)
-        if plain["format"] != FORMAT_VERSION:
+        if plain["format"] not in READABLE_VERSIONS:
             raise UsageError(
                 f"The store {self.path} has format version {plain['format']}, and this RuleVault "
-                f"reads version {FORMAT_VERSION}; upgrade RuleVault."
+                f"reads up to version {FORMAT_VERSION}; upgrade RuleVault."
             )
         self.page_bytes, self.catalog = plain["page_bytes"], plain["catalog"]
         self._directory = {b.key: b for b in map(Bucket.from_plain, plain["directory"])}

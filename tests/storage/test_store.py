@@ -22,19 +22,19 @@ def store(tmp_path):
 
 def test_page_counts_worked_by_hand(store):
     bucket = store.write("tuples", 3, 7, PAIRS)
-    assert store.io().total("tuples", 3) == Traffic(pages_written=17, records_written=1000)
+    assert store.io().total("tuples", 3) == Traffic(0, 17, 0, 1000, bytes_written=16_000)
 
     before = store.io()
     assert (store.read(bucket) == PAIRS).all()
-    assert (store.io() - before).total() == Traffic(pages_read=17, records_read=1000)
+    assert (store.io() - before).total() == Traffic(17, 0, 1000, bytes_read=16_000)
 
     before = store.io()
     assert (store.read(Extent(bucket, 61, 63)) == PAIRS[61:63]).all()
-    assert (store.io() - before).total() == Traffic(pages_read=2, records_read=124)
+    assert (store.io() - before).total() == Traffic(2, 0, 124, bytes_read=124 * 16)
 
     before = store.io()
     store.append("tuples", 3, 7, PAIRS[:60])  # 8 on the last page, and 60 more: 62 + 6
-    assert (store.io() - before).total() == Traffic(1, 2, 8, 68)
+    assert (store.io() - before).total() == Traffic(1, 2, 8, 68, 8 * 16, 68 * 16)
     assert store.io().total("rules") == Traffic()
 
 
