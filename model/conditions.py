@@ -1,10 +1,11 @@
 """Conditions on one column: what each means, how it is printed, and how it is read back."""
 
+import functools
 import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from ..errors import UsageError
 from ..jit import Array
 from . import names
-from .column import DATES, FLOATS, INTEGERS, Column
+from .column import DATES, INTEGERS, MISSING_INTEGER, Column
 from .layout import NO_ITEM
 from .numbers import number_of
 
@@ -22,7 +23,7 @@ Cut = int | float | datetime
 DATE_PARTS = {"weekday": ("D", 7, 3), "hour": ("h", 24, 0), "month": ("M", 12, 0)}
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
-_OPERATOR = re.compile(r"\s*(!=|<=|>=|<|>|==?)\s*|\s+(in)\s*(?=\{)|\s+(is)\s+")
+_OPERATOR = re.compile(r"!=|<=|>=|<|>|=|\s(?:not in|in)\s*(?=\{)|\sis\s")
 _PART = re.compile(rf"({'|'.join(DATE_PARTS)})\((.*)\)", re.DOTALL | re.IGNORECASE)
 _INTERVAL = re.compile(r"(?:\[([^,]+)|\(\s*-inf\s*),([^,]+)\)")
 _MEMBER = re.compile(r"(?:\\.|[^,])+", re.DOTALL)
@@ -67,7 +68,7 @@ class Condition:
             return f"{name}{'!=' if self.negated else '='}{values[0]}"
         if values:
             members = (re.sub(r"([\\,])", r"\\\1", value) for value in values)
-            return f"{name} in {{{', '.join(members)}}}"
+            return f"{name} {'not in' if self.negated else 'in'} {{{', '.join(members)}}}"
         if self.low is None:
             return f"{name} is present" if self.high is None else f"{name}<{cut_text(self.high)}"
         if self.high is None:
@@ -82,30 +83,44 @@ class Condition:
             return column.is_missing(cells)
         if column.dtype is None:
             # The codes UNSEEN and NO_ITEM are negative, so they take the last two places.
-            return np.append(self.accepted(column), [self.negated, False]).take(cells)
+            unseen = self.negated or self == Condition(self.column, part=self.part)
+            return np.append(self.accepted(column), [unseen, False]).take(cells)
         if self.values:
-            among = np.isin(cells, np.array([_scalar(_cut(column, v)) for v in self.values]))
-            return np.where(column.is_missing(cells), False, among != self.negated)
-        met = ~column.is_missing(cells) if self.low is None else cells >= _scalar(self.low)
-        return met if self.high is None else met & (cells < _scalar(self.high))
+            met = functools.reduce(np.logical_or, (_equal(column, cells, v) for v in self.values))
+        else:
+            met = _within(cells, self.low, self.high)
+        return (met != self.negated) & ~column.is_missing(cells)
 
     def accepted(self, column: Column) -> Array:
         """bool[value]: which of a coded column's values meet the condition."""
-        if self.values and column.cuts is None:
-            return np.array([(value in self.values) != self.negated for value in column.values])
-        if column.cuts is None:
-            numbers = np.array([number_of(value) for value in column.values])
-            return self.mask(replace(column, dtype=FLOATS), numbers)
-        if self.values or not {self.low, self.high} <= {None, *column.cuts}:
-            raise UsageError(
-                f"The store keeps {column.name} only as intervals, cut at "
-                f"{', '.join(map(cut_text, column.cuts))}, so it cannot count {self.text}; "
-                "give the data file in place of the store."
-            )
-        edges: list[Any] = [None, *column.cuts]
-        places = np.arange(len(edges))
-        stop = len(edges) if self.high is None else edges.index(self.high)
-        return (places >= edges.index(self.low)) & (places < stop)
+        flags = np.zeros(len(column.values), bool)
+        flags[self.places(column)] = True
+        return flags
+
+    def places(self, column: Column) -> Sequence[int]:
+        """Where those values stand among the column's. Neighbouring intervals give a `range`."""
+        low, high, cuts, size = self.low, self.high, column.cuts, len(column.values)
+        if self.missing:
+            return []
+        if cuts is not None:
+            if self.values or not all(end is None or end in cuts for end in (low, high)):
+                raise UsageError(
+                    f"The store keeps {column.name} only as intervals, cut at "
+                    f"{', '.join(map(cut_text, cuts))}, so it cannot count {self.text}; "
+                    "give the data file in place of the store."
+                )
+            start = 0 if low is None else cuts.index(low) + 1
+            return range(start, size if high is None else cuts.index(high) + 1)
+        if self.values:
+            place_of = _place_of(column.values)
+            named = {place_of[value] for value in self.values if value in place_of}
+            return sorted(set(range(size)) - named if self.negated else named)
+        numbers: list[Any] = [exact_number(value) for value in column.values]
+        return [
+            place
+            for place, number in enumerate(numbers)
+            if (low is None or number >= low) and (high is None or number < high)
+        ]
 
     def to_plain(self) -> dict[str, Any]:
         """The fields that are set, as values that msgpack and JSON can hold."""
@@ -122,6 +137,12 @@ class Condition:
         exact: dict[str, Any] = {name: datetime.fromisoformat(plain[name]) for name in dates}
         exact["values"] = tuple(plain.get("values", ()))
         return cls(**(plain | exact))
+
+
+def exact_number(text: str) -> int | float:
+    """The number, as an int where a float could round it. NaN if the text is no number."""
+    number = number_of(text)
+    return int(text) if 2**53 <= abs(number) < math.inf and text.lstrip("+-").isdigit() else number
 
 
 def cut_text(cut: Cut) -> str:
@@ -144,53 +165,61 @@ def date_part(column: Column, dates: Array, part: str) -> tuple[Column, Array]:
     name, absent = f"{part}({column.name})", np.isnat(dates)
     if part == "weekday":
         return Column(name, WEEKDAYS), np.where(absent, NO_ITEM, places)
-    numbers = np.where(absent, np.nan, places + (part == "month"))
-    return Column(name, (), numeric=True, dtype=FLOATS), numbers
+    numbers = np.where(absent, MISSING_INTEGER, places + (part == "month"))
+    return Column(name, (), numeric=True, dtype=INTEGERS), numbers
 
 
 def parse_condition(columns: Sequence[Column], text: str) -> Condition:
-    """Read a condition on one of the columns. Raises UsageError.
+    """Read a condition on one of the columns, or with none a product. Raises UsageError.
 
-    A name or a value may itself hold an operator, so the longest subject that is a column wins.
+    A name or a value may itself hold an operator, so each operator is tried in turn, until the text
+    names a column and a value that exist. Exact names go first, and then longer ones.
     """
+    if not columns:
+        return Condition(None, (text.strip(),))
     known = [column.name for column in columns]
-    found = (_OPERATOR.match(text, at) for at in range(1, len(text)))
-    operators = [operator for operator in found if operator]
-    if not operators:
+    readings = []
+    for at in range(1, len(text)):
+        if operator := _OPERATOR.match(text, at):
+            subject, sign, rest = text[:at].strip(), operator[0].strip(), text[operator.end() :]
+            call = None if names.matches(subject, known) else _PART.fullmatch(subject)
+            name, part = (call[2], call[1].lower()) if call else (subject, None)
+            readings.append((name, part, sign, rest.strip()))
+            if sign == "=" and rest.startswith("="):
+                readings.append((name, part, sign, rest[1:].strip()))
+    if not readings:
         raise UsageError(f"{text!r} is not a condition; write one such as color=red or age<30.")
-    named = [each for each in operators if names.matches(_subject(known, each)[0], known)]
-    operator = max(named or operators[:1], key=lambda each: len(text[: each.start()].strip()))
-    name, part = _subject(known, operator)
-    column = tested = columns[names.find(name, known)]
-    if part:
-        if column.dtype != DATES:
-            raise UsageError(f"{column.name!r} was not read as dates, so it has no {part}.")
-        tested, _ = date_part(column, np.empty(0, DATES), part)
-    sign, rest = operator[0].strip(), text[operator.end() :].strip()
-    return replace(_compared(tested, sign, rest), column=column.name, part=part)
-
-
-def _subject(known: list[str], operator: re.Match[str]) -> tuple[str, str | None]:
-    text = operator.string[: operator.start()].strip()
-    call = None if names.matches(text, known) else _PART.fullmatch(text)
-    return (call[2], call[1].lower()) if call else (text, None)
+    named = [reading for reading in readings if names.matches(reading[0], known)]
+    named.sort(key=lambda reading: (reading[0] not in known, -len(reading[0])))
+    problems = []
+    for name, part, sign, rest in named or readings[:1]:
+        column = tested = columns[names.find(name, known)]
+        try:
+            if part and column.dtype != DATES:
+                raise UsageError(f"{column.name!r} was not read as dates, so it has no {part}.")
+            if part:
+                tested, _ = date_part(column, np.empty(0, DATES), part)
+            return replace(_compared(tested, sign, rest), column=column.name, part=part)
+        except UsageError as problem:
+            problems.append(problem)
+    raise problems[0]
 
 
 def _compared(column: Column, sign: str, text: str) -> Condition:
     name, is_ordered = column.name, column.numeric or column.dtype is not None
     if sign == "is" and text in ("missing", "present"):
         return Condition(name, missing=text == "missing")
-    if sign == "in" and text.endswith("}"):
+    if sign in ("in", "not in") and text.endswith("}"):
         members = (re.sub(r"\\([\\,])", r"\1", each) for each in _MEMBER.findall(text[1:-1]))
         if values := tuple(dict.fromkeys(_value(column, each.strip()) for each in members)):
-            return Condition(name, values)
-    if sign in ("=", "==") and is_ordered and (interval := _INTERVAL.fullmatch(text)):
+            return Condition(name, values, negated=sign == "not in")
+    if sign == "=" and is_ordered and (interval := _INTERVAL.fullmatch(text)):
         ends = ((end or "inf").strip() for end in interval.groups())
         low, high = (None if end == "inf" else _cut(column, end) for end in ends)
         return Condition(name, low=low, high=high)
-    if sign in ("=", "==", "!="):
+    if sign in ("=", "!="):
         return Condition(name, (_value(column, text),), negated=sign == "!=")
-    if sign in ("is", "in"):
+    if sign in ("is", "in", "not in"):
         raise UsageError(f"Write `{name} is missing`, or a set such as `{name} in {{a, b}}`.")
     if not is_ordered:
         raise UsageError(f"{name!r} holds text, which has no order; use =, != or `in {{a, b}}`.")
@@ -201,7 +230,8 @@ def _compared(column: Column, sign: str, text: str) -> Condition:
 def _value(column: Column, text: str) -> str:
     """The value as the column spells it. A column whose values are not known takes any."""
     if column.dtype is not None or column.cuts is not None:
-        return cut_text(_cut(column, text))
+        value = cut_text(_cut(column, text))
+        return f"{value} 00:00" if ":" in text and ":" not in value else value
     if not column.values:
         return text
     return column.values[names.find(text, column.values, f"{column.name} value")]
@@ -211,9 +241,7 @@ def _cut(column: Column, text: str) -> Cut:
     try:
         if column.dtype == DATES:
             return datetime.fromisoformat(text).replace(tzinfo=None)
-        if re.fullmatch(r"[+-]?\d{16,18}|[+-]?[0-8]\d{18}", text) and abs(int(text)) > 1 << 53:
-            return int(text)
-        if not math.isnan(number := number_of(text)):
+        if not math.isnan(number := exact_number(text)):
             return number
     except ValueError:
         pass
@@ -225,15 +253,34 @@ def _next_above(column: Column, text: str) -> Cut:
     """The cut that makes `<=` a `<`. A date with no time stands for its whole day."""
     cut = _cut(column, text)
     if isinstance(cut, datetime):
-        step = np.timedelta64(1, "us" if ":" in text else "D")
-        return (np.datetime64(cut) + step).item()
-    if isinstance(cut, int) or column.dtype == INTEGERS:
+        step = timedelta(days=1) if len(text) <= len("2024-03-01") else timedelta.resolution
+        return min(cut, datetime.max - step) + step
+    if isinstance(cut, int) or (column.dtype == INTEGERS and math.isfinite(cut)):
         return math.floor(cut) + 1
     return math.nextafter(cut, math.inf)
 
 
-def _scalar(cut: Cut) -> Any:
-    """NumPy compares a Python int with an int64 exactly, and a float only after rounding."""
+def _equal(column: Column, cells: Array, text: str) -> Array:
+    """bool[cell]. No cell is above infinity, so that value needs no upper bound."""
+    cut = _cut(column, text)
+    return _within(cells, cut, None if cut == math.inf else _next_above(column, text))
+
+
+def _within(cells: Array, low: Cut | None, high: Cut | None) -> Array:
+    """bool[cell], of which those for missing cells mean nothing."""
+    met = np.ones(len(cells), bool) if low is None else cells >= _rounded_up(low, cells)
+    return met if high is None else met & (cells < _rounded_up(high, cells))
+
+
+def _rounded_up(cut: Cut, cells: Array) -> Any:
+    """The least value of the cells' type at or above the cut, so that NumPy rounds neither."""
     if isinstance(cut, datetime):
         return np.datetime64(cut, "us")
-    return int(cut) if abs(cut) < 2**63 and cut == int(cut) else cut
+    if cells.dtype.kind == "i":
+        return math.ceil(cut) if math.isfinite(cut) else cut
+    return float(cut) if float(cut) >= cut else math.nextafter(cut, math.inf)
+
+
+@functools.lru_cache(maxsize=256)
+def _place_of(values: tuple[str, ...]) -> dict[str, int]:
+    return {value: place for place, value in enumerate(values)}
