@@ -6,10 +6,11 @@ row. The two are then independent, and the measure takes its value for independe
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from ..jit import Array
+from ..jit import Array, jitable
 from .fisher import log_p_values
 
 Z = 1.959963984540054  # of a two-sided 95% interval
@@ -40,10 +41,16 @@ def _ratio(above: Array, below: Array, independent: float = 1.0) -> Array:
     return np.where((above == 0) & (below == 0), independent, above / below)
 
 
-def _wilson(c: Array, a: Array, k: Array, n: int) -> Array:
-    """The interval's lower root, in a form with no subtraction to lose digits in."""
-    bound: Array = c * c / (a * (c + Z * Z / 2 + Z * np.sqrt(c * (a - c) / a + Z * Z / 4)))
-    return bound
+@jitable
+def lift(c: Any, a: Any, k: Any, n: Any) -> Any:
+    """Takes numbers or arrays, in Python or in a kernel, as does `wilson`."""
+    return c * n / (a * k)
+
+
+@jitable
+def wilson(c: Any, a: Any, z: float) -> Any:
+    """The lower end of the score interval, in a form with no subtraction to lose digits in."""
+    return c * c / (a * (c + z * z / 2 + z * np.sqrt(c * (a - c) / a + z * z / 4)))
 
 
 def _chi_squared(c: Array, a: Array, k: Array, n: int) -> Array:
@@ -55,12 +62,12 @@ _FORMULAS: dict[str, Callable[..., Array]] = {
     "support": lambda c, a, k, n: c / n,
     "coverage": lambda c, a, k, n: a / n,
     "confidence": lambda c, a, k, n: c / a,
-    "lift": lambda c, a, k, n: c * n / (a * k),
+    "lift": lift,
     "leverage": lambda c, a, k, n: (c * n - a * k) / (n * n),
     "conviction": lambda c, a, k, n: _ratio(a * (n - k), n * (a - c)),
     "odds_ratio": lambda c, a, k, n: _ratio(c * (n - a - k + c), (a - c) * (k - c)),
     "laplace": lambda c, a, k, n: (c + 1) / (a + 2),
-    "wilson": _wilson,
+    "wilson": lambda c, a, k, n: wilson(c, a, Z),
     "chi_squared": _chi_squared,
     "fisher": lambda c, a, k, n: np.exp(log_p_values(c, a, k, n)),
 }
