@@ -13,6 +13,7 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
     A pipe or a device cannot be replaced, so it is written directly.
     """
+    path = os.path.expanduser(path)
     if os.path.exists(path) and not os.path.isfile(path):
         with open(path, "wb") as stream:
             yield stream

@@ -10,20 +10,18 @@ from typing import TYPE_CHECKING, Any, Self
 
 from . import export
 from .errors import UsageError
-from .model import families
 from .model.rule import Rule, RuleList
 from .model.stored import Stored
 from .options.query import Output, Query
 from .progress import Progress, silent
 from .query.criteria import Criteria
-from .query.source import Part, Source, rules_of
+from .query.source import Part, Source
 from .query.view import View
 
 if TYPE_CHECKING:
     from .query.explain import Explanation
 
 Measures = str | Sequence[str] | bool
-_OBJECTS_AT_A_TIME = 1024
 
 
 class _Hold:
@@ -70,7 +68,7 @@ class Rules:
         return self.count > 0
 
     def __iter__(self) -> Iterator[Rule]:
-        yield from self._objects(self.source())
+        yield from self.source()
 
     def __repr__(self) -> str:
         if not self._hold.release.alive:
@@ -105,7 +103,7 @@ class Rules:
         """The best n rules, or the first n by `sort`, of those that `filter(**options)` leaves."""
         chosen = self.filter(sort=sort, **options) if sort or options else self
         n = Query(top=n).top or 20
-        return RuleList(itertools.islice(self._objects(chosen._open().first(n)), n))
+        return RuleList(itertools.islice(chosen._open().first(n), n))
 
     def explain(self, rule: "str | Rule", rows: int | None = None) -> "Explanation":
         """Count any rule on the stored rows. `rows` limits how many row numbers are listed."""
@@ -123,12 +121,14 @@ class Rules:
     ) -> None:
         """Write the format that the extension names, or CSV to standard output for "-"."""
         output = self._output(measures, compact)
+        self._check(path)
         export.check_target(os.path.expanduser(path), compact=compact)
         export.write(self.source(), path, **output, progress=progress)
 
     def write_itemsets(self, path: export.Target, *, progress: Progress = silent) -> None:
         """Write the frequent itemsets of a result that was mined with them."""
-        export.write_itemsets(self._open().stored, path, progress=progress)
+        self._check(path)
+        export.write_itemsets(self.stored, path, progress=progress)
 
     def to_arrow(self, *, measures: Measures = (), compact: bool = False) -> Any:
         """A pyarrow Table. Raises TooLargeError if the machine could not hold it."""
@@ -154,7 +154,8 @@ class Rules:
         """Write one offline HTML page about these rules."""
         from .report import write
 
-        write(self, path)
+        self._check(path)
+        write(self._view, path)
 
     def source(self) -> Source:
         """The rules as an exporter takes them. Its stream keeps the store open."""
@@ -165,13 +166,9 @@ class Rules:
 
         return dataclasses.replace(source, parts=parts)
 
-    def _objects(self, source: Source) -> Iterator[Rule]:
-        for part in source.parts():
-            is_plain = not part.batch.has_optional
-            for plain in [part] if is_plain else map(Part, families.expand(part.batch)):
-                for at in range(0, len(plain.batch.records), _OBJECTS_AT_A_TIME):
-                    some = plain.rows(slice(at, at + _OBJECTS_AT_A_TIME))
-                    yield from rules_of(self.stored, some, source.columns)
+    def _check(self, path: export.Target) -> None:
+        view = self._open()
+        export.check_outputs(path, inputs=[view.holdout and view.holdout.data], result=view.stored)
 
     def _open(self) -> View:
         if not self._hold.release.alive:

@@ -3,6 +3,7 @@
 import argparse
 from typing import Any
 
+from ..export import check_outputs
 from .console import console
 
 
@@ -19,6 +20,7 @@ def run(values: dict[str, Any]) -> None:
 
     with api.open(values["store"]) as rules:
         if values["stats"]:
+            check_outputs(values["stats"], result=rules.stored)
             write_stats(rules, values["stats"])
         if values["stats"] != "-":
             print_summary(console(), rules)

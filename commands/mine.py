@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from typing import Any
 
 from .. import export
-from ..errors import UsageError
 from ..options.engine import Engine
 from ..options.input import Input
 from ..options.query import Output
@@ -39,14 +38,10 @@ def run(values: dict[str, Any]) -> None:
             values["source"] = values["source"] or listed.pop()
     target, stats = values.pop("output"), values.pop("stats")
     output = Output.take(values)
+    outputs = target, stats, values["itemsets"]
+    export.check_outputs(*outputs, inputs=[values["source"]], store=values["store"])
     if target:
         export.check_target(target, compact=output.compact)
-    if stats:
-        export.check_folder(stats)
-    files = [f for f in (values["source"], target, stats, values["itemsets"]) if f and f != "-"]
-    files = [os.path.realpath(file) for file in files if not export.is_stream(file)]
-    if len(set(files)) < len(files):
-        raise UsageError("The input and each output must be different files.")
 
     from ..api import mine
     from .summary import print_summary, write_stats
@@ -54,10 +49,11 @@ def run(values: dict[str, Any]) -> None:
     with ExitStack() as stack:
         with progress_bar() as progress:
             rules = stack.enter_context(mine(progress=progress, **values))
+            export.check_outputs(*outputs, result=rules.stored)
             if target:
                 rules.write(target, progress=progress, **vars(output))
         if stats:
             write_stats(rules, stats)
-        print_summary(console(stderr="-" in (target, stats, values["itemsets"])), rules)
+        print_summary(console(stderr="-" in outputs), rules)
     if target and target != "-":
         note(f"Wrote the rules to {target}.")

@@ -1,7 +1,6 @@
 """`predict`: classify a table's rows, and score the result if the table has the class."""
 
 import argparse
-import os
 import sys
 from collections import Counter
 from contextlib import nullcontext
@@ -50,8 +49,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(values: dict[str, Any]) -> None:
     source, target, options = values["source"], values["output"], Format.take(values)
     is_piped = target == export.STANDARD_OUTPUT
-    if not is_piped:
-        _check_target(target, source, values["model"])
+    export.check_outputs(target, inputs=[source, values["model"]])
+    if not export.is_stream(target) and Path(target).suffix.lower() != ".csv":
+        raise UsageError(f"Predictions are written as CSV; end the name {target} in .csv.")
 
     from ..classifier.modelfile import read_model
     from ..classifier.predictions import write_predictions
@@ -70,16 +70,6 @@ def run(values: dict[str, Any]) -> None:
         _print_score(console(stderr=export.is_stream(target)), model.classes, confusion)
     if not is_piped:
         note(f"Wrote {rows:,} prediction{'s' * (rows != 1)} to {target}.")
-
-
-def _check_target(target: str, *inputs: str) -> None:
-    export.check_folder(target)
-    if export.is_stream(target):
-        return
-    if os.path.realpath(target) in map(os.path.realpath, inputs):
-        raise UsageError("The inputs and the output must be different files.")
-    if Path(target).suffix.lower() != ".csv":
-        raise UsageError(f"Predictions are written as CSV; end the name {target} in .csv.")
 
 
 def _print_score(out: "Console", classes: tuple[str, ...], confusion: "Confusion") -> None:

@@ -1,7 +1,6 @@
 """`rules`: query a store, and print the rules or write them."""
 
 import argparse
-import os
 from typing import TYPE_CHECKING, Any
 
 from .. import export
@@ -41,13 +40,8 @@ def run(values: dict[str, Any]) -> None:
     if reading and query.holdout is None:
         raise UsageError(f"{flag(next(iter(reading)))} says how to read --holdout FILE; add that.")
     if target:
+        export.check_outputs(target, inputs=[query.holdout], store=values["store"])
         export.check_target(target, compact=output.compact)
-        if (
-            query.holdout
-            and os.path.realpath(query.holdout) == os.path.realpath(target)
-            and target != "-"
-        ):
-            raise UsageError("The holdout and the output must be different files.")
     elif output.compact:
         raise UsageError("--compact shapes a file; add -o FILE, or -o - for standard output.")
 

@@ -1,11 +1,10 @@
 """`train`: build a classifier, print its rules, and save it."""
 
 import argparse
-import os
 from typing import TYPE_CHECKING, Any
 
 from ..classifier.exports import check_target, write_model
-from ..errors import UsageError
+from ..export import check_outputs
 from ..options.classifier import Training
 from ..options.engine import Resources
 from ..options.input import Input
@@ -41,10 +40,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(values: dict[str, Any]) -> None:
     source, targets = values["source"], values["output"]
     training, options, resources = Training.take(values), Input.take(values), Resources.take(values)
+    check_outputs(*targets, inputs=[source])
     for target in targets:
         check_target(target)
-        if os.path.realpath(target) == os.path.realpath(source):
-            raise UsageError("The input and each output must be different files.")
 
     from ..classifier.train import train
     from .reading import print_reading

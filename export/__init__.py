@@ -10,14 +10,15 @@ from typing import TYPE_CHECKING
 
 from ..errors import UsageError
 from ..progress import Progress, silent
+from .guard import STANDARD_OUTPUT, Target, check_outputs, is_stream
 
 if TYPE_CHECKING:
     from ..model.stored import Stored
     from ..query.source import Source
 
-Target = str | os.PathLike[str]
+__all__ = ["STANDARD_OUTPUT", "Target", "check_outputs", "is_stream"]
 
-STANDARD_OUTPUT = "-"
+check_folder = check_outputs
 FORMATS = ("csv", "txt", "jsonl", "parquet", "pl", "pmml", "sql")
 RULES_ONLY = ("pmml", "sql")  # they hold neither families nor itemsets
 _ALIASES = {"ndjson": "jsonl", "pq": "parquet"}
@@ -27,7 +28,7 @@ def check_target(path: Target, *, compact: bool = False, itemsets: bool = False)
     """Return the format that `path` names. Raises UsageError if it cannot be written."""
     if os.fspath(path) == STANDARD_OUTPUT:
         return "csv"
-    check_folder(path)
+    check_outputs(path)
     name = Path(path).suffix.lower().removeprefix(".")
     name = _ALIASES.get(name, name)
     if not name and is_stream(path):
@@ -40,24 +41,6 @@ def check_target(path: Target, *, compact: bool = False, itemsets: bool = False)
         problem = f"A .{name} file cannot hold {'itemsets' if itemsets else '--compact families'}"
     endings = ", ".join(f".{each}" for each in allowed[:-1])
     raise UsageError(f"{problem}; end the name in {endings} or .{allowed[-1]}.")
-
-
-def check_folder(path: Target) -> None:
-    """Raise UsageError unless a file can be made at `path`."""
-    folder = Path(path).resolve().parent
-    if os.path.isdir(path):
-        raise UsageError(f"{os.fspath(path)} is a folder; give the name of a file to write.")
-    if is_stream(path):
-        return
-    if not folder.is_dir():
-        raise UsageError(f"There is no folder {folder}; create it, or write somewhere else.")
-    if not os.access(folder, os.W_OK | os.X_OK):
-        raise UsageError(f"The folder {folder} cannot be written to; write somewhere else.")
-
-
-def is_stream(path: Target) -> bool:
-    """Whether `path` is standard output, a pipe or a device."""
-    return os.fspath(path) == STANDARD_OUTPUT or (os.path.exists(path) and not os.path.isfile(path))
 
 
 def write(

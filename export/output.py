@@ -1,19 +1,15 @@
 """Opens the target, and writes a listing to it in one format."""
 
 import io
-import os
-import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
-from pathlib import Path
 from typing import BinaryIO
 
-from ..errors import UsageError
 from ..files import whole_file
 from ..progress import Progress
-from . import RULES_ONLY, STANDARD_OUTPUT, is_stream
+from . import RULES_ONLY, STANDARD_OUTPUT, check_outputs, is_stream
 from .disk import block_writer
 from .lines import Program, compile_line, longest_line
 from .listing import Listing
@@ -32,18 +28,12 @@ _DOCUMENTS = {
     "pmml": ("pmml", "association_model"),
     "sql": ("sql", "queries"),
 }
-_GLIMPSE = 1 << 16
-_OURS = re.compile(  # the first line of an export, in the formats that data can have too
-    rb"^(antecedent,consequent,|itemset,count,)"
-    rb"|  \((\d+ of|count) \d+, support "
-)
 
 
 def write_listing(listing: Listing, form: str, path: str, progress: Progress) -> None:
     if path == STANDARD_OUTPUT and sys.stdout.isatty():
         form = "terminal"
-    if _is_mined_data(listing, form, path):
-        raise UsageError(f"{path} has the name of the data that was mined; write to another name.")
+    check_outputs(path, result=listing.stored)
     export = _Export(listing, form)
     if not is_stream(path) and export.most_bytes() > disk_room(listing, path)[0]:
         can_compact = form not in RULES_ONLY
@@ -58,20 +48,6 @@ def write_listing(listing: Listing, form: str, path: str, progress: Progress) ->
 
     with opened(path) as file:
         export.write(file, advance, on_disk=not is_stream(path))
-
-
-def _is_mined_data(listing: Listing, form: str, path: str) -> bool:
-    """A store knows only its source's name, which an earlier export may have in another folder."""
-    name = listing.stored.reading.get("source")
-    if not os.path.isfile(path) or Path(path).resolve().name != name:
-        return False
-    with open(path, "rb") as file:
-        start = file.readline(_GLIMPSE)
-    if form == "parquet" and start.startswith(b"PAR1"):
-        import pyarrow.parquet as pq
-
-        start = ",".join(pq.read_schema(path).names).encode()
-    return bool(start) and not _OURS.search(start)
 
 
 class _Export:

@@ -23,6 +23,7 @@ class Holdout:
     """Reads the data at once, so that a mistake in it shows before any rule is written."""
 
     def __init__(self, stored: Stored, data: Any, reading: dict[str, Any]) -> None:
+        self.data = data
         options = Format.take(reading)
         reject_unknown(reading)
         self._counter = RowCounter(stored, _rows(stored, data, options))

@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..jit import Array
-from ..model.families import Families
+from ..model.families import Families, expand
 from ..model.layout import NO_ITEM
 from ..model.rule import Rule
 from ..model.rules import RuleBatch, RuleBucket
 from ..model.stored import Stored
-from ..storage import Extent
+from ..storage import in_batches
 
 _READ_BYTES = 512 << 10
+_OBJECTS_AT_A_TIME = 1024
 
 
 class Part(NamedTuple):
@@ -56,7 +57,7 @@ class Source:
                 buckets, lambda each: (each.layout, each.bucket.shape)
             ):
                 pieces = (piece for each in alike for piece in each.bucket.pieces(_READ_BYTES))
-                for extents in _gathered(pieces):
+                for extents in in_batches(pieces, _READ_BYTES):
                     records = extents[0].bucket.empty(sum(extent.records for extent in extents))
                     yield Part(RuleBatch(layout, stored.store.gather(extents, records)))
 
@@ -67,18 +68,12 @@ class Source:
         stream = self.unsorted() if self.unsorted else (Families(p.batch) for p in self.parts())
         return (some for some in stream if len(some.batch.records))
 
-
-def _gathered(pieces: Iterator[Extent]) -> Iterator[list[Extent]]:
-    group: list[Extent] = []
-    nbytes = 0
-    for piece in pieces:
-        if group and nbytes + piece.nbytes > _READ_BYTES:
-            yield group
-            group, nbytes = [], 0
-        group.append(piece)
-        nbytes += piece.nbytes
-    if group:
-        yield group
+    def __iter__(self) -> Iterator[Rule]:
+        for part in self.parts():
+            for plain in map(Part, expand(part.batch)) if part.batch.has_optional else [part]:
+                for at in range(0, len(plain.batch.records), _OBJECTS_AT_A_TIME):
+                    some = plain.rows(slice(at, at + _OBJECTS_AT_A_TIME))
+                    yield from rules_of(self.stored, some, self.columns)
 
 
 def rules_of(stored: Stored, part: Part, columns: Iterable[str] = ()) -> list[Rule]:

@@ -75,6 +75,11 @@ class View:
             return self.source()
         return dataclasses.replace(self, limit=n).source()
 
+    def predicting(self, item: int) -> Self:
+        """The rules with this consequent. Only for a view with no limit and no cover."""
+        criteria = self.criteria.predicting((item,))
+        return dataclasses.replace(self, criteria=criteria, filters=self.filters | {"consequent"})
+
     @functools.cached_property
     def _matching(self) -> int:
         return scan.count(self.criteria) if self.filters else int(self.stored.stats["rules"])

@@ -4,37 +4,28 @@ import base64
 import hashlib
 import os
 from importlib.resources import files
-from typing import TYPE_CHECKING
 from xml.etree.ElementTree import tostring
 
 from ..errors import UsageError
-from ..export import Target, check_folder, is_stream
+from ..export import Target, is_stream
 from ..export.output import opened
+from ..query.view import View
 from . import sections
 from .facts import gather
 from .markup import tag
 
-if TYPE_CHECKING:
-    from ..result import Rules
 
-
-def write(rules: "Rules", path: Target) -> None:
+def write(view: View, path: Target) -> None:
     path = os.path.expanduser(path)
-    _check_page(path)
-    text = page(rules)
+    if not path.lower().endswith((".html", ".htm")) and not is_stream(path):
+        raise UsageError(f"The report is an HTML page, so end its name in .html, not {path}.")
+    text = page(view)
     with opened(path) as file:
         file.write(text.encode())
 
 
-def _check_page(path: str) -> None:
-    """Refuse a name such as that of the user's own data, which the page would replace."""
-    check_folder(path)
-    if not path.lower().endswith((".html", ".htm")) and not is_stream(path):
-        raise UsageError(f"The report is an HTML page, so end its name in .html, not {path}.")
-
-
-def page(rules: "Rules") -> str:
-    facts = gather(rules)
+def page(view: View) -> str:
+    facts = gather(view)
     style, script = (
         files(__name__).joinpath(f"page.{kind}").read_text("utf-8") for kind in ("css", "js")
     )

@@ -3,19 +3,15 @@
 import itertools
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..errors import UsageError
 from ..export.shapes import weigh
 from ..jit import Array
 from ..model.rule import Rule
 from ..model.stored import Stored
 from ..query.source import Source
-
-if TYPE_CHECKING:
-    from ..result import Rules
+from ..query.view import View
 
 MOST_CONSEQUENTS = 10
 MOST_RULES = 400
@@ -59,10 +55,10 @@ class Facts:
     best: dict[int, list[Rule]]  # by consequent
 
 
-def gather(rules: "Rules") -> Facts:
-    spread = _spread(rules.source())
-    name = rules.stored.reading.get("source") or "the data"
-    return Facts(rules.stored, name, rules.count, spread, _best(rules, spread.by_consequent))
+def gather(view: View) -> Facts:
+    spread = _spread(view.source())
+    name = view.stored.reading.get("source") or "the data"
+    return Facts(view.stored, name, view.count, spread, _best(view, spread.by_consequent))
 
 
 def _spread(source: Source) -> Spread:
@@ -84,22 +80,21 @@ def _spread(source: Source) -> Spread:
     return Spread(axes, cells.reshape(shape), by_consequent, np.add.reduceat(by_count, COUNT_STEPS))
 
 
-def _best(rules: "Rules", by_consequent: Array) -> dict[int, list[Rule]]:
+def _best(view: View, by_consequent: Array) -> dict[int, list[Rule]]:
     """Of too many consequents, those of the best rules overall come first, then the commonest."""
-    stored = rules.stored
-    labels = stored.schema.labels
-    items = {label: item for item, label in enumerate(labels)}
+    stored = view.stored
     predicted = np.flatnonzero(by_consequent)
     chosen = predicted[np.argsort(-stored.rows.item_counts[predicted], kind="stable")].tolist()
     if len(chosen) > MOST_CONSEQUENTS:
-        leading = (items[rule.consequent] for rule in rules.top(MOST_RULES_EACH))
+        parts = view.first(MOST_RULES_EACH).parts()
+        leading = (item for part in parts for item in part.batch.consequents.tolist())
         chosen = list(dict.fromkeys(itertools.chain(leading, chosen)))[:MOST_CONSEQUENTS]
     each = min(MOST_RULES_EACH, MOST_RULES // max(1, len(chosen)))
 
-    def best_for(label: str) -> list[Rule]:
-        try:
-            return rules.filter(consequent=label).top(each)
-        except UsageError:  # a top or a cover has been taken, and cannot be filtered
-            return list(itertools.islice((r for r in rules if r.consequent == label), each))
+    def best_for(item: int) -> list[Rule]:
+        if not (view.limit or view.cover):
+            return list(view.predicting(item).first(each))
+        label = stored.schema.labels[item]
+        return list(itertools.islice((r for r in view.source() if r.consequent == label), each))
 
-    return {item: best_for(labels[item]) for item in chosen}
+    return {item: best_for(item) for item in chosen}

@@ -114,7 +114,8 @@ def test_the_verb(cli, small_table, tmp_path):
     data = path.read_bytes()
     refused = cli("report", "store", "-o", path)
     assert (refused.returncode, path.read_bytes()) == (2, data)
-    assert ".html" in refused.stderr
+    assert "was mined" in refused.stderr
+    assert "in .html" in cli("report", "store", "-o", "page.csv").stderr
 
 
 @pytest.fixture

@@ -1,0 +1,123 @@
+"""The one check that every output passes first, so that writing it can lose nothing."""
+
+import os
+import re
+import stat
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..errors import UsageError
+
+if TYPE_CHECKING:
+    from ..model.stored import Stored
+
+Target = str | os.PathLike[str]
+
+STANDARD_OUTPUT = "-"
+_STORE_MARKER = "rulevault.lock"
+_STORE_DATA = "data.mdb"
+_LONGEST_FIRST_LINE = 1 << 20
+_EXPORTED = re.compile(  # the first line of an export, in the formats that data can have too
+    r"^(antecedent,consequent,|itemset,count,)|  \((\d+ of|count) \d+, support "
+)
+
+
+def check_outputs(
+    *outputs: Target | None,
+    inputs: Iterable[Any] = (),
+    store: Target | None = None,
+    result: "Stored | None" = None,
+) -> None:
+    """Raise UsageError unless each output can be written, and replaces nothing of the user's.
+
+    That is one of the `inputs` (paths, "-" or open files) under any name, another output, anything
+    in a store, or the data that `result` was mined from. `store` may be one that is yet to be made.
+    Whatever is None, and an input that is no file, is passed over.
+    """
+    taken = {_identity(each, sys.stdin) for each in inputs}
+    if STANDARD_OUTPUT in outputs:
+        _claim(_identity(STANDARD_OUTPUT, sys.stdout), taken, "Standard output")
+    for path in (os.path.expanduser(each) for each in outputs if each):
+        if path != STANDARD_OUTPUT and os.path.isdir(path):
+            raise UsageError(f"{path} is a folder; give the name of a file to write.")
+        if is_stream(path):
+            continue
+        file = Path(os.path.realpath(path))
+        _claim(_identity(file) or file, taken, path)
+        _check_place(file, result.store.path if result else store)
+        if result and file.is_file() and _is_mined_data(path, result):
+            raise UsageError(f"{path} looks like the data that was mined; write to another name.")
+
+
+def is_stream(path: Target) -> bool:
+    """Whether `path` is standard output, a pipe or a device."""
+    return os.fspath(path) == STANDARD_OUTPUT or (os.path.exists(path) and not os.path.isfile(path))
+
+
+def _identity(file: Any, standard: Any = None) -> object:
+    """What all the names of one regular file share, or None. "-" means the `standard` stream."""
+    with suppress(OSError, ValueError, AttributeError):
+        if isinstance(file, str) and file == "-":
+            file = standard
+        is_path = isinstance(file, str | os.PathLike)
+        status = os.stat(os.path.expanduser(file) if is_path else file.fileno())
+        if stat.S_ISREG(status.st_mode):
+            return status.st_dev, status.st_ino
+    return None
+
+
+def _claim(identity: object, taken: set[object], name: str) -> None:
+    if identity and identity in taken:
+        raise UsageError(f"{name} is also an input or another output; give different files.")
+    taken.add(identity)
+
+
+def _check_place(file: Path, store: Target | None) -> None:
+    own = store and Path(os.path.realpath(os.path.expanduser(store)))
+    for folder in (file, *file.parents):
+        is_store = folder == own or os.path.exists(folder / _STORE_MARKER)
+        if is_store or (file == folder / _STORE_DATA and file.exists()):
+            raise UsageError(f"{file} is inside the store {folder}; write somewhere else.")
+    if not file.parent.is_dir():
+        raise UsageError(f"There is no folder {file.parent}; create it, or write somewhere else.")
+    if not os.access(file.parent, os.W_OK | os.X_OK):
+        raise UsageError(f"The folder {file.parent} cannot be written to; write somewhere else.")
+
+
+def _is_mined_data(path: str, result: "Stored") -> bool:
+    """A store keeps no path, so its data is known by its first line, or else by its name.
+
+    An earlier export may have that name too, in another folder.
+    """
+    schema, line = result.schema, _first_line(path)
+    words = _words(line)
+    if not words:
+        return False
+    if schema.source_columns and words == _words(" ".join(schema.source_columns)):
+        return True
+    if _EXPORTED.search(line):
+        return False
+    if result.reading.get("source") in (Path(path).name, Path(path).resolve().name):
+        return True
+    for product in schema.products:
+        words -= _words(product)
+    return not words
+
+
+def _words(line: str) -> set[str]:
+    """The words of a line, whatever its delimiter and its quotes."""
+    return set(re.findall(r"[^\s,;|\"]+", line))
+
+
+def _first_line(path: str) -> str:
+    with open(path, "rb") as file:
+        line = file.readline(_LONGEST_FIRST_LINE)
+    if line.startswith(b"PAR1"):
+        import pyarrow.parquet as pq
+
+        with suppress(ValueError, OSError):
+            return ",".join(pq.read_schema(path).names)
+    return line.decode("utf-8-sig", "replace")
