@@ -89,7 +89,7 @@ class Condition:
             met = functools.reduce(np.logical_or, (_equal(column, cells, v) for v in self.values))
         else:
             met = _within(cells, self.low, self.high)
-        return (met != self.negated) & ~column.is_missing(cells)
+        return np.asarray((met != self.negated) & ~column.is_missing(cells))
 
     def accepted(self, column: Column) -> Array:
         """bool[value]: which of a coded column's values meet the condition."""
