@@ -10,6 +10,7 @@ from fractions import Fraction
 from typing import Any
 
 import msgpack
+import numpy as np
 
 from . import __version__
 from .errors import TooLargeError, UsageError
@@ -87,9 +88,8 @@ class Job:
     def _draft(self, vault: Vault, incoming: PageStore, loaded: Loaded, goal: Goal) -> PageStore:
         """The store to mine into: the unfinished run of this very job, or else the incoming one."""
         plan = self.engine.given().keys() & {"algorithm", "memory", "m1", "partition", "blocking"}
-        job = repr(
-            [__version__, goal, [(name, getattr(self.engine, name)) for name in sorted(plan)]]
-        )
+        options = [(name, getattr(self.engine, name)) for name in sorted(plan)]
+        job = repr([__version__, goal, *options])
         incoming.catalog = {"data": _digest(incoming, loaded), "job": job}
         draft = vault.draft()
         if draft is not None:
@@ -107,10 +107,16 @@ class Job:
         return vault.adopt(incoming)
 
     def _mine(self, store: PageStore, loaded: Loaded, goal: Goal) -> Mined:
-        try:
-            return run(
-                store, loaded.rows, goal, self.engine, self._partition(loaded), self.progress
+        def item_bytes() -> float:
+            """Rules are made of common items, or else of any."""
+            lengths = [len(label.encode()) for label in loaded.schema.labels]
+            return float(
+                max(np.mean(lengths), np.average(lengths, weights=loaded.rows.item_counts))
             )
+
+        search = store, loaded.rows, goal, self.engine, self._partition(loaded), self.progress
+        try:
+            return run(*search, max_seconds=self.search.max_time, item_bytes=item_bytes)
         except TooLargeError as error:
             if self._has_default_support(loaded):  # which the remedy would otherwise lift
                 error.remedy["min_count"] = goal.min_count
@@ -124,10 +130,15 @@ class Job:
         consequents = sorted(set(map(schema.find_item, search.consequent)))
         if not consequents and isinstance(rows, Table) and not search.any_consequent:
             consequents = list(rows.classes)
+        max_length = search.max_length and min(search.max_length, len(rows.item_counts))
+        if isinstance(rows, Table) and max_length:  # a limit that no rule can pass is none
+            max_length = (
+                max_length if max_length < np.count_nonzero(rows.cardinalities) - 1 else None
+            )
         return Goal(
             search.min_confidence,
             min(max(min_count, 1), rows.total + 1),
-            search.max_length and min(search.max_length, len(rows.item_counts)),
+            max_length,
             tuple(consequents) or None,
             search.general,
             search.min_improvement,

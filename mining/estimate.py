@@ -1,4 +1,4 @@
-"""Estimates a result's size before it is mined, from a sample.
+"""How large a search is, before it runs: from upper bounds, or from a sample.
 
 Take a row, a subset of its items and one more item as the consequent. A rule that is right about n
 rows arises from n such triples, so the triples, each weighted by 1/n, sum to the number of rules.
@@ -8,21 +8,78 @@ The sample has equally many triples of each length, and each one is counted on a
 import functools
 import math
 import random
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..jit import Array, kernel
 from ..model.goal import Goal
-from ..model.layout import LOW, NO_ITEM
+from ..model.layout import NO_ITEM, antecedent_count_of, count_of
 from ..model.matching import count_itemsets
 from ..model.rows import RowBatch, Rows, Table
 from ..storage import PageStore
 from .tuples import selective_first
 
-_LONGEST = 80  # longer rules are left out of the estimate, which is hopeless long before
+_LONGEST = 80  # longer rules are left out, since a search that has them is hopeless long before
 _BATCH_ITEMS = 1 << 19
 _FEWEST_HITS = 3  # a length with fewer sampled rules says too little to refuse a job on
+_TRIPLES, _MORE_TRIPLES = 2400, 40_000  # in a sample, and in a close estimate's
+
+
+class Bound(NamedTuple):
+    """The most that each figure of an `Estimate` can be."""
+
+    triples: Array
+    rules: Array
+    nodes: Array
+    candidates: Array
+    words: Array
+    families: Array
+    visited: Array
+    scanned: Array
+
+
+class Sizes:
+    """The size of any search of some rows. Each sample is drawn once."""
+
+    def __init__(self, store: PageStore, rows: Rows) -> None:
+        self._store, self._rows = store, rows
+        self.bound = functools.cache(self._bound)
+        self.estimate = functools.cache(self._estimate)
+        self.close_estimate = functools.cache(self._close_estimate)
+
+    def _bound(self, goal: Goal) -> Bound:
+        """For a table: by its rows, or by the antecedents that its values could form."""
+        table = self._rows
+        assert isinstance(table, Table)
+        of_class = goal.predicts_class(table)
+        columns = len(table.cardinalities) - 1
+        longest = min(_LONGEST, goal.max_length or _LONGEST, columns)
+        antecedents = np.ones(1)
+        for values in table.cardinalities[: -1 if of_class else None]:
+            antecedents = np.convolve(antecedents, [1, values])[: longest + 1].clip(max=1e200)
+        subsets = np.array([0, *(min(math.comb(columns, k + 1), 1e200) for k in range(longest))])
+        triples = subsets * float(table.tuples.records * (1 if of_class else columns + 1))
+        consequents = len(goal.consequents or table.item_counts)
+        nodes = np.minimum(triples, antecedents * consequents)
+        rules = nodes
+        if of_class and goal.min_confidence:
+            rules = np.minimum(nodes, antecedents * int(1 / goal.min_confidence))
+        words = nodes * math.ceil(table.tuples.records / 64)
+        return Bound(triples, rules, nodes, nodes, words, rules, nodes, triples)
+
+    def _estimate(self, goal: Goal) -> "Estimate":
+        return Estimate(self._store, self._rows, goal)
+
+    def _close_estimate(self, goal: Goal) -> "Estimate":
+        """Where limits leave few of the triples, a larger sample of the lengths that matter."""
+        first = self.estimate(goal)
+        longest = int(np.flatnonzero(first.nodes).max(initial=0)) + 4
+        if goal.min_count == 1 and not goal.compares_subsets:
+            return first
+        wanted = max(_TRIPLES, min(_MORE_TRIPLES, 4_000_000 // longest**2))
+        return Estimate(self._store, self._rows, goal, wanted, min(longest, _LONGEST))
 
 
 class _Sample(NamedTuple):
@@ -33,96 +90,150 @@ class _Sample(NamedTuple):
     triples: Array  # float[length]: how many there are in all
 
 
+@dataclass(eq=False)
 class Estimate:
     """Each figure is an array by antecedent length, and is worked out when first asked for."""
 
-    def __init__(self, store: PageStore, rows: Rows, goal: Goal) -> None:
-        self._store, self._rows, self._goal = store, rows, goal
+    store: PageStore
+    rows: Rows
+    goal: Goal
+    wanted: int = _TRIPLES  # in the sample
+    longest: int = _LONGEST
 
     @property
     def triples(self) -> Array:
-        """Exactly how many triples there are, which measures the work of counting."""
+        """Exactly how many triples there are."""
         return self._sample.triples
 
-    @functools.cached_property
+    @property
     def rules(self) -> Array:
-        return self._scaled(self._confident & self._reached)
+        return self._scaled(self._judged[1])
 
-    @functools.cached_property
+    @property
     def nodes(self) -> Array:
         """The rules, confident or not, that a bottom-up search would keep to extend."""
-        return self._scaled(self._reached)
+        return self._scaled(self._judged[0])
 
-    @functools.cached_property
+    @property
+    def candidates(self) -> Array:
+        """The rules that it would count, leaving out those that no row has."""
+        return self._scaled(self._joins[0])
+
+    @property
+    def words(self) -> Array:
+        """The words of row bitmaps that counting them takes."""
+        return self._scaled(*self._joins)
+
+    @property
+    def visited(self) -> Array:
+        """The rules that a depth-first search of a table reaches."""
+        return self._scaled(self._is_visited)
+
+    @property
+    def scanned(self) -> Array:
+        """The rows that it scans for them."""
+        return self._scaled(self._is_visited, count_of(self._counts) / self._sample.weights)
+
+    @property
     def families(self) -> Array:
-        """The confident rules in which each item, in the search's order, rules out more rows."""
-        assert isinstance(self._rows, Table)
-        places = np.argsort(selective_first(self._rows))
-        place_of = np.append(np.repeat(places, self._rows.layout.sizes[1:]), len(places))
-        antecedents = self._sample.antecedents
-        ordered = np.take_along_axis(antecedents, place_of[antecedents].argsort(axis=1), axis=1)
-        is_base = self._confident & self._reached
-        triple, length = self._each_item(is_base)
-        prefixes = np.where(
-            np.arange(ordered.shape[1]) <= length[:, None], ordered[triple], NO_ITEM
-        )
-        matched = self._count(prefixes, self._sample.consequents[triple]) >> 32
-        is_base[triple[(length > 0) & (np.diff(matched, prepend=0) == 0)]] = False
-        return self._scaled(is_base)
+        return self._scaled(self._is_visited & self._judged[1])
 
     @functools.cached_property
     def _counts(self) -> Array:
-        return self._count(self._sample.antecedents, self._sample.consequents)
+        return self._count(self._sample.antecedents)
 
     @functools.cached_property
-    def _confident(self) -> Array:
-        return self._is_confident(self._counts)
-
-    @functools.cached_property
-    def _reached(self) -> Array:
-        """Frequent, and not cut off by what a filter learns from the subsets one item shorter."""
-        reached: Array = self._counts & LOW >= self._goal.min_count
-        if self._goal.compares_subsets:
-            triple, lacking = self._each_item(reached & (self._sample.lengths > 1))
+    def _judged(self) -> tuple[Array, Array]:
+        """Which triples are nodes, and which are rules, judging by the subsets one item shorter."""
+        goal, counts = self.goal, self._counts
+        is_node: Array = count_of(counts) >= goal.min_count
+        is_rule = _confidence(counts) >= float(goal.min_confidence)
+        if goal.compares_subsets:
+            triple, lacking = self._each_item(is_node & (self._sample.lengths > 1))
             subsets = self._sample.antecedents[triple]
             subsets[np.arange(len(triple)), lacking] = NO_ITEM
-            counts = self._count(subsets, self._sample.consequents[triple])
-            cut = _violations(counts) == _violations(self._counts[triple])
-            reached[triple[cut | (self._goal.general & self._is_confident(counts))]] = False
-        return reached
+            shorter = self._count(subsets, triple)
+            is_cut = _violations(shorter) == _violations(counts[triple])
+            is_cut |= goal.general & (_confidence(shorter) >= float(goal.min_confidence))
+            is_node[triple[is_cut]] = False
+            gains = _confidence(counts[triple]) - _confidence(shorter)
+            is_rule[triple[gains < float(goal.min_improvement or 0)]] = False
+        return is_node, is_node & is_rule
 
-    def _is_confident(self, counts: Array) -> Array:
-        return (counts & LOW) / (counts >> 32) >= float(self._goal.min_confidence)
+    @functools.cached_property
+    def _joins(self) -> tuple[Array, Array]:
+        """Which triples are joins of two frequent rules, and the words that counting each takes."""
+        item_counts, sample = self.rows.item_counts, self._sample
+        ordered = self._ordered(item_counts)
+        first, second = (self._count(self._without(ordered, back)) for back in (1, 2))
+        is_join = np.minimum(count_of(first), count_of(second)) >= self.goal.min_count
+        if self.goal.compares_subsets:
+            is_join &= self._judged[0]
+        rows = np.minimum(item_counts[ordered[:, 0]] / 64 + 1, antecedent_count_of(first))
+        return is_join | (sample.lengths == 1), rows * self.rows.buckets[
+            0
+        ].records / self.rows.total
+
+    @functools.cached_property
+    def _is_visited(self) -> Array:
+        """Whose parent is frequent, and whose every item, in the search's order, rules out rows."""
+        assert isinstance(self.rows, Table)
+        places = np.argsort(selective_first(self.rows))
+        ordered = self._ordered(np.repeat(places, self.rows.layout.sizes[1:]))
+        visited: Array = np.ones(len(ordered), bool)
+        if self.goal.min_count > 1:
+            visited = count_of(self._count(self._without(ordered, 1))) >= self.goal.min_count
+        if self.goal.max_length is None:  # otherwise no item is optional
+            triple, place = self._each_item(visited)
+            is_prefix = np.arange(ordered.shape[1]) <= place[:, None]
+            prefixes = np.where(is_prefix, ordered[triple], NO_ITEM)
+            matched = antecedent_count_of(self._count(prefixes, triple))
+            visited[triple[(place > 0) & (np.diff(matched, prepend=0) == 0)]] = False
+        return visited
+
+    def _ordered(self, keys: Array) -> Array:
+        """The antecedents, each sorted by its items' keys, with the padding last."""
+        antecedents = self._sample.antecedents
+        order = np.append(keys, keys.max(initial=0) + 1)[antecedents].argsort(axis=1)
+        return np.take_along_axis(antecedents, order, axis=1)
+
+    def _without(self, antecedents: Array, back: int) -> Array:
+        """Each antecedent less its item that is `back` places from the end."""
+        is_dropped = np.arange(antecedents.shape[1]) == self._sample.lengths[:, None] - back
+        return np.where(is_dropped, NO_ITEM, antecedents)
 
     def _each_item(self, chosen: Array) -> tuple[Array, ...]:
         """The triple and the place of every antecedent item in the chosen triples."""
         return np.nonzero(chosen[:, None] & (self._sample.antecedents != NO_ITEM))
 
-    def _count(self, antecedents: Array, consequents: Array) -> Array:
-        batches = self._rows.batches(self._store, _BATCH_ITEMS)
-        return count_itemsets(batches, len(self._rows.item_counts), antecedents, consequents)
+    def _count(self, antecedents: Array, triples: Array | slice = slice(None)) -> Array:
+        """The counts of these antecedents, with the consequents of those triples."""
+        consequents, items = self._sample.consequents[triples], len(self.rows.item_counts)
+        batches = self.rows.batches(self.store, _BATCH_ITEMS)
+        return count_itemsets(batches, items, antecedents, consequents)
 
-    def _scaled(self, chosen: Array) -> Array:
+    def _scaled(self, chosen: Array, each: Array | int = 1) -> Array:
+        """The sum of `each` over all the rules that the chosen triples stand for."""
         sample = self._sample
         by_length = functools.partial(np.bincount, sample.lengths, minlength=len(sample.triples))
-        shares = by_length(chosen * sample.weights / (self._counts & LOW))
+        shares = by_length(chosen * each * sample.weights / count_of(self._counts))
         hits, drawn = by_length(chosen), np.maximum(by_length(), 1)
         return np.where(hits >= _FEWEST_HITS, sample.triples * shares / drawn, 0)
 
     @functools.cached_property
     def _sample(self) -> _Sample:
         """One pass: a batch takes over each place in the sample with its share of the triples."""
-        rows, goal, chance = self._rows, self._goal, random.Random(0)
+        rows, goal, chance = self.rows, self.goal, random.Random(0)
         frequent = rows.item_counts >= goal.min_count
         predicted = frequent.copy()
         if goal.consequents is not None:
             predicted &= np.isin(np.arange(len(frequent)), goal.consequents)
-        wanted = max(400, min(2400, 250_000_000 // rows.buckets[0].records))
-        longest = min(_LONGEST, goal.max_length or _LONGEST, self._most_items(frequent) - 1)
+        wanted = max(400, min(self.wanted, 250_000_000 // rows.buckets[0].records))
+        longest = min(self.longest, goal.max_length or _LONGEST, self._most_items(frequent) - 1)
         each = max(12, wanted // max(longest, 1))
         triples = np.zeros(max(longest, 0) + 1)
         drawn: dict[tuple[int, int], tuple[list[int], int, int]] = {}
-        for batch in rows.batches(self._store, _BATCH_ITEMS):
+        for batch in rows.batches(self.store, _BATCH_ITEMS):
             others = np.maximum(_per_row(batch, frequent) - 1, 0)
             choices = _per_row(batch, predicted)
             pairs = np.bincount(others, choices)  # (row, consequent), by the row's other items
@@ -151,10 +262,13 @@ class Estimate:
         return _Sample(antecedents, consequents, lengths, weights, triples)
 
     def _most_items(self, frequent: Array) -> int:
-        if isinstance(self._rows, Table):
-            return len(self._rows.cardinalities)
-        batches = self._rows.batches(self._store, _BATCH_ITEMS)
+        if isinstance(self.rows, Table):
+            return len(self.rows.cardinalities)
+        batches = self.rows.batches(self.store, _BATCH_ITEMS)
         return max(int(_per_row(batch, frequent).max()) for batch in batches)
+
+
+Size = Bound | Estimate
 
 
 def _per_row(batch: RowBatch, marked: Array) -> Array:
@@ -173,5 +287,9 @@ def _count_marked(starts: Array, items: Array, marked: Array, counts: Array) -> 
         counts[row] = count
 
 
-def _violations(counts: Array) -> Array:
-    return (counts >> 32) - (counts & LOW)
+def _confidence(counts: Array) -> Any:
+    return count_of(counts) / antecedent_count_of(counts)
+
+
+def _violations(counts: Array) -> Any:
+    return antecedent_count_of(counts) - count_of(counts)

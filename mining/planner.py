@@ -1,148 +1,138 @@
-"""Chooses the miner, and refuses early a job whose result would not fit."""
+"""Chooses the miner, and refuses a search that would be too large or take too long."""
 
 import math
-from dataclasses import dataclass
-from fractions import Fraction
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import NoReturn
 
 import numpy as np
 
 from ..errors import TooLargeError, UsageError
+from ..jit import Array
 from ..model.goal import Goal
 from ..model.rows import Rows, Table
 from ..options.base import size_text
-from .confidence.cluster import MAX_ATTRIBUTES
-from .confidence.recipes import PLANNING_BYTES
-from .estimate import Estimate
-from .tuples import frequencies
+from ..options.engine import Engine
+from ..options.search import duration_text
+from .apriori import AprioriMiner
+from .confidence import ConfidenceMiner
+from .estimate import Sizes
+from .families import FamiliesMiner
+from .miner import Cost, Miner
 
-PLAIN_RULES = 50_000_000  # above this, rules are stored as families
-_WORTH_ESTIMATING = 2_000_000  # nodes in one of Apriori's levels
-_QUICK_NODES, _QUICK_TRIPLES = 2e7, 2e11  # a job of some seconds, to suggest in place of another
-_SPARE_MEMORY = 32 << 20  # of each process's fixed allowance, for planning a level
+# `auto` takes the first that is preferred, and else the last that supports the search.
+MINERS: list[type[Miner]] = [ConfidenceMiner, AprioriMiner, FamiliesMiner]
+
+_WORTH_ESTIMATING = 60  # seconds that a search might take
+_QUICK = 30  # seconds that a search may take, to be offered in place of another
+_MARGIN = 2  # for the error of an estimate, so that what is offered is not refused in its turn
+_EXPORTED_RULE, _EXPORTED_ITEM = 250, 90  # bytes around the items' text, in the wordiest format
+
+
+def choose(
+    rows: Rows, goal: Goal, engine: Engine, partition: Mapping[int, int] | None, sizes: Sizes
+) -> Miner:
+    miners = [miner(rows, goal, engine, partition) for miner in MINERS]
+    able = [miner for miner in miners if miner.supports()]
+    if engine.algorithm == "auto":
+        return next((miner for miner in able[:-1] if miner.is_preferred(sizes)), able[-1])
+    [asked] = [miner for miner in miners if miner.name == engine.algorithm]
+    if asked not in able:
+        raise UsageError(
+            f"--algorithm {asked.name} finds only {asked.scope}; use --algorithm {able[-1].name}."
+        )
+    return asked
 
 
 @dataclass
-class Planner:
-    rows: Rows
-    goal: Goal
-    estimate: Estimate
-    asked: str  # --algorithm
-    memory: int
-    max_bytes: int
-    limit_name: str  # what sets `max_bytes`, as a message says it
+class Limits:
+    """Holds one search to its limits of size and time."""
 
-    def choose(self) -> str:
-        rows, goal = self.rows, self.goal
-        if isinstance(rows, Table) and goal.predicts_class(rows) and not self._needs_apriori:
-            algorithm = self._best_for(rows) if self.asked == "auto" else self.asked
-        elif self.asked in ("auto", "apriori"):
-            algorithm = "apriori"
-        else:
-            raise UsageError(
-                f"--algorithm {self.asked} finds only a table's class rules, without --general, "
-                "--min-improvement or --itemsets; use --algorithm apriori."
-            )
-        if isinstance(rows, Table):
-            self._check(rows, algorithm)
-        return algorithm
-
-    def foresee(self, nodes: int) -> None:
-        """Nothing bounds baskets beforehand, so their search is estimated once a level is large."""
-        if nodes >= _WORTH_ESTIMATING:
-            self._require(self._apriori_bytes())
-
-    def refuse(self, needed: float | None = None) -> NoReturn:
-        estimate = self.estimate
-        lengths = np.arange(len(estimate.nodes))
-        quick = (
-            (np.cumsum(estimate.nodes * (60 + 6 * lengths)) <= self.max_bytes / 2)
-            & (np.cumsum(estimate.nodes) <= _QUICK_NODES)
-            & (np.cumsum(estimate.triples) <= _QUICK_TRIPLES)
-        )
-        remedy: dict[str, object] = {
-            "max_length": max(1, min(int(quick.sum()), len(quick) - 1) - 1)
-        }
-        if self.asked not in ("auto", "apriori"):
-            remedy["algorithm"] = "auto"
-        rules = f" has about {estimate.rules.sum():.2g} rules and" if estimate.rules.any() else ""
-        size = f"about {size_text(needed)}" if needed else "more"
-        raise TooLargeError(
-            f"This search{rules} needs {size} on disk, but {self.limit_name} is "
-            f"{size_text(self.max_bytes)}.",
-            remedy,
-        )
+    miner: Miner
+    sizes: Sizes
+    free_bytes: int  # on the store's disk
+    max_seconds: float
+    item_bytes: Callable[[], float]  # how long an item's text is, on average
+    seconds: Array | None = None  # by length on one core, once the search has been estimated
 
     @property
-    def _needs_apriori(self) -> bool:
-        return self.goal.compares_subsets or self.goal.itemsets
+    def max_bytes(self) -> int:
+        return min(self.miner.engine.max_size, self.free_bytes)
 
-    def _best_for(self, table: Table) -> str:
-        if self.goal.max_length is not None and self.goal.max_length < len(table.cardinalities) - 1:
-            return "apriori"
-        few = self._most_rules(table) <= PLAIN_RULES
-        if self.goal.min_count > 1:
-            return "apriori" if few or self.estimate.nodes.sum() <= PLAIN_RULES else "families"
-        if self._directory_fits(table) and (few or self._suits_plain_rules(table)):
-            return "confidence"
-        return "families"
+    def check(self) -> None:
+        """Before the search. Nothing bounds baskets, so their miner asks for `review` later."""
+        miner = self.miner
+        if not miner.fits_memory():
+            remedy = self._remedy(replace(miner.engine, algorithm="auto"))
+            message = f"The {miner.name} miner's plan for this many columns would not fit --memory."
+            raise TooLargeError(message, remedy)
+        if isinstance(miner.rows, Table):
+            most = miner.cost(self.sizes.bound)
+            if not self._fits(most) or most.seconds.sum() > _WORTH_ESTIMATING:
+                self.review()
 
-    def _suits_plain_rules(self, table: Table) -> bool:
-        """The estimate is rough, so near the line it is the gain from families that decides."""
-        plain = self._plain_rules(table)
-        if plain <= 0.8 * PLAIN_RULES:
-            return True
-        return plain <= PLAIN_RULES and plain < 4 * float(self.estimate.families.sum())
+    def review(self) -> None:
+        """Estimate the search, and refuse it if a closer estimate agrees that it does not fit."""
+        if self.seconds is None:
+            cost = self.miner.cost(self.sizes.estimate)
+            self.seconds = cost.seconds
+            if not self._fits(cost) and not self._fits(self.miner.cost(self.sizes.close_estimate)):
+                self.refuse()
 
-    def _check(self, table: Table, algorithm: str) -> None:
-        if algorithm == "confidence" and not self._directory_fits(table):
-            raise TooLargeError(
-                f"The bucket ids of {len(table.cardinalities) - 1} columns would not fit --memory.",
-                {"algorithm": "families"},
+    def refuse(self) -> NoReturn:
+        """Raise the error for a search that is estimated not to fit, or has outgrown its room."""
+        engine, cost = self.miner.engine, self.miner.cost(self.sizes.close_estimate)
+        nbytes, seconds = float(cost.nbytes.sum()), self._elapsed(cost)
+        rules = self.sizes.close_estimate(self.miner.goal).rules.sum()
+        needs = []
+        if nbytes > self.max_bytes or seconds <= self.max_seconds:
+            size = f"about {size_text(nbytes)}" if nbytes > self.max_bytes else "more"
+            limit = "--max-size" if engine.max_size <= self.free_bytes else "the free space"
+            needs.append(f"needs {size} on disk, but {limit} is {size_text(self.max_bytes)}.")
+        if seconds > self.max_seconds:
+            needs.append(
+                f"would take about {duration_text(seconds)}, but --max-time is "
+                f"{duration_text(self.max_seconds)}; give --max-time none to insist."
             )
-        words = table.layout.words
-        if algorithm == "apriori":
-            if self._most_nodes(table) * (60 + 4 * len(table.cardinalities)) > self.max_bytes:
-                self._require(self._apriori_bytes())
-        elif self._most_rules(table) * 8 * (2 * words + 1) <= self.max_bytes:
-            return
-        elif algorithm == "confidence":
-            self._require(self._plain_rules(table) * 8 * (words + 1))
-        else:
-            records = self.estimate.rules if self.goal.max_length else self.estimate.families
-            self._require(records.sum() * 8 * (2 * words + 1))
+        subject = f"This search has about {rules:.2g} rules and " if rules else "This search "
+        raise TooLargeError(subject + " It ".join(needs), self._remedy())
 
-    def _apriori_bytes(self) -> float:
-        """The rules, and the largest level. An itemset is one node for all of its rules."""
-        nodes = self.estimate.nodes
-        lengths = np.arange(len(nodes))
-        levels = nodes * 4 * (lengths + 7) / (1 if self.goal.is_rooted else lengths + 1)
-        return float(self.estimate.rules @ (16 + lengths) + levels.max())
+    def _elapsed(self, cost: Cost) -> float:
+        return float(cost.seconds.sum()) / self.miner.engine.cores
 
-    def _most_nodes(self, table: Table) -> int:
-        columns = len(table.cardinalities)
-        longest = min(self.goal.max_length or columns, columns)
-        subsets = sum(math.comb(columns - 1, length) for length in range(longest + 1))
-        return table.tuples.records * subsets * (1 if self.goal.predicts_class(table) else columns)
+    def _fits(self, cost: Cost) -> bool:
+        return cost.nbytes.sum() <= self.max_bytes and self._elapsed(cost) <= self.max_seconds
 
-    def _require(self, needed: float) -> None:
-        if needed > self.max_bytes:
-            self.refuse(needed)
+    def _remedy(self, other_engine: Engine | None = None) -> dict[str, object]:
+        """Options under which the search is quick, and it and any export of it fit.
 
-    def _most_rules(self, table: Table) -> int:
-        """A bound that needs no sample: by rows, or by the antecedents that could be written."""
-        values = [int(np.count_nonzero(counts)) for counts in frequencies(table)]
-        classes = min(
-            len(table.classes), int(1 / (self.goal.min_confidence or Fraction(1, 1 << 31)))
-        )
-        return min(table.tuples.records << len(values), classes * math.prod(n + 1 for n in values))
+        That is the greatest length that does, or else length 1 with the limits that it needs.
+        `other_engine` is a change that is a remedy in itself, so the length may stay.
+        """
+        rows, goal, engine = self.miner.rows, self.miner.goal, self.miner.engine
+        auto = replace(engine, algorithm="auto")
+        shortest = choose(rows, replace(goal, max_length=1), auto, None, self.sizes)
+        cost = replace(shortest, goal=goal).cost(self.sizes.close_estimate)
+        rules = self.sizes.close_estimate(goal).rules
+        rules = np.pad(rules, (0, len(cost.nbytes) - len(rules)))
+        items = np.arange(len(rules)) + 1
+        exported = rules * (_EXPORTED_RULE + items * (_EXPORTED_ITEM + 2 * self.item_bytes()))
+        nbytes = np.cumsum(np.maximum(_MARGIN * cost.nbytes, exported))
+        seconds = np.cumsum(cost.seconds) * _MARGIN / engine.cores
+        room = min(engine.max_size, self.free_bytes // 2)
+        fitting = int(((nbytes <= room) & (seconds <= min(_QUICK, self.max_seconds))).sum()) - 1
 
-    def _plain_rules(self, table: Table) -> float:
-        """The top-down miner also keeps the rules that name a missing cell."""
-        with_missing = table.tuples.records * 2.0 ** (len(table.cardinalities) - 1)
-        return float(self.estimate.rules.sum() * with_missing / max(self.estimate.triples.sum(), 1))
-
-    def _directory_fits(self, table: Table) -> bool:
-        columns = len(table.cardinalities) - 1
-        widest = math.comb(columns, columns // 2) * math.ceil(columns / 2) * PLANNING_BYTES
-        return columns <= MAX_ATTRIBUTES and widest <= self.memory // 2 + _SPARE_MEMORY
+        remedy: dict[str, object] = {}
+        if engine.algorithm not in ("auto", shortest.name):
+            remedy["algorithm"] = "auto"
+        longest = len(rules) - 1
+        length = min(fitting, longest - (other_engine is None))
+        if length < 1:
+            needed = max(nbytes[:2].max(), _MARGIN * self.max_bytes * (longest <= 1))
+            if needed > self.free_bytes // 2 and cost.nbytes.sum() > self.max_bytes:
+                return {}
+            if needed > engine.max_size:
+                remedy["max_size"] = f"{math.ceil(needed / (1 << 20))}MB"
+            if seconds[:2].max() > self.max_seconds:
+                remedy["max_time"] = "none"
+        return {"max_length": max(1, length)} | remedy

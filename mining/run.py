@@ -1,20 +1,21 @@
 """Runs one search on stored rows, from the choice of miner to the figures of the run."""
 
+import math
 import shutil
-from collections.abc import Mapping
-from fractions import Fraction
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from ..model.goal import Goal
 from ..model.rows import Rows, Table
-from ..model.rules import REPORTED_KINDS, RuleBucket
+from ..model.rules import ITEMSETS, REPORTED_KINDS, RuleBucket
 from ..options.engine import Engine
 from ..progress import Progress, silent
 from ..scheduler import Budget, Pool, open_cluster, open_pool
 from ..storage import IOCounts, PageStore
-from .checkpoint import Checkpoint, found_bytes
-from .estimate import Estimate
-from .planner import Planner
+from .checkpoint import Checkpoint, made_bytes
+from .estimate import Sizes
+from .miner import Miner
+from .planner import Limits, choose
 
 _WORTH_A_WORKER = 1 << 20  # bytes of the budget
 
@@ -32,61 +33,40 @@ def run(
     engine: Engine,
     partition: Mapping[int, int] | None = None,
     progress: Progress = silent,
+    *,
+    max_seconds: float = math.inf,
+    item_bytes: Callable[[], float] = float,
 ) -> Mined:
     """Mine into a writable store that holds the rows, going on from its last commit.
 
-    `partition` is `engine.partition` by column index.
+    `partition` is `engine.partition` by column index. `Limits` explains the last two.
     """
-    free = shutil.disk_usage(store.path).free + found_bytes(store)
-    limit = min((engine.max_size, "--max-size"), (free, "the free space"))
-    planner = Planner(
-        rows, goal, Estimate(store, rows, goal), engine.algorithm, engine.memory, *limit
-    )
-    algorithm = planner.choose()
-    checkpoint = Checkpoint(
-        store, planner.max_bytes, planner.refuse, durable=engine.store is not None
-    )
+    sizes = Sizes(store, rows)
+    miner = choose(rows, goal, engine, partition, sizes)
+    free = shutil.disk_usage(store.path).free + sum(made_bytes(store))
+    limits = Limits(miner, sizes, free, max_seconds, item_bytes)
+    limits.check()
+    checkpoint = Checkpoint(store, limits, progress, durable=engine.store is not None)
     checkpoint.restore()
     resumed = checkpoint.resume_point is not None
-
-    with _pool(store, rows, engine, algorithm, progress) as pool:
-        if algorithm == "apriori":
-            from .apriori.miner import mine_apriori
-
-            mine_apriori(pool, checkpoint, rows, goal, planner.foresee)
-        elif algorithm == "families":
-            from .families.miner import mine_families
-
-            assert isinstance(rows, Table)
-            mine_families(pool, checkpoint, rows, goal)
-        else:
-            from .confidence.miner import mine_confident
-
-            assert isinstance(rows, Table)
-            mine_confident(pool, checkpoint, rows, goal, partition, engine.blocking)
+    with _pool(store, miner, checkpoint.tasks_done) as pool:
+        miner.run(pool, checkpoint)
     checkpoint.finish()
-    stats = {"rows": rows.total, "algorithm": algorithm, "resumed": resumed}
+    stats = {"rows": rows.total, "algorithm": miner.name, "resumed": resumed}
     return Mined(checkpoint.rules, checkpoint.itemsets, stats | _figures(checkpoint, pool))
 
 
-def _pool(store: PageStore, rows: Rows, engine: Engine, algorithm: str, progress: Progress) -> Pool:
+def _pool(store: PageStore, miner: Miner, progress: Progress) -> Pool:
+    engine = miner.engine
+
     def budget(workers: int) -> Budget:
-        share = engine.m1 or _m1_share(algorithm, rows, engine.memory // workers)
+        share = engine.m1 or miner.m1_share(engine.memory // workers)
         return Budget.split(engine.memory, workers, share)
 
     if engine.cluster is not None:
         return open_cluster(engine.cluster, store, budget, engine.workers, progress)
-    worthwhile = 1 if _is_small(rows) else min(engine.cores, engine.memory // _WORTH_A_WORKER)
+    worthwhile = 1 if _is_small(miner.rows) else min(engine.cores, engine.memory // _WORTH_A_WORKER)
     return open_pool(store, budget(engine.workers or max(1, worthwhile)), progress)
-
-
-def _m1_share(algorithm: str, rows: Rows, memory: int) -> Fraction:
-    """Apriori's workers each want all the rows, and the families miner needs M2 only for output."""
-    if algorithm != "apriori":
-        return Fraction(4, 5) if algorithm == "families" else Fraction(1, 2)
-    count = rows.buckets[0].records
-    items = count * len(rows.cardinalities) if isinstance(rows, Table) else rows.contents.records
-    return min(max(Fraction(9 * (count + items), memory), Fraction(1, 5)), Fraction(1, 2))
 
 
 def _is_small(rows: Rows) -> bool:
@@ -114,5 +94,6 @@ def _figures(checkpoint: Checkpoint, pool: Pool) -> dict[str, Any]:
     return figures | ({"network": network} if network else {})
 
 
-def _by_kind(io: IOCounts) -> dict[str, dict[str, int]]:
-    return {kind: io.total(kind)._asdict() for kind in REPORTED_KINDS}
+def _by_kind(io: IOCounts) -> dict[str, Any]:
+    kinds = {kind: io.total(kind)._asdict() for kind in (*REPORTED_KINDS, ITEMSETS)}
+    return kinds | {"bytes_read": io.total().bytes_read, "bytes_written": io.total().bytes_written}

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..jit import Array, kernel
 from ..jit.intrinsics import product_at_least
-from .layout import LOW
+from .layout import Layout, antecedent_count_of, count_of
 from .rows import Rows, Table
 
 
@@ -70,6 +70,12 @@ class Goal:
             return False
         return self.consequents[0] in rows.classes
 
+    def layout(self, rows: Rows, length: int) -> Layout:
+        """How its rules of one length are packed."""
+        if not isinstance(rows, Table):
+            return Layout.of_baskets(len(rows.item_counts), length)
+        return rows.layout if self.predicts_class(rows) else rows.any_consequent_layout
+
     def wanted_classes(self, table: Table) -> Array:
         """bool[class code]"""
         wanted = np.zeros(len(table.classes) + 1, bool)
@@ -80,6 +86,6 @@ class Goal:
 @kernel
 def clears(counts: int, thresholds: Thresholds) -> bool:
     """Whether a word of counts is confident and frequent, compared exactly."""
-    count = counts & LOW
-    confident = product_at_least(count, thresholds.denominator, counts >> 32, thresholds.numerator)
+    count, matched = count_of(counts), antecedent_count_of(counts)
+    confident = product_at_least(count, thresholds.denominator, matched, thresholds.numerator)
     return confident & (count >= thresholds.min_count)

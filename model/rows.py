@@ -1,6 +1,6 @@
 """The input as it is stored: coded rows, in the order of the source.
 
-Each row carries a word `weight | number << 32`: how many rows it stands for (1 or more), and its
+Each row carries a tag (`layout.pack_tag`): how many rows it stands for (1 or more), and its
 place among the source's data rows, from 1.
 """
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from ..jit import Array, kernel
 from ..storage import Bucket, Extent, PageStore
-from .layout import BASE, LOW, Layout, code_at
+from .layout import BASE, Layout, code_at, row_number_of, weight_of
 
 TUPLES = "tuples"
 
@@ -40,6 +40,10 @@ class Table:
     @functools.cached_property
     def layout(self) -> Layout:
         return Layout.of_table(self.cardinalities, self.has_class)
+
+    @functools.cached_property
+    def any_consequent_layout(self) -> Layout:
+        return Layout.of_any_consequent(self.cardinalities)
 
     @property
     def buckets(self) -> tuple[Bucket, ...]:
@@ -114,7 +118,7 @@ def rows_from_plain(plain: dict[str, Any]) -> Rows:
 def _batch(lengths: Array, items: Array, tags: Array) -> RowBatch:
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=starts[1:])
-    return RowBatch(starts, items, tags & LOW, tags >> 32)
+    return RowBatch(starts, items, weight_of(tags), row_number_of(tags))
 
 
 @kernel

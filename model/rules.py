@@ -7,13 +7,13 @@ empty, and a plain rule is a family with no optional items, stored without the w
 
 from collections.abc import Sequence
 from dataclasses import astuple
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from ..jit import Array
 from ..storage import Bucket, BucketId, PageStore
-from .layout import LOW, Layout
+from .layout import Layout, antecedent_count_of, count_of
 from .rows import TUPLES
 
 RULES = "rules"
@@ -23,7 +23,7 @@ REPORTED_KINDS = (TUPLES, CANDIDATES, RULES)  # of pages, in the figures of a ru
 
 
 class RuleBatch(NamedTuple):
-    """int64 records: the base's key, any optional key, then `count | antecedent_count << 32`."""
+    """int64 records: the base's key, any optional key, then the counts (`pack_counts`)."""
 
     layout: Layout
     records: Array
@@ -43,11 +43,11 @@ class RuleBatch(NamedTuple):
 
     @property
     def counts(self) -> Array:
-        return self.records[:, -1] & LOW
+        return cast(Array, count_of(self.records[:, -1]))
 
     @property
     def antecedent_counts(self) -> Array:
-        return self.records[:, -1] >> 32
+        return cast(Array, antecedent_count_of(self.records[:, -1]))
 
     @property
     def consequents(self) -> Array:

@@ -1,10 +1,34 @@
 """Which rules are wanted."""
 
+import math
+import re
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 from ..errors import UsageError
 from .base import Options, option, path, positive, several, share, switch
+
+_UNITS = {"year": 365 * 86400, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
+
+
+def _duration(value: Any) -> float:
+    """Seconds. A unit may be shortened, as in 90s, 30min or 2h."""
+    text = str(value).strip().lower()
+    if text in ("none", "inf"):
+        return math.inf
+    if match := re.fullmatch(r"(\d+\.?\d*|\.\d+) *([a-z]*)", text):
+        for unit, seconds in reversed(_UNITS.items()):
+            if f"{unit}s".startswith(match[2]) and float(match[1]):
+                return float(match[1]) * seconds
+    raise ValueError("a time such as 90s, 30min or 12h, or none")
+
+
+def duration_text(seconds: float) -> str:
+    unit = next((unit for unit, size in _UNITS.items() if seconds >= size), "second")
+    amount = seconds / _UNITS[unit]
+    text = f"{amount:,.0f}" if 10 <= amount < 1e6 else f"{amount:.2g}"
+    return f"{text} {unit}{'s' * (text != '1')}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +53,9 @@ class Search(Options):
     any_consequent: bool = switch("let rules on a table predict any column, not just the target")
     itemsets: str | None = option(
         None, path, "also write the frequent itemsets to this file", metavar="FILE"
+    )
+    max_time: float = option(
+        3600.0, _duration, "refuse a search estimated at longer (default 1h; or none)", metavar="T"
     )
 
     def __post_init__(self) -> None:

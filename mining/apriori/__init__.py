@@ -1,1 +1,69 @@
-"""The bottom-up miner: Apriori as in CAREN (Azevedo, 2003), over a trie that lives in pages."""
+"""The bottom-up miner: Apriori over a trie, as in CAREN."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from ...jit import Array
+from ...model.goal import Goal
+from ...model.rows import Table
+from ...scheduler import Pool
+from ..checkpoint import Checkpoint
+from ..estimate import Size, Sizes
+from ..miner import PLAIN_RULES, Cost, Miner
+
+_CANDIDATE_SECONDS = 3e-9
+_WORD_SECONDS = 7e-10  # to intersect and count one word of a bitmap
+_ITEM_SECONDS = 1e-8  # to judge and store one item of one node
+
+
+class AprioriMiner(Miner):
+    name = "apriori"
+
+    def supports(self) -> bool:
+        return True
+
+    def is_preferred(self, sizes: Sizes) -> bool:
+        """Where a limit on length or count keeps the search small."""
+        goal = self.goal
+        if goal.max_length or goal.min_count == 1:
+            return bool(goal.max_length)
+        is_few = sizes.bound(goal).rules.sum() <= PLAIN_RULES
+        return bool(is_few or sizes.estimate(goal).nodes.sum() <= PLAIN_RULES)
+
+    def cost(self, size_of: Callable[[Goal], Size]) -> Cost:
+        """The rules, the itemsets, and the two largest levels that are stored at once."""
+        goal, size = self.goal, size_of(self.goal)
+        lengths = np.arange(len(size.nodes))
+        # Without roots, one node is an itemset, and stands for all of its rules.
+        rules_a_node = 1 if goal.is_rooted else lengths + 1
+        nodes = size.nodes / rules_a_node
+        levels = nodes * 4 * (lengths + 7) * (lengths != goal.max_length)
+        scratch = np.diff(np.maximum.accumulate(levels + np.append(0, levels[:-1])), prepend=0)
+        words = [goal.layout(self.rows, length).words for length in lengths.tolist()]
+        record_bytes = 8.0 * (np.array(words) + 1)
+        nbytes = size.rules * record_bytes + scratch
+        counting = size.candidates * _CANDIDATE_SECONDS + size.words * _WORD_SECONDS
+        seconds: Array = counting / rules_a_node + nodes * (lengths + 3) * _ITEM_SECONDS
+        if goal.itemsets and goal.is_rooted:  # they take a trie of their own
+            unrooted = Goal(Fraction(1), goal.min_count, goal.max_length, itemsets=True)
+            more = replace(self, goal=unrooted).cost(size_of)
+            padding = 0, len(more.nbytes) - len(nbytes)
+            return Cost(
+                np.pad(nbytes, padding) + more.nbytes, np.pad(seconds, padding) + more.seconds
+            )
+        return Cost(nbytes + goal.itemsets * nodes * record_bytes, seconds)
+
+    def m1_share(self, memory: int) -> Fraction:
+        """Each worker wants all the rows."""
+        rows, count = self.rows, self.rows.buckets[0].records
+        is_table = isinstance(rows, Table)
+        items = count * len(self.table.cardinalities) if is_table else rows.buckets[1].records
+        return min(max(Fraction(9 * (count + items), memory), Fraction(1, 5)), Fraction(1, 2))
+
+    def run(self, pool: Pool, checkpoint: Checkpoint) -> None:
+        from .miner import mine_apriori
+
+        mine_apriori(pool, checkpoint, self.rows, self.goal)

@@ -1,7 +1,7 @@
 """Apriori's loop: each level is joined from the one above, counted in passes, and pruned."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
@@ -24,14 +24,12 @@ from .trie import COUNT, HEAD, NO_ROOT, ROOT
 
 _PIECES_A_WORKER = 12
 _LARGEST_PIECE = 2 << 20
+_WORTH_ESTIMATING = 2_000_000  # nodes in a level
 _WORTH_SHARING = 2000  # nodes in a level
 _WORTH_TRIMMING = 0.7  # the share of the items' occurrences that would be left
 
 
-def mine_apriori(
-    pool: Pool, checkpoint: Checkpoint, rows: Rows, goal: Goal, foresee: Callable[[int], None]
-) -> None:
-    """`foresee` is told each level's size before it is counted, and may refuse it."""
+def mine_apriori(pool: Pool, checkpoint: Checkpoint, rows: Rows, goal: Goal) -> None:
     frequent = np.flatnonzero(rows.item_counts >= goal.min_count)
     items = frequent[np.argsort(rows.item_counts[frequent], kind="stable")].astype(np.int32)
     if not len(items):
@@ -49,7 +47,7 @@ def mine_apriori(
             trie = _Trie(
                 pool, checkpoint, rows, goal, items, is_rooted, is_rooted == rooted, blocks
             )
-            trie.search(ranks, foresee)
+            trie.search(ranks)
 
 
 @dataclass
@@ -64,7 +62,7 @@ class _Trie:
     blocks: list[StoredBlock]
     _trimmed: list[Bucket] = field(default_factory=list)  # the blocks that only this trie has
 
-    def search(self, ranks: Array, foresee: Callable[[int], None]) -> None:
+    def search(self, ranks: Array) -> None:
         place = self.checkpoint.resume_point
         if place is not None and place[0] == self.rooted:
             length, joins, nodes = place[1], place[2], list(map(Bucket.from_plain, place[3]))
@@ -73,7 +71,8 @@ class _Trie:
             joins, nodes = self._commit(length, self._first_level(ranks), [])
         occurring = self.rows.item_counts[self.items]
         while joins:
-            foresee(sum(bucket.records for bucket in nodes))
+            if sum(bucket.records for bucket in nodes) >= _WORTH_ESTIMATING:
+                self.checkpoint.limits.review()
             length += 1
             outputs = self._next_level(length, nodes)
             joins, nodes = self._commit(length, outputs, nodes)
@@ -116,7 +115,6 @@ class _Trie:
     def _commit(
         self, length: int, outputs: Sequence[Output], above: list[Bucket]
     ) -> tuple[int, list[Bucket]]:
-        self.checkpoint.guard()
         nodes = sorted((b for output in outputs for b in output.nodes), key=lambda b: b.id)
         joins = sum(output.joins for output in outputs)
         for output in outputs:
@@ -156,20 +154,12 @@ class _Trie:
                 goal.general, goal.min_improvement is not None, *improvement.as_integer_ratio()
             ),
             self.items,
-            self._layout(rule_length) if self.gives_rules and rule_length else None,
+            goal.layout(self.rows, rule_length) if self.gives_rules and rule_length else None,
             Layout.of_baskets(len(self.rows.item_counts), length - 1) if wants_itemsets else None,
             rule_length != goal.max_length,
             self.blocks,
-            self.checkpoint.room(),
+            self.checkpoint.limits.max_bytes,
         )
-
-    def _layout(self, length: int) -> Layout:
-        rows = self.rows
-        if not isinstance(rows, Table):
-            return Layout.of_baskets(len(rows.item_counts), length)
-        if self.goal.predicts_class(rows):
-            return rows.layout
-        return Layout.of_any_consequent(rows.cardinalities)
 
 
 def _single_items(buffers: BufferManager, level: Level, counts: Array) -> Output:

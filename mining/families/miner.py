@@ -31,10 +31,10 @@ def mine_families(pool: Pool, checkpoint: Checkpoint, table: Table, goal: Goal) 
 
     branches = [branch for branch in branches if branch.number not in done]
     tasks = [
-        Task(search_branch, b, tuples, table.layout, wanted, checkpoint.room()) for b in branches
+        Task(search_branch, b, tuples, table.layout, wanted, checkpoint.limits.max_bytes)
+        for b in branches
     ]
     for index, output in pool.as_completed("Searching", tasks):
-        checkpoint.guard()
         checkpoint.rules += output.families
         for length, (visited, rules) in output.levels.items():
             checkpoint.tally(length, visited, rules)

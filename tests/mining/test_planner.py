@@ -72,7 +72,7 @@ def test_a_hopeless_table_is_refused_with_a_command_that_works(tmp_path, cli):
 @pytest.mark.parametrize("algorithm", ["confidence", "apriori", "families"])
 def test_a_store_never_passes_its_limit_with_a_short_result(tmp_path, monkeypatch, algorithm):
     path = table(tmp_path, 500, [3] * 9)
-    monkeypatch.setattr("rulevault.mining.planner.Planner._require", lambda *_: None)
+    monkeypatch.setattr("rulevault.mining.planner.Limits.review", lambda *_: None)
     with pytest.raises(rulevault.TooLargeError, match="--max-size") as refusal:
         rulevault.mine(path, algorithm=algorithm, max_size="300KB")
     options = {"algorithm": algorithm, **refusal.value.remedy}
