@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..model.column import Column
+from ..model.column import DATES, Column
 from ..model.schema import Schema
 from ..text import printable
 
@@ -68,13 +68,15 @@ def _column_lines(schema: Schema) -> list[str]:
 
 
 def _describe(column: Column) -> tuple[str, str, str, str]:
-    if column.cuts is None:
+    if column.dtype is not None:
+        values = "uncut"
+    elif column.cuts is None:
         values = f"{len(column.values):,}: {_some(column.values)}"
     else:
         cuts = [label[1:].partition(",")[0] for label in column.values[1:]]
         method = _METHODS[column.method or "cuts"]
         values = f"{len(column.values):,} intervals by {method}, cut at {_some(cuts)}"
-    kind = "number" if column.numeric else "text"
+    kind = "date" if column.dtype == DATES else "number" if column.numeric else "text"
     return _clipped(printable(column.name), _MAX_NAME), kind, f"{column.missing:,}", values
 
 

@@ -25,6 +25,8 @@ class Account:
     skipped: Counter[str] = field(default_factory=Counter)  # rows, by reason
     left_out: list[dict[str, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # The distinct numbers of each column whose cuts were sought by looking at the class.
+    supervised_cuts: dict[str, int] = field(default_factory=dict)
 
     def leave_out(self, column: str, reason: str, remedy: str = "") -> None:
         """`remedy` is the option that keeps the column."""

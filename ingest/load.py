@@ -9,6 +9,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from ..errors import UsageError
+from ..model.raw import RawTable
 from ..model.rows import Rows
 from ..model.schema import INHERITED, Schema
 from ..options.engine import Resources
@@ -21,11 +22,12 @@ from .readers.wide import WIDE
 
 _THREAD_BYTES = 32 << 20  # of the budget, for each thread that parses
 _MAX_THREADS = 4  # one thread reads for them all
+_RAW_COLUMNS = 16  # of a raw table, for each block of text in a batch
 
 
 class Loaded(NamedTuple):
     schema: Schema
-    rows: Rows
+    rows: Any  # `Rows`, or a `RawTable` if one was asked for
     reading: dict[str, Any]  # an `Account`, as plain values
 
 
@@ -40,10 +42,14 @@ def load(
     min_count: int | None = None,
     progress: Progress = silent,
     cores: int | None = None,
+    raw: bool = False,
 ) -> Loaded:
-    """Without `want_class`, a table has a class only if the options name a target."""
+    """Without `want_class`, a table has a class only if the options name a target.
+
+    With `raw`, a table is stored as a `RawTable`, and is cut only where the options say so.
+    """
     account = Account(progress, layout=options.layout or default_layout(source, options))
-    rows: Rows
+    rows: Rows | RawTable
     with opened(source, options, account) as frame:
         if not frame.names and not frame.ragged:
             raise UsageError(f"There are no rows in {account.source}; give data that has some.")
@@ -58,7 +64,10 @@ def load(
             if len(frame.names) > WIDE:  # the work is Python's, which threads only slow
                 threads = 1
                 frame.widen(min(len(frame.names) // (WIDE // 2), memory // _THREAD_BYTES))
-            loader = TableLoader(frame, options, store, account)
+            elif raw and frame.delimiter and len(frame.names) >= _RAW_COLUMNS:
+                most = memory // (_THREAD_BYTES * max(1, threads))
+                frame.widen(min(len(frame.names) // _RAW_COLUMNS, most))
+            loader = TableLoader(frame, options, store, account, raw)
             schema, rows = loader.load(want_class, memory, threads, min_support, min_count)
         else:
             from .encode.baskets import load_baskets

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..jit import Array, kernel
-from ..model.numbers import DECORATION, PATTERNS, number_of
+from ..model.numbers import DECORATION, PATTERNS, exact_number_of, number_of
 from .cells import view
 from .texts import Texts
 
@@ -15,17 +15,18 @@ _EXACT_DIGITS = 15
 _ZERO, _NINE, _MINUS = b"09-"
 
 
-def parse(values: Texts, mark: str) -> Array:
+def parse(values: Texts, mark: str, few: int = _FEW) -> Array:
     """float64[value]: its number with this decimal mark, or NaN if it is not one."""
-    if values.size > _FEW and values.offsets[-1] > (_EXACT_DIGITS + 1) * values.size:
+    if values.size > few and values.offsets[-1] > (_EXACT_DIGITS + 1) * values.size:
         return _parse_many(values, mark)
     numbers = np.empty(values.size)
     if _parse_plain(values, ord(mark), numbers):
         others = np.isnan(numbers)
         rest = values.where(others)
-        few = rest.size <= _FEW
         numbers[others] = (
-            [number_of(t, mark) for t in rest.to_list()] if few else _parse_many(rest, mark)
+            [number_of(t, mark) for t in rest.to_list()]
+            if rest.size <= few
+            else _parse_many(rest, mark)
         )
     return numbers
 
@@ -65,6 +66,19 @@ def _parse_many(values: Texts, mark: str) -> Array:
     numbers = np.full(values.size, np.nan)
     numbers[view(pc.cast(valid, pa.uint8()), np.bool_)] = view(parsed, np.float64) + 0.0
     return numbers
+
+
+def parse_integers(values: Texts, mark: str, dtype: type) -> Array | None:
+    """The numbers with no rounding, or None unless all are whole and fit the NumPy type."""
+    with suppress(pa.ArrowInvalid):
+        return view(values.to_arrow().cast(pa.from_numpy_dtype(dtype)), dtype)
+    limits, integers = np.iinfo(dtype), []
+    for text in values.to_list():
+        number = exact_number_of(text, mark)
+        if not limits.min <= number <= limits.max or number != int(number):
+            return None
+        integers.append(int(number))
+    return np.array(integers, dtype)
 
 
 def leading_zeros(values: Texts) -> Array:

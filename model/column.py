@@ -11,6 +11,7 @@ UNSEEN = -2  # the code of a value that the column did not have when it was mine
 MISSING_INTEGER = -(1 << 63)
 
 FLOATS, INTEGERS, DATES = "float64", "int64", "datetime64[us]"
+TIME_OF_DAY = "time"  # the `date_order` of times with no date, which are held as of 1970-01-01
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Column:
     method: str | None = None  # the discretizer that chose the cuts
     decimal: str = "."  # the source's decimal mark; `values` always have a point
     dtype: str | None = None  # if raw: FLOATS, DATES, or INTEGERS where a float would round them
+    date_order: str | None = None  # of DATES, as the source wrote them: ymd, dmy, mdy, TIME_OF_DAY
 
     def is_missing(self, cells: Array) -> Array:
         """bool[cell]"""

@@ -3,6 +3,9 @@
 import functools
 import math
 import re
+from decimal import Decimal
+
+EXACT = 1 << 53  # from here on, a float stands for more than one whole number
 
 # Missing in a column of numbers, and ordinary values in a column of text.
 NOT_AVAILABLE = (
@@ -27,7 +30,16 @@ DECORATION = {".": f"[,'{_SPACES}$€£%]", ",": f"[.'{_SPACES}$€£%]"}
 def number_of(text: str, mark: str = ".") -> float:
     if not re.match(PATTERNS[mark], text):
         return math.nan
-    return float(re.sub(DECORATION[mark], "", text).replace(",", ".")) + 0.0
+    return float(_bare(text, mark)) + 0.0
+
+
+def exact_number_of(text: str, mark: str = ".") -> Decimal:
+    """What `number_of` rounds. The text must be a number."""
+    return Decimal(_bare(text, mark))
+
+
+def _bare(text: str, mark: str) -> str:
+    return re.sub(DECORATION[mark], "", text).replace(",", ".")
 
 
 def is_number(text: str) -> bool:

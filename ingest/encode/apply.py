@@ -1,5 +1,6 @@
 """Other data, coded by a stored schema: for a holdout test, and for prediction."""
 
+import functools
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,14 +12,16 @@ import pyarrow as pa
 from ...errors import UsageError
 from ...jit import Array
 from ...model import names as naming
+from ...model.column import FLOATS, Column
 from ...model.layout import NO_ITEM
-from ...model.numbers import NOT_AVAILABLE, is_number
+from ...model.numbers import NOT_AVAILABLE
 from ...model.rows import RowBatch
 from ...model.schema import Schema
 from ...options.input import Format
 from ...storage import PageStore
 from ..account import Account
-from ..cells import Cells, Words, cells_of, view
+from ..cells import Cells, Words, cells_of
+from ..parsed import Parser
 from ..readers.frame import Frame
 from ..readers.lists import read_lists
 from ..readers.longform import gather
@@ -26,7 +29,12 @@ from ..readers.source import default_layout, markers_of, opened
 from ..texts import Dictionary, Texts, starts_of
 from .baskets import row_batch
 from .chunks import batch_weights, spacing_rows, take_numbers
-from .coder import Coder, first_items
+from .coder import Coder
+
+_MOST_TESTS = 1 << 22  # rows times conditions, in a batch
+
+# A column's distinct cells and each row's place among them, or else its rows' cells and None.
+_Coded = tuple[Array, Array | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,18 +42,46 @@ class Applied:
     """Some rows of the source, in order. None is dropped, and a weight may be 0."""
 
     batch: Any  # the Arrow record batch as read, under tidy names; None in long form
-    items: Array | None  # tables: int32[row, schema column], NO_ITEM if missing or unseen
+    schema: Schema
+    coded: Sequence[_Coded | None]  # for each of the schema's columns, if the source has it
     class_cells: Cells | None  # if the source has the class column; a missing class is empty
     weights: Array  # int64[row]
     numbers: Array  # int64[row]: its place in the source, from 1
     usable: Array  # bool[row]: loading would keep it, as it is not blank and has class and weight
     baskets: RowBatch | None = None
 
+    @functools.cached_property
+    def cells(self) -> list[Array | None]:
+        """Each of the schema's columns as `Condition.mask` takes it, or None if it is absent."""
+        return [None if coded is None else _by_row(*coded) for coded in self.coded]
+
+    @functools.cached_property
+    def items(self) -> Array | None:
+        """A table's int32[row, schema column], with NO_ITEM for a missing, unseen or raw cell."""
+        if self.baskets is not None:
+            return None
+        items = np.full((len(self.coded), len(self.weights)), NO_ITEM, np.int32)
+        for index, (column, coded) in enumerate(zip(self.schema.columns, self.coded, strict=True)):
+            if coded is not None and column.dtype is None:
+                places, first = coded[0], self.schema.first_items[index]
+                items[index] = _by_row(np.where(places < 0, NO_ITEM, places + first), coded[1])
+        return np.ascontiguousarray(items.T)
+
     @property
     def rows(self) -> RowBatch:
-        """Every row's known items, the class among them."""
+        """Every row's known items, the class among them. A condition that it meets is an item."""
         if self.baskets is not None:
             return self.baskets
+        if conditions := self.schema.conditions:
+            index_of = {column.name: at for at, column in enumerate(self.schema.columns)}
+            met = np.zeros((len(conditions), len(self.weights)), bool)
+            for item, condition in enumerate(conditions):
+                index = index_of[condition.column or ""]
+                if (coded := self.coded[index]) is not None:
+                    mask = condition.mask(self.schema.columns[index], coded[0])
+                    met[item] = _by_row(mask, coded[1])
+            items = np.nonzero(met.T)[1].astype(np.int32)
+            return RowBatch(starts_of(met.sum(axis=0)), items, self.weights, self.numbers)
         assert self.items is not None
         known = self.items != NO_ITEM
         return RowBatch(starts_of(known.sum(axis=1)), self.items[known], self.weights, self.numbers)
@@ -69,10 +105,14 @@ class Applied:
         return texts[self.class_cells.codes].tolist()  # type: ignore[no-any-return]
 
 
+def _by_row(cells: Array, codes: Array | None) -> Array:
+    return cells if codes is None else cells.take(codes)
+
+
 def apply_schema(source: Any, options: Format, schema: Schema) -> Iterator[Applied]:
     """Columns are matched by name, or by place if the source has no names. The class may be absent.
 
-    A batch is a few MB.
+    If the schema has conditions, so may any column that they do not name. A batch is a few MB.
     """
     missing = Words({*schema.markers, *markers_of(options)})
     account = Account(layout=_layout(source, options, schema))
@@ -104,27 +144,27 @@ def _is_nameless(names: Sequence[str]) -> bool:
 def _table(
     frame: Frame, options: Format, schema: Schema, missing: Words, account: Account
 ) -> Iterator[Applied]:
-    places, firsts = _places(frame, schema, account), first_items(schema.columns)
+    places = _places(frame, schema, account)
     coders = [Coder(column, missing) for column in schema.columns]
     weight = None if options.weight is None else frame.find(options.weight)
     target = len(places) - 1 if schema.has_class else None
-    # A marker such as -999 is text, so it rules out cutting a frame's numbers as they are.
-    unmarked = not any(map(is_number, [*schema.markers, *options.missing]))
-    for piece in frame.pieces:
-        batch = piece().rename_columns(frame.names)
-        items = np.full((len(places), batch.num_rows), NO_ITEM, np.int32)
+    parser = Parser([*schema.markers, *markers_of(options)])
+    step = max(1, _MOST_TESTS // max(1, len(schema.conditions)))
+    batches = (piece().rename_columns(frame.names) for piece in frame.pieces)
+    for batch in (b.slice(at, step) for b in batches for at in range(0, b.num_rows or 1, step)):
+        coded: list[_Coded | None] = [None] * len(places)
         read: dict[int, Cells] = {}
         for index, at in enumerate(places):
             if at is None:
                 continue
-            array, coder = batch.column(at), coders[index]
-            is_cut = schema.columns[index].cuts is not None and index != target
-            if is_cut and unmarked and array.type in (pa.float64(), pa.int64()):
-                items[index] = _items(coder.intervals(_floats(array)), firsts[index])
+            array, coder, column = batch.column(at), coders[index], schema.columns[index]
+            mark = _mark(array, frame, options, schema)
+            numbers = None if index == target else _parsed(parser, array, column, mark)
+            if numbers is not None:
+                coded[index] = (numbers if column.dtype else coder.intervals(numbers)), None
             else:
                 read[at] = values, codes = cells_of(array, frame.names[at])
-                found = coder.places(values, _mark(array, frame, options, schema))
-                items[index] = _items(found, firsts[index]).take(codes)
+                coded[index] = coder.cells(values, mark), codes
         weights = batch_weights(batch, weight, missing, options.decimal)
         usable, classes = weights > 0, None
         if target is not None and (at := places[target]) is not None:
@@ -133,11 +173,17 @@ def _table(
         elif (blank := spacing_rows(frame, batch, read)) is not None:
             usable &= ~blank
         numbers = take_numbers(batch.num_rows, account)
-        yield Applied(batch, np.ascontiguousarray(items.T), classes, weights, numbers, usable)
+        yield Applied(batch, schema, coded, classes, weights, numbers, usable)
 
 
-def _items(places: Array, first: int) -> Array:
-    return np.where(places == NO_ITEM, NO_ITEM, places + first)
+def _parsed(parser: Parser, array: Any, column: Column, mark: str | None) -> Array | None:
+    """The numbers or dates of a column that is raw or cut, if they can be had the short way."""
+    if column.dtype is None and (column.cuts is None or not pa.types.is_primitive(array.type)):
+        return None
+    parsed = parser.typed(array) or (
+        parser.text(array) if (mark or column.decimal) == "." else None
+    )
+    return parsed.numbers if parsed and parsed.numbers.dtype == (column.dtype or FLOATS) else None
 
 
 def _mark(array: Any, frame: Frame, options: Format, schema: Schema) -> str | None:
@@ -145,12 +191,6 @@ def _mark(array: Any, frame: Frame, options: Format, schema: Schema) -> str | No
     if pa.types.is_floating(array.type) or pa.types.is_decimal(array.type):
         return "."
     return options.decimal or ("." if frame.delimiter == "," != schema.delimiter else None)
-
-
-def _floats(array: Any) -> Array:
-    if array.null_count:
-        array = array.cast(pa.float64(), safe=False).fill_null(np.nan)
-    return view(array, np.float64 if array.type == pa.float64() else np.int64).astype(np.float64)
 
 
 def _classes(cells: Cells, numeric: bool, missing: Words) -> Cells:
@@ -191,7 +231,8 @@ def _places(frame: Frame, schema: Schema, account: Account) -> list[int | None]:
         found = [exact[name]] if name in exact else naming.matches(name, names)
         found = [at for at in found if names[at] == name or names[at] not in wanted]
         places.append(found[0] if len(found) == 1 else None)
-    if absent := [name for name, at in zip(needed, places, strict=False) if at is None]:
+    used = {condition.column for condition in schema.conditions} or set(needed)
+    if absent := [n for n, at in zip(needed, places, strict=False) if at is None and n in used]:
         raise UsageError(
             f"{account.source} lacks the column{'s' * (len(absent) > 1)} {naming.listing(absent)}, "
             "which the rules use; add what is missing, empty if need be."
@@ -217,11 +258,11 @@ def _baskets(
             ):
                 ones = np.ones(len(numbers), np.int64)
                 rows = row_batch(owners, items, ones, numbers)
-                yield Applied(None, None, None, ones, numbers, ones > 0, rows)
+                yield Applied(None, schema, (), None, ones, numbers, ones > 0, rows)
         return
     ignore = [name for name in schema.options.get("ignored", ()) if name in frame.names]
     for cells, owners, weights, numbers, blank, batch in read_lists(
         frame, options, ignore, missing, account
     ):
         rows = row_batch(owners, number_items(cells.values)[cells.codes], weights, numbers)
-        yield Applied(batch, None, None, weights, numbers, ~blank & (weights > 0), rows)
+        yield Applied(batch, schema, (), None, weights, numbers, ~blank & (weights > 0), rows)

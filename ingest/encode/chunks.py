@@ -8,22 +8,25 @@ import numpy as np
 
 from ...errors import UsageError
 from ...jit import Array
-from ...model.layout import MAX_ROWS
+from ...model.column import DATES, FLOATS
+from ...model.layout import LOW, MAX_ROWS
 from ...storage import PageStore
 from ..account import Account
 from ..cells import Cells, Words, cells_of
 from ..limits import check_rows
 from ..numbers import parse
+from ..parsed import NO_TEXTS, Parsed, as_cells
 from ..readers.frame import Frame
 from ..texts import Dictionary, Texts
 from .spool import Spool
 
 GROUP_VALUES = 1 << 11
 _GROUP_BYTES = 1 << 20
+_FORMS = ("", FLOATS, DATES)  # of a staged column: `Cells`, or the type of what was parsed
 
 
 class Chunk(NamedTuple):
-    columns: list[Cells]
+    columns: list[Any]  # each is `Cells`, or in a raw table may be `Parsed`
     weights: Array  # int64[row]
     numbers: Array  # int64[row]: its place in the source, from 1
 
@@ -98,6 +101,9 @@ class Stage:
         self.rows = self.total = self.chunks = self._width = 0
         self._values = Spool(store, f"{name} values")  # three arrays a column
         self._codes = Spool(store, f"{name} codes")  # the tags, then one array a column
+        self._texts = Spool(store, f"{name} texts")  # two arrays for each column that was parsed
+        self._forms: list[bytes] = []  # [chunk][column]: a place in _FORMS
+        self._first_texts: list[int] = []  # [chunk]
         for chunk in chunks:
             if len(chunk.weights):
                 self._add(chunk)
@@ -111,13 +117,27 @@ class Stage:
         plain = total == rows and numbers[-1] - numbers[0] == rows - 1
         tags = weights[:1] | numbers[:1] << 32 if plain else weights | numbers << 32
         self._codes.add(np.append(rows, tags))
-        for values, codes in columns:
+        forms = (
+            _FORMS.index(c.numbers.dtype.name) if isinstance(c, Parsed) else 0 for c in columns
+        )
+        self._forms.append(bytes(forms))
+        self._first_texts.append(len(self._texts))
+        for column in columns:
+            if isinstance(column, Parsed):
+                self._values.add(*NO_TEXTS, weights[:0])
+                self._codes.add(column.numbers)
+                self._texts.add(*column.texts)
+                continue
+            values, codes = column
             counts = np.bincount(codes, None if total == rows else weights, values.size)
             self._values.add(*values, counts.astype(np.int32))
             self._codes.add(codes.astype(_code_type(values)))
 
     def counted(self, chunk: int, column: int) -> tuple[Texts, Array]:
         """The column's values in one chunk, and the weight of each."""
+        if self._forms[chunk][column]:
+            values, codes = self.cells(chunk, column)
+            return values, np.bincount(codes, self.tags(chunk) & LOW, values.size).astype(np.int32)
         offsets, data, counts = self._values.get(3 * (chunk * self._width + column), 3)
         return Texts(offsets.view(np.int32), data), counts.view(np.int32)
 
@@ -139,26 +159,46 @@ class Stage:
         if merged.size:
             yield merged.values(), weights
 
-    def cells(self, chunk: int, column: int) -> Cells:
+    def parsed(self, column: int) -> str | None:
+        """FLOATS or DATES, if the column came as that in every chunk."""
+        forms = {forms[column] for forms in self._forms}
+        return (_FORMS[forms.pop()] or None) if len(forms) == 1 else None
+
+    def column(self, chunk: int, column: int) -> Cells | Parsed:
+        (stored,) = self._codes.get(chunk * (self._width + 1) + 1 + column, 1)
+        forms = self._forms[chunk]
+        if dtype := _FORMS[forms[column]]:
+            first = self._first_texts[chunk] + 2 * (column - forms.count(0, 0, column))
+            offsets, data = self._texts.get(first, 2)
+            return Parsed(stored.view(dtype), Texts(offsets.view(np.int32), data))
         values, _ = self.counted(chunk, column)
-        (codes,) = self._codes.get(chunk * (self._width + 1) + 1 + column, 1)
-        return Cells(values, codes.view(_code_type(values)))
+        return Cells(values, stored.view(_code_type(values)))
+
+    def cells(self, chunk: int, column: int) -> Cells:
+        return as_cells(self.column(chunk, column))
 
     def tags(self, chunk: int) -> Array:
         """int64[row]: `weight | number << 32`."""
         return _tags(self._codes.get(chunk * (self._width + 1), 1)[0])
 
-    def whole(self, chunk: int) -> tuple[list[Cells], list[Array], Array]:
-        """Every column's cells and counts, and the tags, with each page read once."""
+    def whole(self, chunk: int) -> tuple[list[Any], list[Array], Array]:
+        """Every column's cells and counts, and the tags, with each page read once.
+
+        A column that was parsed comes as the array of its numbers.
+        """
         tags, *codes = self._codes.get(chunk * (self._width + 1), self._width + 1)
         parts = self._values.get(3 * chunk * self._width, 3 * self._width)
         values = [Texts(parts[at].view(np.int32), parts[at + 1]) for at in range(0, len(parts), 3)]
-        columns = [Cells(v, c.view(_code_type(v))) for v, c in zip(values, codes, strict=True)]
+        columns = [
+            stored.view(_FORMS[form]) if form else Cells(texts, stored.view(_code_type(texts)))
+            for texts, stored, form in zip(values, codes, self._forms[chunk], strict=True)
+        ]
         return columns, [counts.view(np.int32) for counts in parts[2::3]], _tags(tags)
 
     def drop(self) -> None:
         self._values.drop()
         self._codes.drop()
+        self._texts.drop()
 
 
 def _code_type(values: Texts) -> np.dtype[np.unsignedinteger]:

@@ -2,19 +2,24 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 
 import numpy as np
 
+from ...errors import UsageError
 from ...jit import Array
-from ...model.column import Column
+from ...model.column import DATES, FLOATS, MISSING_INTEGER, UNSEEN, Column
 from ...model.layout import NO_ITEM
-from ...model.numbers import with_point
+from ...model.numbers import NOT_AVAILABLE, exact_number_of, with_point
 from ..cells import Words
-from ..numbers import leading_zeros, parse
+from ..dates import ORDERS, YEAR_FIRST, parse_dates
+from ..numbers import leading_zeros, parse, parse_integers
 from ..texts import UNKNOWN, Dictionary, Texts
 
 _TRUTHS = ("true", "false")
+_LARGEST = Decimal(-MISSING_INTEGER - 1)
 
 
 class Coder:
@@ -23,6 +28,40 @@ class Coder:
     def __init__(self, column: Column, missing: Words) -> None:
         self._column = column
         self._missing = missing
+
+    def cells(self, values: Texts, mark: str | None = None) -> Array:
+        """Each value as a cell of the column, in the form that `Condition.mask` takes."""
+        column, mark = self._column, mark or self._column.decimal
+        present = ~self._missing.among(values)
+        if column.dtype is None:
+            places = self.places(values, mark)
+            if column.cuts is None and (unseen := present & (places == NO_ITEM)).any():
+                places[unseen & ~(column.numeric & Words(NOT_AVAILABLE).among(values))] = UNSEEN
+            return places
+        blank = {FLOATS: np.nan, DATES: "NaT"}.get(column.dtype, MISSING_INTEGER)
+        cells, values = np.full(values.size, blank, column.dtype), values.where(present)
+        if column.dtype == DATES:
+            cells[present] = self._dates(values)
+        elif column.dtype == FLOATS:
+            cells[present] = _numbers(values, mark)
+        else:
+            numeric = ~np.isnan(parse(values, mark))
+            cells[np.flatnonzero(present)[numeric]] = _floors(values.where(numeric), mark)
+        return cells
+
+    def _dates(self, values: Texts) -> Array:
+        """Later data may also put the year first, which no one can mistake."""
+        dates = parse_dates(values, self._column.date_order or YEAR_FIRST)
+        if (failed := np.isnat(dates)).any():
+            dates[failed] = parse_dates(values.where(failed), YEAR_FIRST)
+            rest = values.where(np.isnat(dates))
+            for order in ORDERS:
+                if len(others := np.flatnonzero(~np.isnat(parse_dates(rest, order)))):
+                    raise UsageError(
+                        f"{self._column.name!r} has {rest.at(others[0])!r}, which is not written "
+                        "as its dates were when the rules were found; write it like 2024-03-01."
+                    )
+        return dates
 
     def places(self, values: Texts, mark: str | None = None) -> Array:
         """int32[value]. `mark` is the decimal mark of the values, if not the column's."""
@@ -78,6 +117,16 @@ class Coder:
     @functools.cached_property
     def _as_numbers(self) -> Array:
         return parse(Texts.of(self._column.values), ".")
+
+
+def _floors(values: Texts, mark: str) -> Array:
+    """int64[number]: rounded down and clipped, which moves none across a whole cut."""
+    integers = parse_integers(values, mark, np.int64)
+    if integers is not None:
+        return np.maximum(integers, MISSING_INTEGER + 1)
+    numbers = (exact_number_of(text, mark) for text in values.to_list())
+    clipped = (min(max(number, -_LARGEST), _LARGEST) for number in numbers)
+    return np.array([math.floor(number) for number in clipped], np.int64)
 
 
 def _truths(values: Sequence[str]) -> dict[str, int]:

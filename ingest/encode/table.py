@@ -2,18 +2,20 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ...errors import UsageError
 from ...jit import Array
-from ...model.column import Column
+from ...model.column import DATES, TIME_OF_DAY, Column
 from ...model.layout import LOW, NO_ITEM, SHIFT, WORD, Layout
 from ...model.names import numbered
 from ...model.numbers import NOT_AVAILABLE
+from ...model.raw import RawTable
 from ...model.rows import TUPLES, Table
 from ...model.schema import Schema
 from ...options.input import Input
@@ -22,12 +24,17 @@ from ..account import Account
 from ..cells import Cells, Words, cells_of
 from ..inference.columns import Planner
 from ..inference.profile import profile_of
-from ..inference.study import Study, choose_marks
+from ..inference.study import Study, choose_marks, is_id_name
+from ..parsed import Parsed, Parser, as_cells
 from ..readers.frame import Frame
 from ..readers.heading import likely_long_columns, numbers_places
 from ..readers.source import markers_of
+from ..texts import Texts
 from .chunks import Chunk, Stage, batch_weights, rows_with, spacing_rows, take_numbers
 from .coder import Coder, first_items
+from .raw import store_raw
+
+_GLIMPSE = 64  # cells of a parsed column that are profiled
 
 
 @dataclass
@@ -36,6 +43,7 @@ class TableLoader:
     options: Input
     store: PageStore
     account: Account
+    raw: bool
 
     def load(
         self,
@@ -44,11 +52,12 @@ class TableLoader:
         threads: int,
         min_support: Fraction | None,
         min_count: int | None,
-    ) -> tuple[Schema, Table]:
+    ) -> tuple[Schema, Table | RawTable]:
         markers = markers_of(self.options)
         self._missing = Words(markers)
         self._has_class = want_class or self.options.target is not None
         self._unavailable = Words(NOT_AVAILABLE)
+        self._times: set[int] = set()  # the source's columns whose type is a time of day
         self._choose_columns()
         with closing(self._chunks(threads)) as chunks:  # so that an error stops the threads
             stage = Stage(self.store, "staged", chunks)
@@ -57,16 +66,29 @@ class TableLoader:
         self._require_rows(stage)
         self._suggest_layout(stage)
         studies = [self._study(stage, index) for index in range(len(self._used))]
+        if any(study.numeric and "," in study.profile.punctuation for study in studies):
+            for study in studies:  # 1.200 may then be a thousand and more, so every cell has a say
+                if study.parsed and len(study.profile.marks) > 1:
+                    studies[study.index] = self._study(stage, study.index, in_full=True)
         choose_marks(studies, self.frame.delimiter, self.account)
         support = Fraction(min_count, stage.total) if min_count else min_support
-        planner = Planner(stage, markers, memory, support, self.account)
+        planner = Planner(stage, markers, memory, support, self.account, self.raw)
         columns = planner.plan(studies, self._has_class)
         self._require_columns(columns)
-        table = self._pack(stage, columns)
+        table: Table | RawTable
+        if self.raw:
+            for index, column in columns.items():
+                if column.dtype == DATES and self._used[index] in self._times:
+                    columns[index] = replace(column, date_order=TIME_OF_DAY)
+            progress = self.account.progress
+            table = store_raw(stage, columns, self._missing, self.store, memory, progress)
+            kept = table.columns
+        else:
+            table, kept = self._pack(stage, columns), tuple(columns.values())
         stage.drop()
         self.account.rows, self.account.total = stage.rows, stage.total
         names = tuple(self.frame.names)
-        return Schema(tuple(columns.values()), self._has_class, (), markers, names), table
+        return Schema(kept, self._has_class, (), markers, names), table
 
     def _choose_columns(self) -> None:
         """`_used` lists the source's columns to stage, with a named target last."""
@@ -100,15 +122,31 @@ class TableLoader:
     def _chunks(self, threads: int) -> Generator[Chunk, None, None]:
         account, names, used = self.account, self.frame.names, list(self._used)
 
-        def encode(batch: Any) -> tuple[dict[int, Cells], Array, Array | None]:
-            columns = {at: cells_of(batch.column(at), names[at]) for at in used}
+        parser = Parser(markers_of(self.options))
+        uncut = {at for at in used[: len(used) - self._has_class] if self._stays_uncut(at)}
+
+        def read(at: int, array: Any) -> Cells | Parsed:
+            if at not in uncut:
+                return cells_of(array, names[at])
+            if pa.types.is_time(array.type):
+                self._times.add(at)
+            parsed: Any = None
+            if pa.types.is_temporal(array.type) or not is_id_name(names[at]):
+                parsed = parser.typed(array) or (self.options.decimal != "," and parser.text(array))
+            return parsed or cells_of(array, names[at])
+
+        def encode(batch: Any) -> tuple[dict[int, Cells | Parsed], Array, Array | None]:
+            columns = {at: read(at, batch.column(at)) for at in used}
             weights = batch_weights(batch, self._weight, self._missing, self.options.decimal)
-            return columns, weights, spacing_rows(self.frame, batch, columns)
+            coded = {at: cells for at, cells in columns.items() if isinstance(cells, Cells)}
+            return columns, weights, spacing_rows(self.frame, batch, coded)
 
         for columns, weights, blank in self.frame.map(encode, threads):
             if not account.rows_read and len(weights) and self.options.target is None:
                 self._pass_over_padding(columns)
             numbers = take_numbers(len(weights), account)
+            if self._has_class:
+                columns[self._used[-1]] = as_cells(columns[self._used[-1]])
             chunk = Chunk([columns[at] for at in self._used], weights, numbers)
             chunk = chunk.without(blank, "blank", account)
             if self._weight is not None:
@@ -118,11 +156,16 @@ class TableLoader:
                 chunk = chunk.without(unknown, "with no class", account)
             yield chunk
 
-    def _pass_over_padding(self, columns: dict[int, Cells]) -> None:
+    def _stays_uncut(self, at: int) -> bool:
+        method = self._methods.get(at, self._methods.get(None))
+        coded = at in self._kept or self.frame.names[at] in self.frame.categorical
+        return self.raw and not coded and (method is None or method.name == "none")
+
+    def _pass_over_padding(self, columns: dict[int, Cells | Parsed]) -> None:
         """Delimiters at the end of each line make nameless, empty columns, which are no target."""
         defaults = numbered(len(self.frame.names))
         for at in reversed(self._used):
-            if self.frame.names[at] != defaults[at] or len(columns[at].values.data):
+            if self.frame.names[at] != defaults[at] or len(as_cells(columns[at]).values.data):
                 self._used.remove(at)
                 self._used.append(at)
                 return
@@ -134,7 +177,12 @@ class TableLoader:
             return stage
 
         def chunks() -> Iterator[Chunk]:
-            for columns, _, tags in map(stage.whole, range(stage.chunks)):
+            for at in range(stage.chunks):
+                columns, _, tags = stage.whole(at)
+                columns = [
+                    cells if isinstance(cells, Cells) else stage.column(at, index)
+                    for index, cells in enumerate(columns)
+                ]
                 unknown = rows_with(self._unavailable, columns[-1])
                 chunk = Chunk(columns, tags & LOW, tags >> 32)
                 yield chunk.without(unknown, "with no class", self.account)
@@ -143,12 +191,19 @@ class TableLoader:
         stage.drop()
         return restaged
 
-    def _study(self, stage: Stage, index: int) -> Study:
+    def _study(self, stage: Stage, index: int, in_full: bool = False) -> Study:
         at, marks = self._used[index], self.options.decimal or ".,"
         name, method = self.frame.names[at], self._methods.get(at, self._methods.get(None))
-        profile = profile_of(stage.groups(index), self._missing, self._unavailable, marks)
+        groups, parsed = stage.groups(index), None if in_full else stage.parsed(index)
+        if parsed:
+            chunks = (stage.column(chunk, index) for chunk in range(stage.chunks))
+            groups, is_text = _glimpse(chunks)
+            marks = marks if is_text else "."
+        profile = profile_of(groups, self._missing, self._unavailable, marks)
         declared, kept = name in self.frame.categorical, at in self._kept
-        return Study(index, name, self.frame.named, profile, method, declared, kept)
+        return Study(
+            index, name, self.frame.named, profile, method, declared, kept, at == 0, parsed
+        )
 
     def _suggest_layout(self, stage: Stage) -> None:
         """Baskets that are padded, or in long form, also pass for a table."""
@@ -211,3 +266,13 @@ class TableLoader:
                 words[layout.fields[field, WORD]] |= bits.take(cells[index].codes)
             writer.append(np.ascontiguousarray(words.T))
         return Table(sizes, self._has_class, writer.close(), item_counts, stage.total)
+
+
+def _glimpse(chunks: Iterator[Any]) -> tuple[Iterator[tuple[Texts, Array]], bool]:
+    """A parsed column's first few values with their counts, and whether they came as text."""
+    for parsed in chunks:
+        present = ~np.isnan(parsed.numbers)
+        if present.any():
+            values, codes = as_cells(parsed.where(present & (np.cumsum(present) <= _GLIMPSE)))
+            return iter([(values, np.bincount(codes))]), parsed.texts.size > 0
+    return iter(()), False

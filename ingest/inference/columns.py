@@ -7,21 +7,23 @@ import numpy as np
 
 from ...errors import UsageError
 from ...jit import Array
-from ...model.column import Column
+from ...model.column import DATES, FLOATS, INTEGERS, Column
 from ...model.names import folded, listing
 from ...model.numbers import NOT_AVAILABLE, number_of, with_point
 from ...options.input import DEFAULT_BINS, Method
 from ..account import Account
 from ..cells import Words
+from ..dates import YEAR_FIRST, date_orders
 from ..encode.chunks import Stage
 from ..encode.coder import Coder
 from ..limits import check_dictionary
 from ..numbers import ordered
 from ..texts import Dictionary
 from . import discretize
+from .amounts import are_labels, counts_rows
 from .histogram import Numbers
 from .profile import MAX_STRAYS, strays
-from .study import Study
+from .study import MANY_ROWS, Study
 
 MAX_UNCUT = 20  # distinct numbers
 MAX_CLASSES = 1000  # whole numbers in a target that are still taken as classes
@@ -37,7 +39,9 @@ class Planner:
         memory: int,
         min_support: Fraction | None,
         account: Account,
+        raw: bool,
     ) -> None:
+        self._raw = raw
         self._stage = stage
         self._memory = memory
         self._min_support = min_support
@@ -51,7 +55,8 @@ class Planner:
     def plan(self, studies: list[Study], has_class: bool) -> dict[int, Column]:
         """The columns to keep, by staged index. The class is the last study."""
         features = studies[: len(studies) - has_class]
-        features = [study for study in features if self._can_give_a_condition(study)]
+        dates = {study.index: self._dates(study) for study in features if self._raw}
+        features = [s for s in features if dates.get(s.index) or self._can_give_a_condition(s)]
         methods = [self._method(study, has_class) for study in features]
         self._quantitative = max(1, sum(method is not None for method in methods))
         if has_class:
@@ -61,7 +66,7 @@ class Planner:
         for done, (study, method) in enumerate(zip(features, methods, strict=True)):
             self._account.progress("studying columns", done, len(features))
             if method is None:
-                columns[study.index] = self._values(study)
+                columns[study.index] = dates.get(study.index) or self._uncut(study)
             elif column := self._intervals(study, method):
                 columns[study.index] = column
             elif method.name == "mdlp":
@@ -77,6 +82,10 @@ class Planner:
         if not study.profile.present:
             self._account.leave_out(study.name, "it has no values")
             return False
+        as_numbers = "--discretize " + quote(f"{study.name}=none")
+        if self._counts_rows(study):
+            self._account.leave_out(study.name, "it only numbers the rows", as_numbers)
+            return False
         if not self._is_identifier(study):
             return True
         if words := self._stray_words(study):
@@ -84,8 +93,39 @@ class Planner:
             self._account.leave_out(study.name, reason, _as_missing(words))
         else:
             reason = "it differs in nearly every row"
-            self._account.leave_out(study.name, reason, f"--categorical {quote(study.name)}")
+            remedy = as_numbers if self._is_raw(study) else f"--categorical {quote(study.name)}"
+            self._account.leave_out(study.name, reason, remedy)
         return False
+
+    def _is_raw(self, study: Study) -> bool:
+        return self._raw and study.numeric and not (study.kept or study.declared)
+
+    def _counts_rows(self, study: Study) -> bool:
+        asked_for = study.own_method or (study.method and study.method.name == "none")
+        if asked_for or not self._is_raw(study) or self._stage.rows < MANY_ROWS:
+            return False
+        return counts_rows(self._numbers(study).by_row(), study.is_first)
+
+    def _dates(self, study: Study) -> Column | None:
+        if study.kept or study.declared or study.numeric or not study.profile.present:
+            return None
+        groups = (values for values, _ in self._stage.groups(study.index))
+        present = (values.where(~self._not_numbers.among(values)) for values in groups)
+        orders = [YEAR_FIRST] if study.parsed else date_orders(present)
+        if len(orders) > 1:
+            self._account.notes.append(
+                f"{study.name!r} is read as text, as its dates do not show which part is the day "
+                "and which the month; write them like 2024-03-01."
+            )
+        return (
+            Column(study.name, (), dtype=DATES, date_order=orders[0]) if len(orders) == 1 else None
+        )
+
+    def _uncut(self, study: Study) -> Column:
+        if not self._is_raw(study):
+            return self._values(study)
+        exact = study.profile.huge and not study.parsed and self._numbers(study).fit(np.int64)
+        return Column(study.name, (), True, decimal=study.mark, dtype=INTEGERS if exact else FLOATS)
 
     def _is_identifier(self, study: Study) -> bool:
         uncut = study.numeric and study.method is not None and study.method.name == "none"
@@ -108,7 +148,7 @@ class Planner:
         if method:
             fewest = 2 if method.name == "midpoints" else 3
             return method if study.profile.numbers >= fewest else None
-        if study.profile.numbers <= MAX_UNCUT:
+        if self._raw or study.profile.numbers <= MAX_UNCUT:
             return None
         return Method(None, "mdlp") if has_class else _EQUAL_FREQUENCIES
 
@@ -121,11 +161,10 @@ class Planner:
                     "use width:N, frequency:N or cuts:A,B."
                 )
             return self._intervals(study, method) or self._values(study)
-        if (
-            method
-            and self._is_amount(study)
-            and (cut := self._intervals(study, _EQUAL_FREQUENCIES))
-        ):
+        is_amount = (method or self._is_raw(study)) and self._is_amount(study)
+        if is_amount and self._raw:
+            return self._uncut(study)
+        if is_amount and (cut := self._intervals(study, _EQUAL_FREQUENCIES)):
             self._account.notes.append(
                 f"The target {study.name!r} is an amount, so it was cut into equal frequencies; "
                 f"--categorical {quote(study.name)} keeps its values, and --target chooses "
@@ -141,8 +180,10 @@ class Planner:
     def _is_amount(self, study: Study) -> bool:
         if study.profile.numbers <= MAX_UNCUT:
             return False
-        many = study.nearly_unique or study.profile.numbers > MAX_CLASSES
-        return many or not self._is_whole(study)
+        if study.nearly_unique or study.profile.numbers > MAX_CLASSES or not self._is_whole(study):
+            return True
+        numbers, _, counts = self._numbers(study).histogram()
+        return not are_labels(study.name, numbers, counts[:, 0])
 
     def _is_whole(self, study: Study) -> bool:
         numbers = self._numbers(study).sample()
@@ -207,6 +248,12 @@ class Planner:
         if name in ("mdlp", "entropy"):
             if self._target is None:
                 raise UsageError(f"--discretize {name} needs classes; name a column with --target.")
+            if self._target[1].dtype:
+                raise UsageError(
+                    f"--discretize {name} needs classes, and {self._target[1].name!r} is an "
+                    "amount; use width:N, frequency:N or cuts:A,B."
+                )
+            self._account.supervised_cuts[study.name] = study.profile.numbers
             histogram = numbers.histogram(len(self._target[1].values), self._classes_in)
             return discretize.mdlp(histogram) if name == "mdlp" else discretize.entropy(histogram)
         histogram = numbers.histogram()

@@ -6,10 +6,11 @@ import numpy as np
 
 from ...jit import Array
 from ...jit.intrinsics import GOLDEN
-from ...model.layout import LOW
-from ..cells import Words
+from ...model.layout import LOW, row_number_of
+from ..cells import Cells, Words
 from ..encode.chunks import Stage
-from ..numbers import parse
+from ..numbers import parse, parse_integers
+from ..parsed import Parsed
 from ..texts import Texts
 from .discretize import Histogram
 from .profile import Sketch
@@ -35,6 +36,20 @@ class Numbers:
             sketch.add((bits ^ bits >> 32) * np.uint64(GOLDEN))
         bits = sketch.lowest() * _INVERSE
         return np.sort((bits ^ bits >> 32).view(np.float64))
+
+    def fit(self, dtype: type) -> bool:
+        """Whether all are whole numbers that an integer type holds."""
+        groups = (values for values, _ in self._stage.groups(self._column))
+        present = (values.where(~self._missing.among(values)) for values in groups)
+        return all(parse_integers(values, self._mark, dtype) is not None for values in present)
+
+    def by_row(self) -> Iterator[tuple[Array, Array]]:
+        """Each chunk's numbers, and the places of their rows in the source."""
+        for chunk in range(self._stage.chunks):
+            column = self._stage.column(chunk, self._column)
+            if isinstance(column, Cells):
+                column = Parsed(self._parse(column.values)[column.codes])
+            yield column.numbers, row_number_of(self._stage.tags(chunk))
 
     def histogram(
         self, classes: int = 1, class_of: Callable[[int], Array] | None = None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...jit import Array
+from ...model.numbers import EXACT
 from ..cells import Words
 from ..numbers import leading_zeros, parse
 from ..texts import Texts
@@ -26,6 +27,7 @@ class Profile:
     unavailable: set[str] = field(default_factory=set)  # the words such as NA that occur
     unavailable_weight: int = 0
     coded: bool = False  # a number has a leading zero
+    huge: bool = False  # a number is so large that a float may have rounded it
     punctuation: set[str] = field(default_factory=set)  # the marks that occur in the numbers
 
     @property
@@ -100,16 +102,19 @@ def _study_numbers(profile: Profile, values: Texts, counts: Array, unavailable: 
     text = values.data.tobytes()
     punctuation = {mark for mark in ".," if mark.encode() in text}
     if punctuation:
-        profile.marks = [mark for mark in profile.marks if _all_numbers(values, mark)]
-    elif not _all_numbers(values, "."):  # the marks agree on such values
+        profile.marks = [mark for mark in profile.marks if _all_numbers(profile, values, mark)]
+    elif not _all_numbers(profile, values, "."):  # the marks agree on such values
         profile.marks = []
     profile.punctuation |= punctuation
     profile.coded |= bool(leading_zeros(values).any())
 
 
-def _all_numbers(values: Texts, mark: str) -> bool:
-    parts = [values.head(_GLIMPSE), values] if values.size > _GLIMPSE else [values]
-    return not any(np.isnan(parse(part, mark)).any() for part in parts)
+def _all_numbers(profile: Profile, values: Texts, mark: str) -> bool:
+    for part in [values.head(_GLIMPSE), values] if values.size > _GLIMPSE else [values]:
+        if np.isnan(numbers := parse(part, mark)).any():
+            return False
+    profile.huge |= bool((np.abs(numbers) >= EXACT).any())
+    return True
 
 
 def strays(groups: Iterable[tuple[Texts, Array]], missing: Words) -> list[str]:

@@ -12,6 +12,7 @@ NEARLY_ALL = 0.9
 
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|key|index|row|no|nr|number)\.?|rownames|rowid|column1|unnamed: 0|#)"
+    r"|(?i:[cpsu]id|udi|idx|(customer|user|order|patient|product|account|record)id)"
     r"|.*[a-z](Id|ID|No|Number)"
 )
 
@@ -25,6 +26,8 @@ class Study:
     method: Method | None
     declared: bool  # the source calls it categorical
     kept: bool  # the user does
+    is_first: bool  # of the source's columns
+    parsed: str | None  # FLOATS or DATES if every chunk was. The profile is then of a few cells.
     mark: str = "."
 
     @property

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from ...errors import UsageError
 from ...model import names as naming
+from ...storage import in_batches
 from ..cells import batch_of
 from ..limits import check_columns
 from ..texts import Texts, starts_of
@@ -58,7 +59,10 @@ class Frame:
     def widen(self, together: int) -> None:
         """Join each `together` pieces. Every column of a batch has a fixed cost, so a wide table
         needs more cells in one."""
-        if together > 1:
+        if together > 1 and self.delimiter:  # all text, so the threads can do the joining
+            groups = in_batches(self.pieces, together, lambda _: 1)
+            self.pieces = (partial(_concatenated, group) for group in groups)
+        elif together > 1:
             self.pieces = _joined(self.pieces, together)
 
     def map(self, work: Callable[[Any], T], threads: int) -> Iterator[T]:
@@ -77,6 +81,10 @@ class Frame:
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
+
+
+def _concatenated(pieces: list[Piece]) -> Any:
+    return pa.concat_batches([piece() for piece in pieces])
 
 
 def _joined(pieces: Iterator[Piece], together: int) -> Iterator[Piece]:
