@@ -88,4 +88,4 @@ def clears(counts: int, thresholds: Thresholds) -> bool:
     """Whether a word of counts is confident and frequent, compared exactly."""
     count, matched = count_of(counts), antecedent_count_of(counts)
     confident = product_at_least(count, thresholds.denominator, matched, thresholds.numerator)
-    return confident & (count >= thresholds.min_count)
+    return bool(confident & (count >= thresholds.min_count))
