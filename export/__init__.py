@@ -57,7 +57,7 @@ def write(
 
     path = os.path.expanduser(path)
     form = check_target(path, compact=compact)
-    write_listing(Listing(source, compact, tuple(measures)), form, path, progress)
+    write_listing(Listing.of_rules(source, compact, measures), form, path, progress)
 
 
 def write_itemsets(stored: "Stored", path: Target, *, progress: Progress = silent) -> None:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from ..jit import Array
 from ..model.layout import NO_ITEM
 from ..query.source import Part, Source
-from .listing import FIGURES, Listing
+from .listing import FIGURES, Listing, encoded
 from .size import check_fits_memory
 
 _BATCH_BYTES = 1 << 20
@@ -25,12 +25,12 @@ _MOST_CODED_BYTES = 256 << 10  # Parquet repeats a dictionary in every row group
 
 def batches(source: Source, *, compact: bool = False, measures: Sequence[str] = ()) -> Any:
     """A RecordBatchReader, which streams however many rules there are."""
-    builder = _Builder(Listing(source, compact, tuple(measures)), coded=False)
+    builder = _Builder(Listing.of_rules(source, compact, measures), coded=False)
     return pa.RecordBatchReader.from_batches(builder.schema, builder.batches())
 
 
 def to_arrow(source: Source, *, compact: bool = False, measures: Sequence[str] = ()) -> Any:
-    return table(Listing(source, compact, tuple(measures)))
+    return table(Listing.of_rules(source, compact, measures))
 
 
 def to_pandas(
@@ -40,9 +40,9 @@ def to_pandas(
     from .frames import mlxtend_frame, plain_frame, require_pandas
 
     require_pandas()
-    listing = Listing(source, compact, tuple(measures))
+    listing = Listing.of_rules(source, compact, measures)
     frame = plain_frame(table(listing, _FRAME_COPIES))
-    return mlxtend_frame(frame, source.stored) if mlxtend else frame
+    return mlxtend_frame(frame, listing) if mlxtend else frame
 
 
 def table(listing: Listing, copies: int = 1) -> Any:
@@ -98,12 +98,16 @@ class _Builder:
 
     def __init__(self, listing: Listing, coded: bool) -> None:
         self._listing = listing
-        encoded = [label.encode() for label in listing.stored.schema.labels]
-        ends = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-        buffers = [None, pa.py_buffer(ends), pa.py_buffer(b"".join(encoded))]
-        self._labels = pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+        text, sizes = encoded(listing.labels())
+        ends = np.cumsum(np.append(0, sizes), dtype=np.int32)
+        buffers = [None, pa.py_buffer(ends), pa.py_buffer(text)]
+        self._labels = pa.Array.from_buffers(pa.string(), len(sizes), buffers)
+        self._places = None  # of each item among the labels, unless they are all there
+        if len(sizes) < len(listing.stored.rows.item_counts):
+            self._places = np.zeros(len(listing.stored.rows.item_counts), np.int32)
+            self._places[listing.items] = np.arange(len(sizes))
         self._coded = coded and ends[-1] <= _MOST_CODED_BYTES
-        self._item_bytes = 4 + (0 if self._coded else max(map(len, encoded), default=0))
+        self._item_bytes = 4 + (0 if self._coded else int(sizes.max(initial=0)))
 
         item = pa.dictionary(pa.int32(), pa.string()) if self._coded else pa.string()
         types = {"antecedent": pa.list_(item), "consequent": item}
@@ -141,7 +145,7 @@ class _Builder:
         return pa.RecordBatch.from_arrays(columns, schema=self.schema)
 
     def _items(self, items: Array) -> Any:
-        indices = _array(items, np.int32)
+        indices = _array(items if self._places is None else self._places[items], np.int32)
         if self._coded:
             return pa.DictionaryArray.from_arrays(indices, self._labels, safe=False)
         return self._labels.take(indices)

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ..errors import UsageError
 from ..model import measures
-from ..model.stored import Stored
+from .listing import Listing
 
 
 def require_pandas() -> None:
@@ -52,12 +52,12 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def mlxtend_frame(frame: Any, stored: Stored) -> Any:
+def mlxtend_frame(frame: Any, listing: Listing) -> Any:
     """The columns of mlxtend's `association_rules` in its order, and then the frame's others."""
     import pandas as pd
 
-    total = stored.rows.total
-    item_counts = dict(zip(stored.schema.labels, stored.rows.item_counts, strict=True))
+    rows, total = listing.stored.rows, listing.stored.rows.total
+    item_counts = dict(zip(listing.labels(), rows.item_counts[listing.items], strict=True))
     consequent_counts = frame["consequent"].map(item_counts).to_numpy(np.int64)
     counts = frame["count"].to_numpy(), frame["antecedent_count"].to_numpy(), consequent_counts
     both, left, right = (each / total for each in counts)

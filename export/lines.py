@@ -6,7 +6,7 @@ The kernel reads packed records and copies text from one byte table. The pieces 
 
 import enum
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,10 +14,22 @@ import numpy as np
 
 from ..jit import Array, kernel
 from ..jit.intrinsics import copy_32, float_bits, scramble
-from ..model.layout import BASE, LOW, MASK, SHIFT, WORD
+from ..model.layout import (
+    BASE,
+    LOW,
+    MASK,
+    SHIFT,
+    WORD,
+    antecedent_count_of,
+    count_of,
+    high_of,
+    low_of,
+    pack_pair,
+)
+from ..model.measures import lift
 from ..model.rules import RuleBatch
-from ..model.stored import Stored
 from .digits import EXACT, WIDEST, decades, put_float, put_int
+from .listing import Listing, encoded
 
 _SLACK = 32  # copy_32 may touch this much past a text's end
 _BUFFER_BYTES = 1 << 20
@@ -49,12 +61,12 @@ class Side(enum.Enum):
 
 
 class Items(NamedTuple):
-    """A list of items. `labels` has a text for each item, and so has `opening` if it is given."""
+    """A list of items. `text` gives an item's text, and so does `opening` if it is given."""
 
     side: Side
-    labels: Sequence[str]
+    text: Callable[[int], str]
     between: str = ""
-    opening: Sequence[str] | None = None  # for the item that comes first
+    opening: Callable[[int], str] | None = None  # for the item that comes first
 
 
 class Value(NamedTuple):
@@ -98,57 +110,79 @@ class Program(NamedTuple):
 class Memo(NamedTuple):
     """A direct-mapped cache, with a power of two of slots."""
 
-    keys: Array  # int64[slot, 2]: the counts, then `consequent << 32 | length`
+    keys: Array  # int64[slot, 2]: the counts, then the pair of consequent and length
     text: Array  # uint8[slot * width]
     width: int
     floats: Array  # int64[slot, 2]: a second cache, by one float's bits; then its text's length
     float_text: Array  # uint8[slot * 32]
 
 
-def compile_line(line: Line, stored: Stored) -> Program:
-    texts = ["", *line.not_finite]
+class _Texts:
+    """Numbered texts. Those of the items that no row has are empty, and are never formatted."""
+
+    def __init__(self, listing: Listing) -> None:
+        self._items, self._dictionary = listing.items, len(listing.stored.rows.item_counts)
+        self.joined, self.count = bytearray(), 0
+        self._runs: list[tuple[int, Array, Array]] = []
+
+    def add(self, texts: Iterable[str], per_item: bool = False) -> int:
+        """Return the size of the longest."""
+        joined, sizes = encoded(texts)
+        self.joined += joined
+        self._runs.append((self.count, self._items if per_item else np.arange(len(sizes)), sizes))
+        self.count += self._dictionary if per_item else len(sizes)
+        return int(sizes.max(initial=0))
+
+    def add_items(self, text: Callable[[int], str], before: str = "") -> int:
+        return self.add((before + text(item) for item in map(int, self._items)), per_item=True)
+
+    def starts(self) -> Array:
+        starts = np.zeros(self.count + 1, np.int32 if len(self.joined) < 2**31 else np.int64)
+        for first, places, sizes in self._runs:
+            starts[first + 1 :][places] = sizes
+        return np.cumsum(starts, out=starts, dtype=starts.dtype)
+
+
+def compile_line(line: Line, listing: Listing) -> Program:
+    texts, rows = _Texts(listing), listing.stored.rows
+    texts.add(["", *line.not_finite])
     steps: list[list[int]] = []
     literals: list[str] = []
+    longest: list[int] = []
     for piece in filter(lambda piece: piece != "", line.pieces):
         if isinstance(piece, str) and steps:
             literals[-1] += piece
             continue
         literals.append(piece if isinstance(piece, str) else "")
+        longest.append(WIDEST)
         if isinstance(piece, Items):
-            steps.append([piece.side.value, len(texts)])
-            texts += piece.opening or piece.labels
+            steps.append([piece.side.value, texts.count])
+            longest[-1] = texts.add_items(piece.opening or piece.text)
             if piece.side is not Side.CONSEQUENT:
-                texts += [piece.between + label for label in piece.labels]
+                longest[-1] = max(longest[-1], texts.add_items(piece.text, piece.between))
         elif isinstance(piece, Value):
             steps.append([_INT if piece.kind is int else _FLOAT, piece.column])
         else:
             steps.append([piece.value if isinstance(piece, Figure) else _NOTHING, 0])
-    table = np.array([[*step, len(texts) + n] for n, step in enumerate(steps)], np.int64)
-    encoded = [text.encode() for text in texts + literals]
-    sizes = np.fromiter(map(len, encoded), np.int64, len(encoded))
+    table = np.array([[*step, texts.count + n] for n, step in enumerate(steps)], np.int64)
+    texts.add(literals)
+    texts.joined += bytes(_SLACK)
 
     memo_from = memo_to = max((n + 1 for n, (k, _) in enumerate(steps) if k >= _COUNT), default=0)
     while memo_from and steps[memo_from - 1][0] >= _CONSEQUENT:
         memo_from -= 1
-    items = len(stored.rows.item_counts)
-    longest = [
-        sizes[first : first + (items if kind == _CONSEQUENT else 2 * items)].max(initial=0)
-        if kind <= _ITEMSET or kind == _CONSEQUENT
-        else WIDEST
-        for kind, first in steps
-    ]
     return Program(
         table,
         memo_from if memo_to else -1,
         memo_to,
-        np.frombuffer(b"".join(encoded) + bytes(_SLACK), np.uint8),
-        np.concatenate([[0], np.cumsum(sizes)]),
-        np.array(longest) + sizes[table[:, 2]],
+        np.frombuffer(texts.joined, np.uint8),
+        texts.starts(),
+        np.array(longest) + encoded(literals)[1],
         line.numbered_from,
         line.digits,
         decades(),
-        np.ascontiguousarray(stored.rows.item_counts, np.int64),
-        stored.rows.total,
+        np.ascontiguousarray(rows.item_counts, np.int64),
+        rows.total,
     )
 
 
@@ -168,7 +202,7 @@ class Formatter:
         triples = np.zeros((slots, 2), np.int64), np.empty(slots * width, np.uint8), width
         floats = np.full((_FLOAT_SLOTS, 2), -1), np.empty(_FLOAT_SLOTS * 32, np.uint8)
         self._memo = Memo(*triples, *floats)
-        self.comfortable = 4096  # how many rules are likely to fit the buffer
+        self.rows_per_buffer = 4096  # an estimate
 
     def text(self, batch: RuleBatch, columns: Sequence[Array]) -> Iterator[memoryview]:
         """The batch's lines, a buffer at a time. Each is valid until the next is asked for."""
@@ -182,8 +216,8 @@ class Formatter:
             self._out = np.empty(room, np.uint8)
         while len(records):
             result = _format(records, fields, values, self._program, self._memo, self._out)
-            rows, nbytes = result >> 32, result & LOW
-            self.comfortable = max(1, int(0.9 * _BUFFER_BYTES * rows / nbytes))
+            rows, nbytes = high_of(result), low_of(result)
+            self.rows_per_buffer = max(1, int(0.9 * _BUFFER_BYTES * rows / nbytes))
             yield self._out.data[:nbytes]
             records, values = records[rows:], values[rows:]
 
@@ -192,7 +226,7 @@ class Formatter:
 def _format(
     records: Array, fields: Array, values: Array, program: Program, memo: Memo, out: Array
 ) -> int:
-    """Write lines until _BUFFER_BYTES is passed, and return `rows << 32 | bytes`.
+    """Write lines until _BUFFER_BYTES is passed, and return the pair of rows and bytes.
 
     `out` has room for one more line than that. Masking an index with LOW shows the compiler that it
     is not negative.
@@ -206,8 +240,8 @@ def _format(
             if step == program.memo_from:
                 slot = scramble(counts + (consequent << 20)) >> 40 & (len(memo.keys) - 1) & LOW
                 mark = at
-                if memo.keys[slot, 0] == counts and memo.keys[slot, 1] >> 32 == consequent:
-                    at = _copy(out, at, memo.text, slot * memo.width, memo.keys[slot, 1] & LOW)
+                if memo.keys[slot, 0] == counts and high_of(memo.keys[slot, 1]) == consequent:
+                    at = _copy(out, at, memo.text, slot * memo.width, low_of(memo.keys[slot, 1]))
                     step = program.memo_to
                     continue
             kind, argument = program.steps[step & LOW, 0], program.steps[step & LOW, 1]
@@ -225,9 +259,9 @@ def _format(
             step += 1
             if step == program.memo_to:
                 _copy(memo.text, slot * memo.width, out, mark, at - mark)
-                memo.keys[slot, 0], memo.keys[slot, 1] = counts, consequent << 32 | at - mark
+                memo.keys[slot, 0], memo.keys[slot, 1] = counts, pack_pair(consequent, at - mark)
         row += 1
-    return row << 32 | at
+    return int(pack_pair(row, at))
 
 
 @kernel
@@ -262,16 +296,16 @@ def _put_items(
 
 @kernel
 def _figure(kind: int, counts: int, consequent: int, program: Program) -> float:
-    count, antecedent_count = counts & LOW, counts >> 32
+    count, antecedent_count = count_of(counts), antecedent_count_of(counts)
     if kind == _COUNT:
         return float(count)
     if kind == _ANTECEDENT_COUNT:
         return float(antecedent_count)
     if kind == _SUPPORT:
-        return count / program.total
+        return float(count / program.total)
     if kind == _CONFIDENCE:
-        return count / antecedent_count
-    return float(count * program.total / (antecedent_count * program.item_counts[consequent]))
+        return float(count / antecedent_count)
+    return float(lift(count, antecedent_count, program.item_counts[consequent], program.total))
 
 
 @kernel

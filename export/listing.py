@@ -1,17 +1,21 @@
 """A source together with what was asked of it: the rows and columns that every format shows."""
 
 import functools
-from collections.abc import Callable, Generator, Iterator
+import itertools
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from ..errors import UsageError
 from ..jit import Array
-from ..model import families, measures
+from ..model import measures
 from ..model.stored import Stored
 from ..query.source import Part, Source
 
 FIGURES = ("count", "antecedent_count", "support", "confidence", "lift")
+_SMALL_DICTIONARY = 1 << 15  # items, which cost less to format than to look for
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,20 +23,30 @@ class Listing:
     """A row is a rule, a family if `compact`, or an itemset if `itemsets`."""
 
     source: Source
+    items: Array  # rising: those whose text is needed, which includes all that the rows have
     compact: bool = False
     measures: tuple[str, ...] = ()
     itemsets: bool = False
+
+    @classmethod
+    def of_rules(cls, source: Source, compact: bool, measures: Sequence[str]) -> Self:
+        return cls(source, _items_in(source), compact, tuple(measures))
 
     @classmethod
     def of_itemsets(cls, stored: Stored) -> Self:
         if not stored.goal.itemsets:
             raise UsageError("This result holds no itemsets; mine again with --itemsets FILE.")
         count = sum(each.bucket.records for each in stored.itemsets)
-        return cls(Source.of_buckets(stored, stored.itemsets, count), itemsets=True)
+        source = Source.of_buckets(stored, stored.itemsets, count)
+        return cls(source, _items_in(source), itemsets=True)
 
     @property
     def stored(self) -> Stored:
         return self.source.stored
+
+    def labels(self) -> Iterator[str]:
+        """Of the `items`, in turn."""
+        return map(self.stored.schema.label, map(int, self.items))
 
     @property
     def noun(self) -> str:
@@ -73,18 +87,31 @@ class Listing:
 
     def parts(self, most: Callable[[], int]) -> Generator[Part, None, None]:
         """The rows in order, at most `most()` at a time, and never none."""
-        for stored in self.source.parts():
-            expanded = [stored] if self.compact else _expanded(stored)
-            for part in expanded:
-                start = 0
-                while start < len(part.batch.records):
-                    stop = start + most()
-                    yield part.rows(slice(start, stop))
-                    start = stop
+        for part in self.source.parts() if self.compact else self.source.plain_parts():
+            start = 0
+            while start < len(part.batch.records):
+                stop = start + most()
+                yield part.rows(slice(start, stop))
+                start = stop
 
 
-def _expanded(part: Part) -> Iterator[Part]:
-    if not part.batch.has_optional:
-        yield part
-        return
-    yield from map(Part, families.expand(part.batch))
+def encoded(texts: Iterable[str]) -> tuple[bytearray, Array]:
+    """The texts end to end in UTF-8, and each one's size. Only a few are ever Python objects."""
+    joined, sizes, texts = bytearray(), [np.empty(0, np.int32)], iter(texts)
+    while some := [text.encode() for text in itertools.islice(texts, 1024)]:
+        joined += b"".join(some)
+        sizes.append(np.fromiter(map(len, some), np.int32))
+    return joined, np.concatenate(sizes)
+
+
+def _items_in(source: Source) -> Array:
+    size = len(source.stored.rows.item_counts)
+    if size <= _SMALL_DICTIONARY:
+        return np.arange(size)
+    used = np.zeros(size + 1, bool)  # NO_ITEM marks the last
+    for some in source.families():
+        batch = some.batch
+        used[batch.layout.unpack(batch.records)] = True
+        if batch.has_optional:
+            used[batch.layout.unpack(batch.optional)] = True
+    return np.flatnonzero(used[:-1])

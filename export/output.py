@@ -1,20 +1,20 @@
 """Opens the target, and writes a listing to it in one format."""
 
 import io
+import itertools
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from importlib import import_module
 from typing import BinaryIO
 
 from ..files import whole_file
 from ..progress import Progress
 from . import RULES_ONLY, STANDARD_OUTPUT, check_outputs, is_stream
-from .disk import block_writer
 from .lines import Program, compile_line, longest_line
-from .listing import Listing
-from .relay import write_lines
+from .listing import Listing, encoded
 from .size import check_fits_disk, disk_room
+from .threads import write_lines
 
 # The module and the function that lay out each format. Parquet is never larger than the bound that
 # holds for JSON Lines, which is all that its entry is for.
@@ -55,10 +55,12 @@ class _Export:
         self._listing, self._form = listing, form
         module, function = _DOCUMENTS[form]
         document = getattr(import_module(f"{__package__}.{module}"), function)(listing)
-        self._sections = [
-            section.encode() if isinstance(section, str) else compile_line(section, listing.stored)
-            for section in document
-        ]
+        self._sections: list[bytearray | Program] = []
+        for is_text, run in itertools.groupby(document, lambda each: isinstance(each, str)):
+            if is_text:
+                self._sections.append(encoded(run)[0])
+            else:
+                self._sections += [compile_line(line, listing) for line in run]
         self.programs = [each for each in self._sections if isinstance(each, Program)]
 
     def most_bytes(self) -> int:
@@ -68,7 +70,7 @@ class _Export:
         fields = max((len(each.layout.sizes) for each in buckets), default=1)
         rows = self._listing.most_rows
         return sum(
-            len(each) if isinstance(each, bytes) else rows * longest_line(each, fields)
+            len(each) if isinstance(each, bytearray) else rows * longest_line(each, fields)
             for each in self._sections
         )
 
@@ -78,12 +80,11 @@ class _Export:
 
             write_parquet(self._listing, file, advance)
             return
-        with block_writer(file.fileno()) if on_disk else nullcontext(file.write) as write:
-            for section in self._sections:
-                if isinstance(section, bytes):
-                    write(section)
-                else:
-                    write_lines(self._listing, section, write, advance, on_disk)
+        for section in self._sections:
+            if isinstance(section, bytearray):
+                file.write(section)
+            else:
+                write_lines(self._listing, section, file.write, advance, on_disk)
 
     def size(self) -> int:
         file = io.BytesIO()

@@ -29,17 +29,31 @@ def named(columns: Sequence[tuple[str, Piece]], before: str, after: str = "") ->
         yield from (before.format(name), piece, after)
 
 
+def spelled(listing: Listing, spell: Callable[[str], str]) -> Callable[[int], str]:
+    """A function from an item to its label in some spelling."""
+    label = listing.stored.schema.label
+    return lambda item: spell(label(item))
+
+
 def csv(listing: Listing, spell: Callable[[str], str] = str) -> Document:
-    labels = [spell(label) for label in listing.stored.schema.labels]
+    label = spelled(listing, spell)
+    # A list is quoted in every row if any item needs it, so that no row has to be searched.
+    quote = '"' * any(map(_NEEDS_QUOTES.search, map(spell, listing.labels())))
+
+    def member(item: int) -> str:
+        return joinable(label(item)).replace('"', '""')
+
+    def listed(side: Side) -> list[Piece]:
+        return [quote, Items(side, member, AND, lambda item: _inert(member(item))), quote]
+
     cells: list[tuple[str, list[Piece]]] = [(name, [piece]) for name, piece in numbers(listing)]
     if listing.itemsets:
-        cells.insert(0, ("itemset", _list_cell(Side.ITEMSET, labels)))
+        cells.insert(0, ("itemset", listed(Side.ITEMSET)))
     else:
-        consequents = [csv_cell(label) for label in labels]
-        cells.insert(0, ("antecedent", _list_cell(Side.ANTECEDENT, labels)))
-        cells.insert(1, ("consequent", [Items(Side.CONSEQUENT, consequents)]))
+        cells.insert(0, ("antecedent", listed(Side.ANTECEDENT)))
+        cells.insert(1, ("consequent", [Items(Side.CONSEQUENT, lambda n: csv_cell(label(n)))]))
     if listing.compact:
-        cells.append(("optional", _list_cell(Side.OPTIONAL, labels)))
+        cells.append(("optional", listed(Side.OPTIONAL)))
     yield ",".join(name for name, _ in cells) + "\n"
     pieces = [piece for _, cell in cells for piece in (",", *cell)]
     yield Line([*pieces[1:], "\n"])
@@ -59,39 +73,32 @@ def csv_cell(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
-def _list_cell(side: Side, labels: Sequence[str]) -> list[Piece]:
-    """The cell is quoted in every row if any item needs it, so that no row has to be searched."""
-    quote = '"' if _NEEDS_QUOTES.search("".join(labels)) else ""
-    labels = [joinable(label).replace('"', '""') for label in labels]
-    return [quote, Items(side, labels, AND, [_inert(label) for label in labels]), quote]
-
-
 def text(listing: Listing) -> Document:
-    labels = [joinable(printable(label)) for label in listing.stored.schema.labels]
+    label = spelled(listing, lambda label: joinable(printable(label)))
     pieces: list[Piece]
     if listing.itemsets:
-        pieces = [Items(Side.ITEMSET, labels, AND), "  (count ", Figure.COUNT]
+        pieces = [Items(Side.ITEMSET, label, AND), "  (count ", Figure.COUNT]
         rest = numbers(listing)[1:]
     else:
-        optional = Items(Side.OPTIONAL, [f" [& {label}]" for label in labels])
-        pieces = [Items(Side.ANTECEDENT, labels, AND), optional if listing.compact else ""]
-        pieces += [" -> ", Items(Side.CONSEQUENT, labels)]
+        optional = Items(Side.OPTIONAL, lambda item: f" [& {label(item)}]")
+        pieces = [Items(Side.ANTECEDENT, label, AND), optional if listing.compact else ""]
+        pieces += [" -> ", Items(Side.CONSEQUENT, label)]
         pieces += ["  (", Figure.COUNT, " of ", Figure.ANTECEDENT_COUNT]
         rest = numbers(listing)[2:]
     yield Line([*pieces, *named(rest, ", {} "), ")\n"], digits=_READABLE_DIGITS)
 
 
 def json_lines(listing: Listing) -> Document:
-    labels = [_json_string(label) for label in listing.stored.schema.labels]
+    label = spelled(listing, _json_string)
     pieces: list[Piece]
     if listing.itemsets:
-        pieces = ['{"itemset":[', Items(Side.ITEMSET, labels, ","), "]"]
+        pieces = ['{"itemset":[', Items(Side.ITEMSET, label, ","), "]"]
     else:
-        pieces = ['{"antecedent":[', Items(Side.ANTECEDENT, labels, ",")]
-        pieces += ['],"consequent":', Items(Side.CONSEQUENT, labels)]
+        pieces = ['{"antecedent":[', Items(Side.ANTECEDENT, label, ",")]
+        pieces += ['],"consequent":', Items(Side.CONSEQUENT, label)]
     pieces += named(numbers(listing), ',"{}":')
     if listing.compact:
-        pieces += [',"optional":[', Items(Side.OPTIONAL, labels, ","), "]"]
+        pieces += [',"optional":[', Items(Side.OPTIONAL, label, ","), "]"]
     yield Line([*pieces, "}\n"], not_finite=("null", "null", "null"))
 
 

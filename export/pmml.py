@@ -32,36 +32,34 @@ numberOfItems="{items}" numberOfItemsets="{itemsets}" numberOfRules="{rules}">
 
 def association_model(listing: Listing) -> Document:
     stored, rules = listing.stored, listing.source.rules
-    labels, total = stored.schema.labels, stored.rows.total
-    ids = [str(item + 1) for item in range(len(labels))]
-    references = [f'<ItemRef itemRef="{each}"/>' for each in ids]
+    items, total = listing.items, stored.rows.total
     yield _HEAD.format(
         namespace=PMML_NAMESPACE,
         version=__version__,
         rows=total,
         support=min(stored.goal.min_count / total, 1.0),
         confidence=float(stored.goal.min_confidence),
-        items=len(labels),
-        itemsets=len(labels) + rules,
+        items=len(items),
+        itemsets=len(items) + rules,
         rules=rules,
     )
-    yield "".join(
-        f'<Item id="{each}" value={xml_attribute(label)}/>\n'
-        for each, label in zip(ids, labels, strict=True)
-    )
-    yield "".join(
-        f'<Itemset id="{each}">{reference}</Itemset>\n'
-        for each, reference in zip(ids, references, strict=True)
-    )
-    number, first = Value(len(listing.columns), int), len(labels) + 1
-    antecedent = Items(Side.ANTECEDENT, references)
+    for item, label in zip(items, listing.labels(), strict=True):
+        yield f'<Item id="{item + 1}" value={xml_attribute(label)}/>\n'
+    for item in items:
+        yield f'<Itemset id="{item + 1}">{_reference(item)}</Itemset>\n'
+    number, first = Value(len(listing.columns), int), len(stored.rows.item_counts) + 1
+    antecedent = Items(Side.ANTECEDENT, _reference)
     yield Line(['<Itemset id="', number, '">', antecedent, "</Itemset>\n"], numbered_from=first)
     yield Line(
-        [*_rule(listing, number, Items(Side.CONSEQUENT, ids))],
+        [*_rule(listing, number, Items(Side.CONSEQUENT, lambda item: str(item + 1)))],
         not_finite=("INF", "-INF", "NaN"),
         numbered_from=first,
     )
     yield "</AssociationModel>\n</PMML>\n"
+
+
+def _reference(item: int) -> str:
+    return f'<ItemRef itemRef="{item + 1}"/>'
 
 
 def _rule(listing: Listing, antecedent: Piece, consequent: Piece) -> Iterator[Piece]:

@@ -4,8 +4,8 @@ from ..model.notation import AND, joinable
 from ..model.stored import Stored
 from .lines import Document, Items, Line, Piece, Side
 from .listing import Listing
-from .plain import named, numbers
-from .predicates import sql_cell, sql_conditions, sql_number, sql_text
+from .plain import named, numbers, spelled
+from .predicates import sql_cell, sql_number, sql_predicate, sql_text
 from .quoting import sql_name, sql_string
 
 _VIEW = "rulevault_rows"
@@ -20,10 +20,9 @@ def queries(listing: Listing) -> Document:
     stored = listing.stored
     view, counting = _on_table(stored) if stored.schema.columns else _on_baskets(stored)
     yield f"{_HEAD}{view};\n\n"
-    labels = stored.schema.labels
-    inside = [sql_string(joinable(label))[1:-1] for label in labels]
+    inside = spelled(listing, lambda label: sql_string(joinable(label))[1:-1])
     names: list[Piece] = ["SELECT '", Items(Side.ANTECEDENT, inside, AND), "' AS antecedent, "]
-    names += [Items(Side.CONSEQUENT, [*map(sql_string, labels)]), " AS consequent, "]
+    names += [Items(Side.CONSEQUENT, spelled(listing, sql_string)), " AS consequent, "]
     figures = [*named(numbers(listing), " {}=")]
     yield Line([*names, *counting, "; --", *figures, "\n"])
 
@@ -39,14 +38,19 @@ def _on_table(stored: Stored) -> tuple[str, list[Piece]]:
     if schema.has_class:
         has_class = f"{sql_name(schema.columns[-1].name)} IS NOT NULL"
         view = f"SELECT * FROM ({view}) AS cells WHERE {has_class}"
-    conditions = [condition for column in schema.columns for condition in sql_conditions(column)]
+    predicates = {column.name: sql_predicate(column) for column in schema.columns}
+
+    def test(item: int) -> str:
+        condition = schema.condition(item)
+        return predicates[condition.column or ""](condition)
+
     before, after = ("CAST(COALESCE(SUM(", "), 0) AS BIGINT)") if weight else ("COUNT(", ")")
     return view, [
         f"{before}CASE WHEN ",
-        Items(Side.CONSEQUENT, conditions),
+        Items(Side.CONSEQUENT, test),
         f" THEN {each} END{after} AS count, {before}{each}{after} AS antecedent_count",
         f" FROM {_VIEW} WHERE ",
-        Items(Side.ANTECEDENT, conditions, " AND "),
+        Items(Side.ANTECEDENT, test, " AND "),
     ]
 
 
@@ -57,9 +61,10 @@ def _on_baskets(stored: Stored) -> tuple[str, list[Piece]]:
         sql_text(reading.get(f"{name}_column") or name, schema.markers) for name in ("id", "item")
     )
     cells = f"SELECT\n  {basket} AS id,\n  {item} AS item\nFROM data"
-    having = [
-        f"SELECT id FROM {_VIEW} WHERE item = {sql_string(product)}" for product in schema.products
-    ]
+
+    def having(item: int) -> str:
+        return f"SELECT id FROM {_VIEW} WHERE item = {sql_string(schema.products[item])}"
+
     return f"SELECT DISTINCT * FROM ({cells}) AS cells WHERE id IS NOT NULL", [
         "COUNT(CASE WHEN id IN (",
         Items(Side.CONSEQUENT, having),

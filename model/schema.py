@@ -31,23 +31,36 @@ class Schema:
     conditions: tuple[Condition, ...] = ()
 
     @functools.cached_property
-    def items(self) -> list[tuple[Column | None, str]]:
-        """The column and the value of each item, by number. A product has no column."""
-        if not self.columns:
-            return [(None, product) for product in self.products]
-        return [(column, value) for column in self.columns for value in column.values]
-
-    @functools.cached_property
     def labels(self) -> list[str]:
-        """Each item's text. No two are equal."""
+        """The `label` of every item. A dictionary can be huge, so prefer to ask for one."""
         if not self.columns:
             return list(self.products)
+        return [*map(self.label, range(len(self.conditions) or self.first_items[-1]))]
+
+    def label(self, item: int) -> str:
+        """The item's text. No two are equal."""
+        if not self.columns:
+            return self.products[item]
         if self.conditions:
-            return [condition.text for condition in self.conditions]
-        plain = [f"{column.name}={value}" for column in self.columns for value in column.values]
-        if all("=" not in column.name for column in self.columns) or len(set(plain)) == len(plain):
-            return plain
-        return [f"{column.name!r}={value}" for column in self.columns for value in column.values]
+            return self.conditions[item].text
+        index, place = self.locate(item)
+        return self._prefixes[index] + self.columns[index].values[place]
+
+    @functools.cached_property
+    def _prefixes(self) -> list[str]:
+        """What each column's labels start with. Names are quoted if labels would clash."""
+        columns = {column.name: column for column in self.columns}
+        for name, column in columns.items():
+            for at in (at for at, letter in enumerate(name) if letter == "="):
+                longer = (f"{name[at + 1 :]}={value}" for value in column.values)
+                if name[:at] in columns and not set(longer).isdisjoint(columns[name[:at]].values):
+                    return [f"{each.name!r}=" for each in self.columns]
+        return [f"{column.name}=" for column in self.columns]
+
+    def locate(self, item: int) -> tuple[int, int]:
+        """The index of a value's column, and its place among that column's values."""
+        index = bisect.bisect_right(self.first_items, item) - 1
+        return index, item - self.first_items[index]
 
     def condition(self, item: int) -> Condition:
         """What a row must meet to have the item."""
@@ -55,8 +68,8 @@ class Schema:
             return self.conditions[item]
         if not self.columns:
             return Condition(None, (self.products[item],))
-        index = bisect.bisect_right(self.first_items, item) - 1
-        return Condition.of_value(self.columns[index], item - self.first_items[index])
+        index, place = self.locate(item)
+        return Condition.of_value(self.columns[index], place)
 
     @functools.cached_property
     def first_items(self) -> list[int]:
@@ -76,7 +89,13 @@ class Schema:
 
     def find_item(self, text: str) -> int:
         """The item that a user means by `column=value`, a product, or a bare class value."""
-        if not self.columns or names.matches(text, self.labels):
+        if not self.columns:
+            return names.find(text, self.products, "item")
+        for index, prefix in enumerate(() if self.conditions else self._prefixes):
+            values, value = self.columns[index].values, text[len(prefix) :]
+            if text.startswith(prefix) and value in values:
+                return self.first_items[index] + values.index(value)
+        if (self.conditions or "=" in text) and names.matches(text, self.labels):
             return names.find(text, self.labels, "item")
         if self.has_class and names.matches(text, self.columns[-1].values):
             return self._find_value(len(self.columns) - 1, text)

@@ -14,7 +14,7 @@ from ..jit import Array, kernel
 from ..model import measures
 from ..model.bounds import NEVER, counts_to_reach
 from ..model.families import Families, lengths, optional_counts, take
-from ..model.layout import BASE, LOW, MAX_ROWS, Layout, code_at
+from ..model.layout import BASE, MAX_ROWS, Layout, code_at, count_of
 from ..model.rules import RuleBatch
 from ..model.schema import Schema
 from ..model.stored import Stored
@@ -164,7 +164,7 @@ def _find_frequent(records: Array, fields: Array, least_counts: Array, rows: Arr
     for row in range(len(records)):
         consequent = fields[0, BASE] + code_at(records, row, fields, 0)
         rows[found] = row
-        found += (records[row, last] & LOW) >= least_counts[consequent]
+        found += count_of(records[row, last]) >= least_counts[consequent]
     return found
 
 
@@ -210,18 +210,16 @@ def _without_option(batch: RuleBatch, items: range, into_base: bool) -> RuleBatc
 def _items(schema: Schema, text: str) -> range:
     """The item that the text names, or else the values of the column that it names."""
     is_column = "=" not in text or any(column.name == text for column in schema.columns)
-    if schema.columns and is_column and text not in schema.labels:
+    if schema.columns and is_column and ("=" not in text or text not in schema.labels):
         column = schema.find_column(text)
-        first = sum(len(each.values) for each in schema.columns[:column])
-        return range(first, first + len(schema.columns[column].values))
+        return range(*schema.first_items[column : column + 2])
     item = schema.find_item(text)
     return range(item, item + 1)
 
 
 def _antecedent_items(stored: Stored, text: str) -> range:
     items = _items(stored.schema, text)
-    is_class = items and stored.schema.items[items.start][0] in stored.schema.columns[-1:]
-    if is_class and stored.goal.predicts_class(stored.rows):
+    if stored.goal.predicts_class(stored.rows) and items.start >= stored.schema.first_items[-2]:
         raise UsageError(f"{text} is the class, which no antecedent has; use --consequent.")
     return items
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import UsageError
 from ..jit import Array
 from ..model import measures
-from ..model.layout import LOW, NO_ITEM
+from ..model.layout import NO_ITEM, antecedent_count_of, count_of, pack_counts
 from ..model.matching import count_itemsets, row_bitmaps
 from ..model.notation import parse_rule, spell
 from ..model.rows import RowBatch
@@ -79,13 +79,11 @@ def explain(stored: Stored, given: str | Rule, rows: int | None) -> Explanation:
 
 def rows_numbered(stored: Stored, numbers: Sequence[int]) -> dict[int, Row]:
     """The stored rows with these numbers."""
-    found, labels, wanted = {}, stored.schema.labels, np.array(numbers, np.int64)
+    found, label, wanted = {}, stored.schema.label, np.array(numbers, np.int64)
     for batch in _batches(stored):
         for at in np.flatnonzero(np.isin(batch.numbers, wanted)):
             items = batch.items[batch.starts[at] : batch.starts[at + 1]].tolist()
-            row = Row(
-                int(batch.numbers[at]), int(batch.weights[at]), (*(labels[i] for i in items),)
-            )
+            row = Row(int(batch.numbers[at]), int(batch.weights[at]), tuple(map(label, items)))
             found[row.number] = row
         if len(found) == len(wanted):
             break
@@ -100,7 +98,7 @@ def _items(stored: Stored, given: str | Rule) -> tuple[list[int], int]:
     else:
         antecedent, consequent = parse_rule(schema, given)
     if consequent in antecedent:
-        label = spell([schema.labels[consequent]])
+        label = spell([schema.label(consequent)])
         raise UsageError(f"{label} is on both sides of the rule; take it out of the antecedent.")
     return antecedent, consequent
 
@@ -126,14 +124,14 @@ def _strongest_subset(stored: Stored, items: list[int], consequent: int) -> tupl
     for batch in _batches(stored):
         sums = np.concatenate([[0], np.cumsum(bits[batch.items])])
         masks = np.diff(sums[batch.starts])
-        np.add.at(counts, masks % len(counts), batch.weights * (masks >> len(items) | 1 << 32))
+        np.add.at(counts, masks % len(counts), batch.weights * pack_counts(masks >> len(items), 1))
     for bit in range(len(items)):
         halves = counts.reshape(-1, 2, 1 << bit)
         halves[:, 0] += halves[:, 1]
     best = []
     for start in range(0, len(counts) - 1, BATCH_ITEMS):
         masks = np.arange(start, min(start + BATCH_ITEMS, len(counts) - 1))
-        confidences = (counts[masks] & LOW) / np.maximum(counts[masks] >> 32, 1)
+        confidences = count_of(counts[masks]) / np.maximum(antecedent_count_of(counts[masks]), 1)
         masks = masks[confidences == confidences.max()]
         mask = int(masks[np.bitwise_count(masks).argmin()])
         best.append((-confidences.max(), mask.bit_count(), mask))
@@ -142,15 +140,21 @@ def _strongest_subset(stored: Stored, items: list[int], consequent: int) -> tupl
 
 def _counted(stored: Stored, antecedents: list[tuple[int, ...]], consequent: int) -> list[Rule]:
     """The first antecedent is the longest."""
-    rows, labels = stored.rows, stored.schema.labels
+    rows, label = stored.rows, stored.schema.label
     padded = np.full((len(antecedents), len(antecedents[0])), NO_ITEM)
     for line, items in zip(padded, antecedents, strict=True):
         line[: len(items)] = items
     consequents = np.full(len(padded), consequent)
-    words = count_itemsets(_batches(stored), len(labels), padded, consequents).tolist()
+    words = count_itemsets(_batches(stored), len(rows.item_counts), padded, consequents).tolist()
     margins = int(rows.item_counts[consequent]), rows.total
     return [
-        Rule(tuple(labels[i] for i in items), labels[consequent], word & LOW, word >> 32, *margins)
+        Rule(
+            (*map(label, items),),
+            label(consequent),
+            count_of(word),
+            antecedent_count_of(word),
+            *margins,
+        )
         for items, word in zip(antecedents, words, strict=True)
     ]
 

@@ -68,18 +68,23 @@ class Source:
         stream = self.unsorted() if self.unsorted else (Families(p.batch) for p in self.parts())
         return (some for some in stream if len(some.batch.records))
 
-    def __iter__(self) -> Iterator[Rule]:
+    def plain_parts(self) -> Iterator[Part]:
+        """The `parts`, with their families expanded."""
         for part in self.parts():
-            for plain in map(Part, expand(part.batch)) if part.batch.has_optional else [part]:
-                for at in range(0, len(plain.batch.records), _OBJECTS_AT_A_TIME):
-                    some = plain.rows(slice(at, at + _OBJECTS_AT_A_TIME))
-                    yield from rules_of(self.stored, some, self.columns)
+            yield from map(Part, expand(part.batch)) if part.batch.has_optional else [part]
+
+    def __iter__(self) -> Iterator[Rule]:
+        for part in self.plain_parts():
+            for at in range(0, len(part.batch.records), _OBJECTS_AT_A_TIME):
+                some = part.rows(slice(at, at + _OBJECTS_AT_A_TIME))
+                yield from rules_of(self.stored, some, self.columns)
 
 
 def rules_of(stored: Stored, part: Part, columns: Iterable[str] = ()) -> list[Rule]:
     """The part's plain rules. `columns` names its extra columns."""
-    labels, rows, batch = stored.schema.labels, stored.rows, part.batch
+    rows, batch = stored.rows, part.batch
     items = batch.layout.unpack(batch.records)
+    labels = {item: stored.schema.label(item) for item in set(items[items != NO_ITEM].tolist())}
     figures = (items, batch.counts, batch.antecedent_counts, *part.columns)
     return [
         Rule(

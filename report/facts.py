@@ -94,7 +94,7 @@ def _best(view: View, by_consequent: Array) -> dict[int, list[Rule]]:
     def best_for(item: int) -> list[Rule]:
         if not (view.limit or view.cover):
             return list(view.predicting(item).first(each))
-        label = stored.schema.labels[item]
+        label = stored.schema.label(item)
         return list(itertools.islice((r for r in view.source() if r.consequent == label), each))
 
     return {item: best_for(item) for item in chosen}

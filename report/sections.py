@@ -55,7 +55,9 @@ def _header(facts: Facts) -> Element:
     if facts.rules != stats["rules"]:
         scope = f"A selection from the {many(stats['rules'], 'rule')}"
     found = f"{scope} with a confidence of at least {100 * float(goal.min_confidence):.6g}%"
-    possible = stored.schema.columns[-1].values if stored.schema.has_class else stored.schema.labels
+    possible = (
+        stored.schema.columns[-1].values if stored.schema.has_class else stored.rows.item_counts
+    )
     if goal.consequents is not None and len(goal.consequents) != len(possible):
         found += f", for {many(len(goal.consequents), 'chosen consequent')}"
     if goal.min_count > 1:
@@ -83,7 +85,7 @@ def _header(facts: Facts) -> Element:
 
 def _consequent(facts: Facts, item: int) -> Element:
     colour = list(facts.best).index(item)
-    return tag("span", short(facts.stored.schema.labels[item]), class_=f"class c{colour}")
+    return tag("span", short(facts.stored.schema.label(item)), class_=f"class c{colour}")
 
 
 def _consequents(facts: Facts) -> Element:

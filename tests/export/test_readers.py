@@ -1,12 +1,14 @@
 """SWI-Prolog, R's arules, SQLite and DuckDB get the same rules back."""
 
 import csv
+import dataclasses
 import json
 import random
 import re
 import shutil
 import sqlite3
 import subprocess
+from datetime import date, datetime
 from xml.etree import ElementTree
 
 import duckdb
@@ -14,6 +16,9 @@ import oracle
 import pytest
 
 import rulevault
+from rulevault.model.column import DATES, FLOATS, INTEGERS, Column
+from rulevault.model.conditions import parse_condition
+from rulevault.model.schema import Schema
 
 
 def output_of(*command, folder):
@@ -230,3 +235,120 @@ def test_sql_on_long_baskets(database, tmp_path):
 def test_sql_refuses_a_nul(tmp_path):
     with rulevault.mine([["a\0b", "c"]] * 2) as rules, pytest.raises(ValueError, match="NUL"):
         rules.write(tmp_path / "rules.sql")
+
+
+# Results whose items are conditions on raw columns.
+
+BIG = 2**60
+COLUMNS = (
+    Column("color", ("blue", "it's", "red")),
+    Column("size", (), numeric=True, dtype=FLOATS),
+    Column("id", (), numeric=True, dtype=INTEGERS),
+    Column("sold", (), dtype=DATES),
+)
+CELLS = (
+    COLUMNS[0].values,
+    (-1.5, 1e-07, 30.0, 44.5, 45.0),
+    (BIG - 1, BIG, BIG + 1, BIG + 2),
+    (datetime(2024, 2, 29, 23, 30), datetime(2024, 3, 1), datetime(2024, 3, 1, 8, 0, 0, 500)),
+)
+TESTS = {
+    "color=red": lambda x: x == "red",
+    "color!=red": lambda x: x != "red",
+    "color in {blue, it's}": lambda x: x in ("blue", "it's"),
+    "color not in {blue, it's}": lambda x: x == "red",
+    "color is missing": None,
+    "size is missing": None,
+    "size is present": lambda x: True,
+    "size<1e-07": lambda x: x < 1e-07,
+    "size=[30, 45)": lambda x: 30 <= x < 45,
+    "size in {30, -1.5}": lambda x: x in (30, -1.5),
+    f"id>={BIG + 1}": lambda x: x > BIG,
+    f"id<{BIG}": lambda x: x < BIG,
+    f"id!={BIG + 1}": lambda x: x != BIG + 1,
+    "sold<2024-03-01": lambda x: x.month < 3,
+    "sold>2024-03-01 08:00": lambda x: x > datetime(2024, 3, 1, 8),
+    "sold=2024-03-01": lambda x: x.date() == date(2024, 3, 1),
+    "sold!=2024-03-01 00:00": lambda x: x != datetime(2024, 3, 1),
+    "sold is missing": None,
+    "weekday(sold) in {Thu, Sun}": lambda x: x.weekday() in (3, 6),
+    "hour(sold)>=22": lambda x: x.hour >= 22,
+    "month(sold)=3": lambda x: x.month == 3,
+}
+HEADER = [column.name for column in COLUMNS]
+CONDITIONS = tuple(parse_condition(COLUMNS, text) for text in TESTS)
+_chance = random.Random(2)
+ROWS = [[_chance.choice([None, *cells]) for cells in CELLS] for _ in range(40)]
+
+
+def meets(row, item):
+    cell, test = row[HEADER.index(CONDITIONS[item].column)], list(TESTS.values())[item]
+    return cell is None if test is None else cell is not None and test(cell)
+
+
+@pytest.fixture(scope="module")
+def result():
+    """A rule from each condition to each other one, and those pairs in their order."""
+    names = [f"{item:02}" for item in range(len(TESTS))]
+    with rulevault.mine([names], min_count=1, max_length=1) as mined:
+        schema = Schema(COLUMNS, conditions=CONDITIONS)
+        rules = rulevault.Rules(dataclasses.replace(mined.stored, schema=schema), lambda: None)
+        yield rules, [(int(rule.antecedent[0]), int(rule.consequent)) for rule in mined]
+
+
+def query_results(rules, database, header, rows, folder):
+    connection = DATABASES[database](
+        oracle.write_table(folder / "t.csv", header, rows), header, rows
+    )
+    rules.write(folder / "rules.sql")
+    setup, queries = (folder / "rules.sql").read_text().split("\n\n")
+    connection.execute(setup.split(";", 1)[1])
+    found = [connection.execute(query).fetchone()[2:] for query in queries.splitlines()]
+    connection.close()
+    return found
+
+
+@pytest.mark.parametrize("database", DATABASES)
+def test_sql_of_every_kind_of_condition(result, database, tmp_path):
+    rules, pairs = result
+    rows = [["" if cell is None else str(cell) for cell in row] for row in ROWS]
+    assert query_results(rules, database, HEADER, rows, tmp_path) == [
+        (sum(meets(row, a) and meets(row, b) for row in ROWS), sum(meets(row, a) for row in ROWS))
+        for a, b in pairs
+    ]
+
+
+@pytest.mark.parametrize("database", DATABASES)
+def test_sql_keeps_wide_cuts_exact(database, tmp_path):
+    rows = [[str(BIG + n), "ab"[n > 2]] for n in range(7)]
+    coded = [["1" if y == "a" else "3", y] for _, y in rows]
+    path = oracle.write_table(tmp_path / "coded.csv", ["id", "y"], coded)
+    with rulevault.mine(path, discretize={"id": [2]}) as mined:
+        first, last = mined.stored.schema.columns
+        columns = dataclasses.replace(first, cuts=(BIG + 3,)), last
+        schema = dataclasses.replace(mined.stored.schema, columns=columns)
+        rules = rulevault.Rules(dataclasses.replace(mined.stored, schema=schema), lambda: None)
+        assert sorted(query_results(rules, database, ["id", "y"], rows, tmp_path)) == [
+            (3, 3),
+            (4, 4),
+        ]
+
+
+def test_prolog_of_every_kind_of_condition(result, tmp_path):
+    def term(cell):
+        if isinstance(cell, datetime):
+            return f"date{(*cell.timetuple()[:6], cell.microsecond)}"
+        return "'" + cell.replace("'", "''") + "'" if isinstance(cell, str) else f"{cell:.9f}"
+
+    def fact(row):
+        cells = zip(HEADER, row, strict=True)
+        pairs = (f"{k} = {x if k == 'id' else term(x)}" for k, x in cells if x is not None)
+        return f"[{', '.join(pairs)}]"
+
+    rules, pairs = result
+    rules.write(tmp_path / "rules.pl")
+    goal = f"""forall(member(R, [{", ".join(map(fact, ROWS))}]), (
+        findall(N, (rule([A], _, _, _, _, _, _, _), (holds(A, R) -> N = 1 ; N = 0)), Ns),
+        aggregate_all(count, predicts(R, _, _), K), write([K|Ns]), nl))"""
+    met = [[int(meets(row, a)) for a, _ in pairs] for row in ROWS]
+    assert prolog(goal, tmp_path) == [[sum(flags), *flags] for flags in met]

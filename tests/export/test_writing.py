@@ -1,11 +1,10 @@
 """Targets, threads, interruptions, and refusals."""
 
-import errno
-import fcntl
 import os
 import pty
 import random
 import re
+import resource
 import subprocess
 import sys
 import threading
@@ -18,7 +17,8 @@ import pytest
 
 import rulevault
 from rulevault import export
-from rulevault.export import disk
+from rulevault.export import output, threads
+from rulevault.export.lines import Formatter
 from rulevault.options.base import size
 
 
@@ -62,7 +62,7 @@ def test_threads_keep_the_order(large, sort, tmp_path):
         view.write(tmp_path / "rules.csv")
         table = view.to_arrow()
     table = table.set_column(0, "antecedent", pc.binary_join(table["antecedent"], " & "))
-    assert (tmp_path / "rules.csv").stat().st_size > 5 * disk.BLOCK_BYTES
+    assert (tmp_path / "rules.csv").stat().st_size > 10 << 20
     assert pyarrow.csv.read_csv(tmp_path / "rules.csv").equals(table)
 
 
@@ -84,40 +84,78 @@ def test_an_interrupted_export_keeps_the_old_file(large, tmp_path):
             raise KeyboardInterrupt
 
     (tmp_path / "rules.csv").write_text("old")
-    threads = threading.active_count()
+    running = threading.active_count()
     with rulevault.open(large, workers=3) as rules, pytest.raises(KeyboardInterrupt):
         rules.write(tmp_path / "rules.csv", progress=interrupt)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
-    assert threading.active_count() == threads
+    assert threading.active_count() == running
 
 
-def test_a_full_disk_leaves_no_file(large, tmp_path, monkeypatch):
-    def pwrite(descriptor, data, offset, write=os.pwrite):
-        if offset > disk.BLOCK_BYTES:
-            raise OSError(errno.ENOSPC, "No space left on device")
-        return write(descriptor, data, offset)
-
-    monkeypatch.setattr(os, "pwrite", pwrite)
-    with rulevault.open(large, workers=3) as rules, pytest.raises(OSError, match="No space"):
-        rules.write(tmp_path / "rules.csv")
+def test_a_full_disk_leaves_no_file(large, tmp_path):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with rulevault.open(large, workers=3) as rules:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (3 << 20, limits[1]))
+        try:
+            with pytest.raises(OSError, match="too large"):
+                rules.write(tmp_path / "rules.csv")
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("has_direct", [True, False])
-@pytest.mark.parametrize("nbytes", [0, 10, disk.BLOCK_BYTES, 5 * disk.BLOCK_BYTES + 1])
-def test_blocks_arrive_whole_either_way(has_direct, nbytes, tmp_path, monkeypatch):
-    def refuse_direct(descriptor, command, flags=0, control=fcntl.fcntl):
-        if flags & getattr(os, "O_DIRECT", 0):
-            raise OSError(errno.EINVAL, "Invalid argument")
-        return control(descriptor, command, flags)
+def test_one_worker_formats_while_a_write_waits(large, tmp_path, monkeypatch):
+    formatted, text = threading.Semaphore(0), Formatter.text
+    overlaps = []
 
-    if not has_direct:
-        monkeypatch.setattr(fcntl, "fcntl", refuse_direct)
-    data = random.Random(1).randbytes(nbytes)
-    with open(tmp_path / "file", "wb") as file, disk.block_writer(file.fileno()) as write:
-        for start in range(0, nbytes, 3_000_001):
-            write(data[start : start + 3_000_001])
-    assert (tmp_path / "file").read_bytes() == data
+    def counted(*arguments):
+        for buffer in text(*arguments):
+            formatted.release()
+            yield buffer
+
+    def write(buffer):
+        formatted.acquire()
+        if len(overlaps) == 3:
+            overlaps.append(formatted.acquire(timeout=5))
+            formatted.release()
+        else:
+            overlaps.append(True)
+
+    monkeypatch.setattr(Formatter, "text", counted)
+    monkeypatch.setattr(
+        output, "write_lines", lambda a, b, _, *rest: threads.write_lines(a, b, write, *rest)
+    )
+    with rulevault.open(large, workers=1) as rules:
+        rules.write(tmp_path / "rules.csv")
+    assert overlaps[3]
+
+
+@pytest.fixture(scope="module", params=["table", "baskets"])
+def many_items(request, tmp_path_factory):
+    """A dictionary of 150,000 items, of which the rules use a few."""
+    store = tmp_path_factory.mktemp("many") / "store"
+    rare = [f"a rather long and rare value {n}" for n in range(150_000)]
+    rows = [[value, "p"] for value in rare] + [["tea", "q"], ["zest", "r"]] * 9
+    data = pyarrow.table(list(zip(*rows, strict=True)), names=["a", "y"])
+    source, options = (data, {"categorical": "a"}) if request.param == "table" else (rows, {})
+    rulevault.mine(source, min_count=5, store=store, **options).close()
+    return store
+
+
+@pytest.mark.parametrize("form", [*export.FORMATS, "html"])
+def test_only_the_items_in_use_are_formatted(many_items, form, tmp_path):
+    path = tmp_path / f"rules.{form}"
+    for _ in range(2):  # the first loads the code
+        with rulevault.open(many_items, memory="16MB") as rules:
+            tracemalloc.start()
+            view = rules.filter(consequent=["q", "r"])
+            (view.report if form == "html" else view.write)(path)
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            assert "labels" not in vars(rules.stored.schema)
+            assert view.to_arrow()["antecedent"].to_pylist() == [[*r.antecedent] for r in view]
+    assert peak < 16 << 20
+    assert b"tea" in path.read_bytes()
+    assert b"zest" in path.read_bytes()
 
 
 def test_a_closed_pipe_ends_the_command_quietly(large, cli):

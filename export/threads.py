@@ -10,12 +10,13 @@ from contextlib import closing
 
 import numpy as np
 
-from .disk import Write
 from .lines import Formatter, Program
 from .listing import Listing
 
+Write = Callable[[memoryview], object]
+
 _MOST_THREADS = 8
-_THREAD_BYTES = 64 << 20  # of the budget, for each thread after the second
+_THREAD_BYTES = 64 << 20  # of the budget, for each thread after the third
 _RULES_FOR_A_THREAD = 20_000
 _MEMO_BYTES = 256 << 10, 1 << 20  # the least and the most for a thread
 
@@ -25,23 +26,24 @@ def write_lines(
 ) -> None:
     """Only a file `on_disk` gets threads: one that is blocked on a pipe cannot be interrupted."""
     resources = listing.stored.resources
-    most = min(resources.cores, _MOST_THREADS, 2 + resources.memory // _THREAD_BYTES)
+    # One more than the cores, so that all of those format while a thread waits for the disk.
+    most = min(resources.cores + 1, _MOST_THREADS, 3 + resources.memory // _THREAD_BYTES)
     helpers = min(most - 1, listing.source.rules // _RULES_FOR_A_THREAD) if on_disk else 0
-    relay = _Relay(listing, program, write)
-    with closing(relay.parts), ThreadPoolExecutor(max(1, helpers)) as pool:
+    writer = _OrderedWriter(listing, program, write)
+    with closing(writer.parts), ThreadPoolExecutor(max(1, helpers)) as pool:
         try:
             # A sort runs before the first rows come, and only this thread can be interrupted.
-            relay.take_turn(formatter := relay.formatter())
+            writer.take_turn(formatter := writer.formatter())
             advance(0)
-            running = [pool.submit(relay.run, relay.formatter()) for _ in range(helpers)]
-            relay.run(formatter, advance)
+            running = [pool.submit(writer.run, writer.formatter()) for _ in range(helpers)]
+            writer.run(formatter, advance)
             for helper in running:
                 helper.result()
         finally:
-            relay.stop()
+            writer.stop()
 
 
-class _Relay:
+class _OrderedWriter:
     def __init__(self, listing: Listing, program: Program, write: Write) -> None:
         self._listing, self._program, self._write = listing, program, write
         self._memo_bytes = int(np.clip(listing.stored.resources.memory // 32, *_MEMO_BYTES))
@@ -88,6 +90,6 @@ class _Relay:
                 return False
             self._write(text)
         with self._turns:
-            self._written, self._rows_at_once = last, formatter.comfortable
+            self._written, self._rows_at_once = last, formatter.rows_per_buffer
             self._turns.notify_all()
         return True
