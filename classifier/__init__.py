@@ -1,6 +1,6 @@
 """A classifier made of mined rules.
 
 `train` draws a `sample` of the stored rows, mines `seeds` from it with the engine, and hands both
-to `vote` or `lists`, which `refine` the seeds into the rules of a `model`. `matcher` applies a
+to `vote` or `lists`, which `refine` the seeds into the rules of a `model`. `predictor` applies a
 model. Only `estimator` needs scikit-learn.
 """

@@ -25,7 +25,7 @@ from ..options.classifier import Training
 from ..options.engine import Resources
 from ..options.input import Format, Input
 from .exports import write_model
-from .matcher import Decisions, Matcher
+from .predictor import Decisions, Predictor
 from .train import train
 
 
@@ -114,7 +114,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         X = _checked(X)
         validate_data(self, X, reset=False, skip_check_array=True)
         source = _source(X, self._names, {})
-        batches = Matcher(self.model_).classify(source, Format(), probabilities=probabilities)
+        batches = Predictor(self.model_).classify(source, Format(), probabilities=probabilities)
         return Decisions(*map(np.concatenate, zip(*(made for _, made in batches), strict=True)))
 
 

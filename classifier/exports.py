@@ -1,4 +1,4 @@
-"""A model as a file: our own JSON, or PMML and SQL that decide as `Matcher` does."""
+"""A model as a file: our own JSON, or PMML and SQL that decide as `Predictor` does."""
 
 import os
 from pathlib import Path

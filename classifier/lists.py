@@ -9,7 +9,7 @@ import numpy as np
 from ..jit import Array
 from ..options.classifier import Training
 from ..progress import Progress
-from .model import Rule
+from .model import ModelRule
 from .refine import Climber, Evidence, Merit
 from .sample import Draft, Sample
 from .seeds import NO_RULE, Seeds
@@ -29,14 +29,16 @@ _PRICE = (1, 4)  # errors that a rule must save
 Steps = Iterator[tuple[Draft, int, Array]]  # each rule, its class, and the rows that it takes
 
 
-def build_list(sample: Sample, seeds: Seeds, training: Training, progress: Progress) -> list[Rule]:
+def build_list(
+    sample: Sample, seeds: Seeds, training: Training, progress: Progress
+) -> list[ModelRule]:
     """The rules, with the default rule last."""
     builder, rows = _Builder(sample, seeds, training, progress), np.arange(len(sample.labels))
     if training.strategy == "cba":
         drafts, labels = builder.cut(rows, builder.cba_steps(rows), 0)
     else:
         drafts, labels = builder.wilson_list(rows, builder.noise())
-    return list(map(Rule, [*map(sample.conditions, drafts), ()], labels))
+    return list(map(ModelRule, [*map(sample.conditions, drafts), ()], labels))
 
 
 @dataclass

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from ..ingest.cells import text_of
 from ..ingest.inference.discretize import labels
 from ..model.column import Column
+from ..model.conditions import Condition, Cut
 from ..model.notation import AND, joinable
 from ..model.schema import Schema
 
@@ -14,30 +14,7 @@ DEFAULT = "default"
 
 
 @dataclass(frozen=True)
-class Condition:
-    """One of `values`, or else a number in [low, high). A missing cell meets no condition."""
-
-    column: str
-    values: tuple[str, ...] = ()
-    low: float | None = None
-    high: float | None = None
-
-    @property
-    def text(self) -> str:
-        name = self.column
-        if len(self.values) == 1:
-            return f"{name}={self.values[0]}"
-        if self.values:
-            return f"{name} in {{{', '.join(self.values)}}}"
-        if self.low is None:
-            return f"{name} is present" if self.high is None else f"{name}<{text_of(self.high)}"
-        if self.high is None:
-            return f"{name}>={text_of(self.low)}"
-        return f"{name}=[{text_of(self.low)}, {text_of(self.high)})"
-
-
-@dataclass(frozen=True)
-class Rule:
+class ModelRule:
     """`counts` are the training rows that it matches, by class.
 
     Under the strategy "list", and for CBA's default rule, they are only those that it decides.
@@ -64,7 +41,7 @@ class Model:
 
     strategy: str
     schema: Schema  # its cuts include every bound in the rules
-    rules: tuple[Rule, ...]
+    rules: tuple[ModelRule, ...]
     start: tuple[int, ...] = ()  # empty for a list
 
     @property
@@ -91,9 +68,9 @@ class Model:
 
     def trimmed(self) -> Self:
         """Without the columns and the cuts that no rule uses."""
-        bounds: dict[str, set[float | None]] = {}
+        bounds: dict[str, set[Cut | None]] = {}
         for condition in (each for rule in self.rules for each in rule.conditions):
-            bounds.setdefault(condition.column, set()).update((condition.low, condition.high))
+            bounds.setdefault(condition.subject, set()).update((condition.low, condition.high))
         columns = []
         for column in (each for each in self.features.values() if each.name in bounds):
             if column.cuts is not None:

@@ -3,16 +3,16 @@
 import hashlib
 import json
 import os
-from dataclasses import asdict
 from typing import Any
 
 from ..errors import UsageError
+from ..model.conditions import Condition
 from ..model.schema import Schema
-from .matcher import Matcher
-from .model import Condition, Model, Rule
+from .model import Model, ModelRule
+from .predictor import Predictor
 
 FORMAT = "rulevault-classifier"
-VERSION = 1
+VERSION = 2  # which only adds fields to the schema of version 1
 
 _GLIMPSE = 4096  # bytes, in which a model file names its format
 
@@ -23,7 +23,7 @@ def to_json(model: Model) -> str:
         "schema": model.schema.to_plain(),
         "start": model.start,
         "rules": [
-            {**vars(rule), "conditions": [_stated(each) for each in rule.conditions]}
+            {**vars(rule), "conditions": [each.to_plain() for each in rule.conditions]}
             for rule in model.rules
         ],
     }
@@ -52,21 +52,17 @@ def read_model(path: str | os.PathLike[str]) -> Model:
         raise damaged from None
     if form != FORMAT:
         raise foreign
-    if version != VERSION:
+    if version not in (1, VERSION):
         raise UsageError(
-            f"The model {name} has format version {version}, and this RuleVault reads version "
-            f"{VERSION}; upgrade RuleVault, or train again."
+            f"The model {name} has format version {version}, and this RuleVault reads up to "
+            f"version {VERSION}; upgrade RuleVault, or train again."
         )
     try:
         if digest == _digest(body) and _is_sound(model := _model_of(body)):
             return model
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError):
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, UsageError):
         pass
     raise damaged
-
-
-def _stated(condition: Condition) -> dict[str, Any]:
-    return {key: value for key, value in asdict(condition).items() if value not in (None, ())}
 
 
 def _digest(body: dict[str, Any]) -> str:
@@ -77,21 +73,21 @@ def _digest(body: dict[str, Any]) -> str:
 def _model_of(body: dict[str, Any]) -> Model:
     rules = []
     for rule in body["rules"]:
-        conditions = tuple(
-            Condition(**each | {"values": tuple(each.get("values", ()))})
-            for each in rule["conditions"]
-        )
-        rules.append(Rule(conditions, rule["label"], rule["points"], tuple(rule["counts"])))
+        conditions = tuple(map(Condition.from_plain, rule["conditions"]))
+        rules.append(ModelRule(conditions, rule["label"], rule["points"], tuple(rule["counts"])))
     schema = Schema.from_plain(body["schema"])
     return Model(body["strategy"], schema, tuple(rules), tuple(body["start"]))
 
 
 def _is_sound(model: Model) -> bool:
     """What the kernels rely on, for a file that another program wrote with a right checksum."""
-    classes = len(model.classes)
-    Matcher(model)  # which looks up every column, value and bound
+    classes, features = len(model.classes), model.features
+    conditions = {each for rule in model.rules for each in rule.conditions}
+    Predictor(model)  # which looks up every bound
     return (
         model.schema.has_class
+        and not any(c.negated or c.missing or c.part for c in conditions)
+        and all(len(c.places(features[c.subject])) >= max(len(c.values), 1) for c in conditions)
         and not model.rules[-1].conditions
         and len(model.start) in (0, classes)
         and all(rule.label in range(classes) for rule in model.rules)

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from .. import __version__
 from ..export.quoting import PMML_NAMESPACE, xml_attribute
 from ..model.column import Column
-from ..model.numbers import number_of
-from .model import Condition, Model
+from ..model.conditions import Condition, Cut, cut_text, exact_number
+from .model import Model
 
 
 def to_pmml(model: Model) -> str:
@@ -24,7 +24,7 @@ def _lines(model: Model) -> Iterator[str]:
     yield f'<Header><Application name="RuleVault" version="{__version__}"/></Header>'
     yield f'<DataDictionary numberOfFields="{len(features) + 1}">'
     for name, column in features.items():
-        optype, kind = ("continuous", "double") if column.numeric else ("categorical", "string")
+        optype, kind = "continuous" if column.numeric else "categorical", _data_type(column)
         yield f'<DataField name={xml_attribute(name)} optype="{optype}" dataType="{kind}"/>'
     yield f'<DataField name={target} optype="categorical" dataType="string">'
     yield from (f"<Value value={label}/>" for label in labels)
@@ -37,7 +37,7 @@ def _lines(model: Model) -> Iterator[str]:
     yield f'<RuleSelectionMethod criterion="{"weightedSum" if model.is_vote else "firstHit"}"/>'
     for number, rule in enumerate(model.rules[:-1], 1):
         rows, right = sum(rule.counts), rule.counts[rule.label]
-        tests = [test for each in rule.conditions for test in _tests(features[each.column], each)]
+        tests = [test for each in rule.conditions for test in _tests(features[each.subject], each)]
         yield (
             f'<SimpleRule id="{number}" score={labels[rule.label]} recordCount="{rows}" '
             f'nbCorrect="{right}" confidence="{right / rows}" weight="{rule.points or 1}">'
@@ -51,11 +51,20 @@ def _lines(model: Model) -> Iterator[str]:
     yield "</RuleSet>\n</RuleSetModel>\n</PMML>"
 
 
+def _data_type(column: Column) -> str:
+    """A number is an int only where a double would round it."""
+    if not column.numeric:
+        return "string"
+    numbers = column.cuts or [*map(exact_number, column.values)]
+    is_whole = all(number % 1 == 0 and abs(number) < 2**63 for number in numbers)
+    return "integer" if is_whole and int in map(type, numbers) else "double"
+
+
 def _tests(column: Column, condition: Condition) -> list[str]:
     field = xml_attribute(column.name)
 
-    def test(operator: str, value: str | float) -> str:
-        text = value if isinstance(value, str) else repr(value).replace("inf", "INF")
+    def test(operator: str, value: str | Cut) -> str:
+        text = value if isinstance(value, str) else cut_text(value).replace("inf", "INF")
         return f'<SimplePredicate field={field} operator="{operator}" value={xml_attribute(text)}/>'
 
     if not condition.values:
@@ -65,7 +74,9 @@ def _tests(column: Column, condition: Condition) -> list[str]:
     values = condition.values
     if sorted(map(str.lower, column.values)) == ["false", "true"]:  # read in any letter case
         values = tuple(dict.fromkeys(f(values[0]) for f in (str, str.lower, str.title, str.upper)))
-    return [_joined("or", [test("equal", number_of(v) if column.numeric else v) for v in values])]
+    return [
+        _joined("or", [test("equal", exact_number(v) if column.numeric else v) for v in values])
+    ]
 
 
 def _joined(operator: str, tests: list[str]) -> str:

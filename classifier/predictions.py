@@ -9,15 +9,14 @@ import numpy as np
 from ..export.plain import csv_cell
 from ..ingest.cells import cells_of
 from ..ingest.encode.apply import Applied
-from ..ingest.encode.coder import first_items
 from ..jit import Array
 from ..model import names as naming
 from ..model.layout import NO_ITEM
 from ..model.numbers import is_number
 from ..options.input import Format
 from ..progress import Progress
-from .matcher import Matcher
 from .model import Model
+from .predictor import Predictor
 
 COLUMNS = ("prediction", "confidence", "rule")
 UNSEEN = -1  # a true class that training never saw
@@ -48,11 +47,11 @@ def write_predictions(
         names = naming.distinct([*COLUMNS, *kept])
         file.write(b",".join(cells([*names[len(COLUMNS) :], *COLUMNS], "")) + b"\n")
 
-    matcher = Matcher(model)
-    classes, texts = cells(model.classes, ",")[matcher.labels], cells(model.texts, "\n")
+    predictor = Predictor(model)
+    classes, texts = cells(model.classes, ",")[predictor.labels], cells(model.texts, "\n")
     confidences = np.array([b"%g," % (step / _STEPS) for step in range(_STEPS + 1)], object)
     rows, confusion, kept = 0, Confusion(), None
-    for applied, made in matcher.classify(source, options):
+    for applied, made in predictor.classify(source, options):
         if kept is None:
             names = applied.batch.schema.names
             kept = [names[naming.find(name, names)] for name in keep]
@@ -64,7 +63,7 @@ def write_predictions(
         for start in range(0, len(steps), _LINES):
             lines = np.column_stack([each[codes[start : start + _LINES]] for each, codes in pieces])
             file.write(b"".join(lines.ravel().tolist()))
-        confusion += _confusion(model, applied, matcher.labels[made.rules])
+        confusion += _confusion(model, applied, predictor.labels[made.rules])
         rows += len(steps)
         progress("Predicting", rows, None)
     if kept is None:
@@ -82,7 +81,7 @@ def _confusion(model: Model, applied: Applied, predicted: Array) -> Confusion:
     if applied.class_cells is None or applied.items is None:
         return Confusion()
     classes, items = len(model.classes), applied.items[applied.usable, -1]
-    actual = np.where(items == NO_ITEM, UNSEEN, items - first_items(model.schema.columns)[-2])
+    actual = np.where(items == NO_ITEM, UNSEEN, items - model.schema.first_items[-2])
     pairs, pair_of = np.unique(actual * classes + predicted[applied.usable], return_inverse=True)
     weights = np.bincount(pair_of, applied.weights[applied.usable]).astype(np.int64)
     return Confusion(

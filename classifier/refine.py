@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit import Array, kernel
+from ..model.measures import wilson
 from .sample import Draft, Sample, Span
 
 _MOST_VALUES = 16  # in one condition on a text column
@@ -152,11 +153,11 @@ def _tally(room: _Room, evidence: Evidence, draft: Draft, length: int) -> tuple[
 def _judge(merit: Merit, gain: float, mass: float, cost: float) -> float:
     if merit.is_vote:
         return max(gain, 0.0) / (math.sqrt(mass + merit.caution) * (1 + merit.charge * cost))
-    right, caution = gain - merit.charge * cost, merit.caution
+    right = gain - merit.charge * cost
     if right <= 0:  # below any real bound, but still a slope to climb
         return gain * 1e-9 / (mass + 1) / (1 + cost)
-    spread = math.sqrt(caution * (right * (mass - right) / mass + caution / 4))
-    return (right + caution / 2 - spread) / (mass + caution)
+    bound: float = wilson(right, mass, math.sqrt(merit.caution))
+    return bound
 
 
 @kernel

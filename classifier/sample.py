@@ -10,15 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..ingest.encode.coder import first_items
 from ..jit import Array
 from ..model.column import Column
-from ..model.layout import LOW
-from ..model.numbers import number_of
+from ..model.conditions import Condition, exact_number
+from ..model.layout import NO_ITEM, weight_of
 from ..model.rows import Table
 from ..model.schema import Schema
 from ..storage import PageStore
-from .model import Condition
 
 _MOST_ROWS = 100_000
 _MOST_BYTES = 24 << 20  # within the process's fixed allowance
@@ -48,6 +46,7 @@ class Sample:
     codes: Array  # uint16[row, column]
     labels: Array  # int32[row]
     class_counts: Array  # in the whole table
+    own_items: Array  # int32[stored item]: its number among the values of `columns` and the classes
 
     @property
     def classes(self) -> int:
@@ -82,31 +81,35 @@ def stored_items(store: PageStore, table: Table) -> Iterator[tuple[Array, Array]
     """Batches of int32[row, schema column], with the rows' weights."""
     rows = max(1, _BATCH_CELLS // len(table.cardinalities))
     for records in store.scan(table.tuples, rows * table.tuples.record_bytes):
-        yield np.roll(table.layout.unpack(records), -1, axis=1), records[:, -1] & LOW
+        yield np.roll(table.layout.unpack(records), -1, axis=1), weight_of(records[:, -1])
 
 
 def draw(store: PageStore, table: Table, schema: Schema) -> Sample:
-    firsts, chance = first_items(schema.columns), np.random.default_rng(0)
+    firsts, chance = schema.first_items, np.random.default_rng(0)
     code_of = np.zeros(firsts[-1] + 1, np.uint16)  # the extra place serves NO_ITEM
-    columns = []
+    own_items, columns, named = np.full(len(code_of), NO_ITEM, np.int32), [], 0
     for column, first, end in zip(schema.columns[:-1], firsts, firsts[1:], strict=False):
         kept, code_of[first:end] = _coded(column, table.item_counts[first:end])
+        its_codes = code_of[first:end].astype(np.int32)
+        own_items[first:end] = np.where(its_codes, named + its_codes - 1, NO_ITEM)
         columns.append(kept)
+        named += len(kept.values)
+    own_items[firsts[-2] : -1] = named + np.arange(len(table.classes))
 
     row_bytes = 2 * len(columns) + 8 * len(table.classes) + _WORKING_BYTES
     size = min(table.total, _MOST_ROWS, _MOST_BYTES // row_bytes)
     # A row of weight w stands for w places, and a sample of places is drawn without replacement.
     places = _distinct(chance, table.total, size)
-    seats = chance.permutation(size)
+    shuffled = chance.permutation(size)
     codes, labels = np.empty((size, len(columns)), np.uint16), np.empty(size, np.int32)
     passed = 0
     for items, weights in stored_items(store, table):
         ends = passed + np.cumsum(weights)
         here = slice(*places.searchsorted([passed, ends[-1]]))
         rows, passed = ends.searchsorted(places[here], "right"), ends[-1]
-        codes[seats[here]] = code_of[items[:, :-1]][rows]
-        labels[seats[here]] = items[rows, -1] - firsts[-2]
-    return Sample(tuple(columns), codes, labels, table.item_counts[firsts[-2] :])
+        codes[shuffled[here]] = code_of[items[:, :-1]][rows]
+        labels[shuffled[here]] = items[rows, -1] - firsts[-2]
+    return Sample(tuple(columns), codes, labels, table.item_counts[firsts[-2] :], own_items)
 
 
 def _distinct(chance: np.random.Generator, total: int, size: int) -> Array:
@@ -121,8 +124,8 @@ def _coded(column: Column, counts: Array) -> tuple[Column, Array]:
         return column, np.arange(1, len(counts) + 1)
     same = np.arange(len(counts))
     if column.numeric:  # 1 and 1.0 are one value
-        numbers = np.array([number_of(text) for text in column.values])
-        same = numbers.searchsorted(numbers)
+        first: dict[float, int] = {}
+        same = np.array([first.setdefault(exact_number(v), k) for k, v in enumerate(column.values)])
     counts = np.bincount(same, counts, len(counts))
     kept = np.sort(
         np.argsort(-counts, kind="stable")[: min(_MOST_VALUES, np.count_nonzero(counts))]

@@ -6,6 +6,7 @@ the strategy is CBA. Its length is bounded by the work that the table's shape al
 
 import itertools
 import math
+import sys
 from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
@@ -17,7 +18,8 @@ from ..jit.intrinsics import lowest_bit
 from ..mining.run import run
 from ..model import measures
 from ..model.goal import Goal
-from ..model.layout import NO_ITEM, Layout
+from ..model.layout import NO_ITEM, Layout, pack_tag
+from ..model.matching import RowBitmaps, match_rule, row_bitmaps
 from ..model.rows import TUPLES, Table
 from ..model.rules import RuleBatch
 from ..options.classifier import Training
@@ -42,7 +44,7 @@ class Seeds(NamedTuple):
     spans: Array  # int64[item, column | first code | last code]
     antecedents: Array  # int32[rule, place], padded with NO_ITEM
     labels: Array  # int32[rule]
-    bits: Array  # int64[item, word]: the mined rows that have the item
+    bitmaps: RowBitmaps  # all the mined rows, in order; the classes are the items after the spans
 
     def conditions(self, rule: int) -> list[Span]:
         items = self.antecedents[rule]
@@ -53,11 +55,9 @@ class Seeds(NamedTuple):
 
         A `decisive` rule that is right about one open row takes all the open rows that it matches.
         """
-        labels = sample.labels[:_MOST_ROWS]
-        best = np.full((len(labels), depth), NO_RULE, np.int32)
-        classes = np.array([_bits(labels == label) for label in range(sample.classes)])
-        open_rows = np.bitwise_or.reduce(classes)
-        _cover(self, classes, open_rows, np.empty_like(open_rows), decisive, best)
+        best = np.full((min(len(sample.labels), _MOST_ROWS), depth), NO_RULE, np.int32)
+        open_rows = self.bitmaps.occupied.copy()
+        _cover(self, open_rows, np.empty_like(open_rows), decisive, best)
         return best
 
 
@@ -71,10 +71,9 @@ def mine_seeds(sample: Sample, training: Training, store: PageStore, memory: int
     field_of = np.repeat(np.arange(1, len(sizes)), sizes[:-1])
     items = np.full((len(labels), len(sizes)), NO_ITEM, np.int32)
     items[:, 0] = labels + len(spans)
-    bits = np.empty((len(spans), -(-len(labels) // 64)), np.int64)
     for item, (column, first, last) in enumerate(spans.tolist()):
         has = (codes[:, column] >= first) & (codes[:, column] <= last)
-        items[has, field_of[item]], bits[item] = item, _bits(has)
+        items[has, field_of[item]] = item
 
     length = min(training.max_length or len(sizes), _affordable_length(sizes, len(labels)))
     classes = tuple(range(len(spans), sum(sizes)))
@@ -82,7 +81,10 @@ def mine_seeds(sample: Sample, training: Training, store: PageStore, memory: int
     if is_cba:
         min_count = math.ceil(_CBA_SUPPORT * len(labels))
         goal = replace(goal, min_confidence=_CBA_CONFIDENCE, min_count=min_count)
-    rules = _mine(store, sizes, items, goal, memory)
+    table = _stored(store, sizes, items)
+    rules = _mine(store, table, goal, memory)
+    [rows] = table.batches(store, items.size)
+    [bitmaps] = row_bitmaps(rows, sum(sizes), sys.maxsize)
 
     antecedents = np.full((len(rules.records), length), NO_ITEM, np.int32)
     for start in range(0, len(antecedents), _UNPACKED_RULES):
@@ -93,23 +95,24 @@ def mine_seeds(sample: Sample, training: Training, store: PageStore, memory: int
     lengths = (antecedents != NO_ITEM).sum(axis=1)
     ranked = np.lexsort((*rules.keys.T, lengths, -counts, -merits))
     predicted = (rules.consequents - len(spans)).astype(np.int32)
-    return Seeds(spans, antecedents[ranked], predicted[ranked], bits)
+    return Seeds(spans, antecedents[ranked], predicted[ranked], bitmaps)
 
 
-def _mine(
-    store: PageStore, sizes: tuple[int, ...], items: Array, goal: Goal, memory: int
-) -> RuleBatch:
+def _stored(store: PageStore, sizes: tuple[int, ...], items: Array) -> Table:
     """`items` is int32[row, field]."""
-    layout = Layout.of_table(sizes, has_class=True)
-    tags = 1 | np.arange(1, len(items) + 1) << 32
-    tuples = store.write(TUPLES, 0, "sample", np.column_stack([layout.pack(items), tags]))
+    keys = Layout.of_table(sizes, has_class=True).pack(items)
+    tags = pack_tag(1, np.arange(1, len(items) + 1))
+    tuples = store.write(TUPLES, 0, "sample", np.column_stack([keys, tags]))
     counts = np.bincount(items[items != NO_ITEM], minlength=sum(sizes))
+    return Table(sizes, True, tuples, counts, len(items))
+
+
+def _mine(store: PageStore, table: Table, goal: Goal, memory: int) -> RuleBatch:
     found = []
-    if len(sizes) > 1:
-        table = Table(sizes, True, tuples, counts, len(items))
+    if len(table.cardinalities) > 1:
         found = run(store, table, goal, Engine(memory=memory, workers=1)).rules
-    records = [tuples.empty(0), *(store.read(each.bucket) for each in found)]
-    return RuleBatch(layout, np.concatenate(records))
+    records = [table.tuples.empty(0), *(store.read(each.bucket) for each in found)]
+    return RuleBatch(table.layout, np.concatenate(records))
 
 
 def _affordable_length(sizes: tuple[int, ...], rows: int) -> int:
@@ -155,25 +158,14 @@ def _telling_columns(sample: Sample) -> list[int]:
     return columns
 
 
-def _bits(flags: Array) -> Array:
-    words = np.zeros(-(-len(flags) // 64), np.int64)
-    words.view(np.uint8)[: -(-len(flags) // 8)] = np.packbits(flags, bitorder="little")
-    return words
-
-
 @kernel
-def _cover(
-    seeds: Seeds, classes: Array, open_rows: Array, match: Array, decisive: bool, best: Array
-) -> None:
+def _cover(seeds: Seeds, open_rows: Array, match: Array, decisive: bool, best: Array) -> None:
     """A row is open until its line of `best` is full."""
+    bitmaps = seeds.bitmaps
     for rule in range(len(seeds.labels)):
-        source, right, is_useful = open_rows, classes[seeds.labels[rule]], 0
-        for item in seeds.antecedents[rule]:
-            if item != NO_ITEM:
-                line = seeds.bits[item]
-                for word in range(len(match)):
-                    match[word] = source[word] & line[word]
-                source = match
+        if not match_rule(bitmaps, seeds.antecedents[rule], open_rows, match):
+            continue
+        right, is_useful = bitmaps.bits[bitmaps.lines[len(seeds.spans) + seeds.labels[rule]]], 0
         for word in range(len(match)):
             is_useful |= match[word] & right[word]
         for word in range(len(match) if is_useful else 0):

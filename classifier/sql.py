@@ -6,12 +6,14 @@ missing cell is NULL there, and so meets no condition.
 
 import itertools
 from dataclasses import replace
+from typing import Any
 
 from ..export.predicates import sql_cell, sql_conditions
 from ..export.quoting import sql_name, sql_string
 from ..ingest.inference.discretize import labels
 from ..model.column import Column
-from .model import Condition, Model
+from ..model.conditions import Condition
+from .model import Model
 
 _TERMS = 30  # in one bracket of a sum, as databases limit an expression's depth
 
@@ -23,7 +25,7 @@ def to_sql(model: Model) -> str:
     suffix = next(s for s in suffixes if taken.isdisjoint(name + s for name in taken))
     cells = {name: sql_name(name + suffix) for name in features}
     tests = [
-        " AND ".join(_test(features[c.column], cells[c.column], c) for c in rule.conditions)
+        " AND ".join(_test(features[c.subject], cells[c.subject], c) for c in rule.conditions)
         for rule in model.rules[:-1]
     ]
     place = str(model.rules[-1].label)
@@ -65,6 +67,6 @@ def _test(column: Column, cell: str, condition: Condition) -> str:
     if condition.values:
         tests = sql_conditions(replace(column, values=condition.values), cell)
         return tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"
-    cuts = tuple(bound for bound in (condition.low, condition.high) if bound is not None)
+    cuts: Any = tuple(bound for bound in (condition.low, condition.high) if bound is not None)
     tests = sql_conditions(replace(column, cuts=cuts, values=labels(cuts)), cell)
     return tests[condition.low is not None] or f"{cell} IS NOT NULL"

@@ -17,8 +17,8 @@ from ..progress import Progress, silent
 from ..scheduler import page_bytes_for
 from ..storage import PageStore
 from .lists import build_list
-from .matcher import Matcher
 from .model import Model
+from .predictor import Predictor
 from .sample import draw, stored_items
 from .seeds import mine_seeds
 from .vote import build_vote
@@ -57,10 +57,11 @@ def train(
             rules, start = build_vote(sample, seeds, training, progress)
         else:
             rules, start = build_list(sample, seeds, training, progress), ()
-        model = Model(training.strategy, schema, tuple(rules), start)
-        model = _counted(model, *Matcher(model).count(stored_items(store, table)))
-    named = replace(schema, columns=(*sample.columns, model.target))
-    return Trained(replace(model, schema=named).trimmed(), loaded, len(sample.labels))
+        named = replace(schema, columns=(*sample.columns, schema.columns[-1]))
+        model = Model(training.strategy, named, tuple(rules), start)
+        rows = ((sample.own_items[items], weights) for items, weights in stored_items(store, table))
+        model = _counted(model, *Predictor(model).count(rows))
+    return Trained(model.trimmed(), loaded, len(sample.labels))
 
 
 def _counted(model: Model, matched: Array, first: Array) -> Model:

@@ -12,9 +12,10 @@ from collections import Counter
 import numpy as np
 
 from ..jit import Array
+from ..model.conditions import Condition
 from ..options.classifier import Training
 from ..progress import Progress
-from .model import POINTS, Condition, Rule
+from .model import POINTS, ModelRule
 from .refine import Climber, Evidence, Merit
 from .sample import Sample
 from .seeds import NO_RULE, Seeds
@@ -33,7 +34,7 @@ _SURE = 0.05  # boosting also ends once no row's own class lacks this much proba
 
 def build_vote(
     sample: Sample, seeds: Seeds, training: Training, progress: Progress
-) -> tuple[list[Rule], tuple[int, ...]]:
+) -> tuple[list[ModelRule], tuple[int, ...]]:
     """The rules with the default rule last, and each class's starting points."""
     chance, odds = np.random.default_rng(0), _Odds(sample)
     climber = Climber(sample, Merit(True, _RIDGE, _CHARGE), training.max_length)
@@ -71,8 +72,8 @@ def build_vote(
                 points[key] += gained
                 odds.raise_class(label, rows, gained)
 
-    rules = [Rule(*key, gained) for key, gained in points.most_common()]
-    return [*rules, Rule((), int(odds.start.argmax()))], tuple(odds.start.tolist())
+    rules = [ModelRule(*key, gained) for key, gained in points.most_common()]
+    return [*rules, ModelRule((), int(odds.start.argmax()))], tuple(odds.start.tolist())
 
 
 class _Odds:

@@ -1,35 +1,55 @@
-"""Counts any given rules on any rows, with one bitmap an item."""
+"""Matches rules against rows. Each item has a bitmap of the rows, and a rule is their AND.
 
-from collections.abc import Iterable, Iterator
+`row_bitmaps` makes the bitmaps of coded rows' own items. `condition_bitmaps` and `CodedConditions`
+make them of conditions, and then item k is the k-th condition.
+
+Antecedents are int32[rule, place], padded with NO_ITEM.
+"""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..jit import Array, kernel
-from ..jit.intrinsics import popcount
-from .layout import NO_ITEM
+from ..jit.intrinsics import lowest_bit, popcount
+from .column import Column
+from .conditions import Condition
+from .layout import NO_ITEM, pack_counts
 from .rows import RowBatch
+from .schema import Schema
 
 _MAX_WORDS = 512  # a slice of 32,768 rows, whose bitmaps stay in the cache
+_MAX_BYTES = 16 << 20
 
 
 class RowBitmaps(NamedTuple):
-    """Some rows of a batch. The 64 rows of a word share one weight, so a popcount can be scaled."""
+    """Some rows of a batch. The 64 rows of a word share one weight, so a popcount can be scaled.
 
-    bits: Array  # int64[line, word]; line 0 is empty
-    lines: Array  # int32[item]: the item's line, 0 if no row here has it
+    Rows of one weight keep their order. Only the `occupied` bits of a line mean anything.
+    """
+
+    bits: Array  # int64[line, word]
+    lines: Array  # int32[item]: the item's line
     occupied: Array  # int64[word]: the bits that stand for a row
     weights: Array  # int64[word]
     rows: Array  # int64[word * 64 + bit]: the row's index in its batch, or -1
 
     def add_counts(self, antecedents: Array, consequents: Array, totals: Array) -> None:
-        """Add `count | antecedent_count << 32` for each rule to `totals`, an int64 array.
+        """Add each rule's `pack_counts` to `totals`. Every row has the consequent NO_ITEM."""
+        _count(self, _int32(antecedents), _int32(consequents), np.empty_like(self.occupied), totals)
 
-        `antecedents` is [rule, k], padded with NO_ITEM. A consequent of NO_ITEM matches every row.
+    def mark_first(
+        self, antecedents: Array, firsts: Array, consequents: Array | None = None
+    ) -> None:
+        """Set `firsts[row]` to the place of the first rule that matches the row, if there is one.
+
+        With `consequents` it is the first that the row violates: it lacks that rule's consequent.
         """
-        antecedents = np.ascontiguousarray(antecedents, np.int32)
-        consequents = np.ascontiguousarray(consequents, np.int32)
-        _count(self, antecedents, consequents, np.empty_like(self.occupied), totals)
+        consequents = _int32(() if consequents is None else consequents)
+        unmarked, match = self.occupied.copy(), np.empty_like(self.occupied)
+        _mark_first(self, _int32(antecedents), consequents, unmarked, match, firsts)
 
     def matching(self, items: Iterable[int]) -> Array:
         """The batch's indices of the rows here that have all the items, in no set order."""
@@ -37,38 +57,107 @@ class RowBitmaps(NamedTuple):
         return self.rows.compress(np.unpackbits(words.view(np.uint8), bitorder="little"))
 
 
-def row_bitmaps(batch: RowBatch, items: int, max_bytes: int = 16 << 20) -> Iterator[RowBitmaps]:
+def padded(antecedents: Sequence[Sequence[int]]) -> Array:
+    """Lists of items as antecedents."""
+    places = list(itertools.zip_longest(*antecedents, fillvalue=NO_ITEM))
+    return _int32(np.array(places, np.int32).reshape(len(places), len(antecedents)).T)
+
+
+def row_bitmaps(batch: RowBatch, items: int, max_bytes: int = _MAX_BYTES) -> Iterator[RowBitmaps]:
     """Cover a batch with bitmaps of at most `max_bytes` each. `items` is the dictionary's size."""
     present = np.zeros(items, bool)
     present[batch.items] = True
-    lines = (np.cumsum(present) * present).astype(np.int32)
+    lines = _int32(np.cumsum(present) * present)  # the absent items share the empty line 0
     height = int(present.sum()) + 1
-    width = min(max(1, max_bytes // (8 * height)), _MAX_WORDS)
-    order = np.argsort(batch.weights, kind="stable")
-    batch = RowBatch(*map(np.ascontiguousarray, batch))
-    while len(order):
-        weights = np.unique(batch.weights[order[: width * 64]], return_counts=True)[1]
-        words = min(width, int((-(-weights // 64)).sum()))
-        bitmaps = RowBitmaps(
-            np.zeros((height, words), np.int64),
-            lines,
-            np.zeros(words, np.int64),
-            np.zeros(words, np.int64),
-            np.full(words * 64, -1),
-        )
-        order = order[_fill(bitmaps, batch, order) :]
-        yield bitmaps
+    return _slices(batch, lines, height, max_bytes // (8 * height))
 
 
 def count_itemsets(
     batches: Iterable[RowBatch], items: int, antecedents: Array, consequents: Array
 ) -> Array:
-    """`count | antecedent_count << 32` for each rule over the batches, as in `RowBitmaps`."""
+    """Each rule's `pack_counts` over the batches, as in `RowBitmaps.add_counts`."""
     totals = np.zeros(len(antecedents), np.int64)
     for batch in batches:
         for bitmaps in row_bitmaps(batch, items):
             bitmaps.add_counts(antecedents, consequents, totals)
     return totals
+
+
+def condition_bitmaps(
+    conditions: Sequence[Condition],
+    table: Iterable[tuple[Column, Array]],
+    weights: Array,
+    max_bytes: int = _MAX_BYTES,
+) -> Iterator[RowBitmaps]:
+    """Bitmaps of any conditions. `table` has each column that they name, with its cells."""
+    columns: dict[str | None, tuple[Column, Array]] = {each[0].name: each for each in table}
+    lines = np.arange(len(conditions), dtype=np.int32)
+    batch = _table_batch(np.empty((len(weights), 0), np.int32), weights)
+    for bitmaps in _slices(batch, lines, len(lines), max_bytes // (8 * max(len(lines), 1))):
+        here = {name: (each, cells[bitmaps.rows]) for name, (each, cells) in columns.items()}
+        for line, condition in zip(bitmaps.bits.view(np.uint8), conditions, strict=True):
+            line[:] = np.packbits(condition.mask(*here[condition.column]), bitorder="little")
+        yield bitmaps
+
+
+class CodedConditions:
+    """Bitmaps of conditions on a schema's coded columns. A cell with no item meets none of them.
+
+    A mask costs a step a row for each condition, and this a step for 64 rows. A condition is some
+    ranges of items. With a running XOR down the items' bitmaps, a range is the XOR of its two ends.
+    """
+
+    def __init__(self, schema: Schema, conditions: Sequence[Condition]) -> None:
+        index_of: dict[str | None, int] = {c.name: at for at, c in enumerate(schema.columns)}
+        ends, starts = [], [0]
+        for condition in conditions:
+            index = index_of[condition.column]
+            places, first = condition.places(schema.columns[index]), schema.first_items[index]
+            if isinstance(places, range) and places:
+                ends += [first + places.start, first + places.stop]
+            else:
+                ends += [first + place + side for place in places for side in (0, 1)]
+            starts.append(len(ends))
+        distinct = np.array(sorted(set(ends)), np.int64)
+        self._ends, self._starts = distinct.searchsorted(ends), np.array(starts)
+        # The items between two ends share a line. NO_ITEM takes the last place, beyond every range.
+        self._lines = _int32(distinct.searchsorted(np.arange(schema.first_items[-1] + 1), "right"))
+        self._height = len(distinct) + 1
+
+    def bitmaps(self, items: Array, max_rows: int = 4096) -> Iterator[RowBitmaps]:
+        """`items` is int32[row, column]. Each row has the weight 1."""
+        lines = np.arange(len(self._starts) - 1, dtype=np.int32)
+        width = min(max_rows // 64, _MAX_BYTES // (8 * (self._height + len(lines))))
+        batch = _table_batch(items, np.ones(len(items), np.int64))
+        for bitmaps in _slices(batch, self._lines, self._height, width):
+            bits = np.empty((len(lines), len(bitmaps.occupied)), np.int64)
+            _join_ranges(bitmaps.bits, self._starts, self._ends, bits)
+            yield bitmaps._replace(bits=bits, lines=lines)
+
+
+def _int32(values: Array | Sequence[int]) -> Array:
+    return np.ascontiguousarray(values, np.int32)
+
+
+def _table_batch(items: Array, weights: Array) -> RowBatch:
+    rows = np.arange(len(items) + 1)
+    return RowBatch(rows * items.shape[1], items.ravel(), weights, rows[1:])
+
+
+def _slices(batch: RowBatch, lines: Array, height: int, width: int) -> Iterator[RowBitmaps]:
+    """The batch's rows by rising weight, in bitmaps of `height` lines and about `width` words."""
+    width, batch = min(max(1, width), _MAX_WORDS), RowBatch(*map(np.ascontiguousarray, batch))
+    order = np.argsort(batch.weights, kind="stable")
+    changes = np.flatnonzero(np.diff(batch.weights[order])) + 1
+    total = int(((np.diff(changes, prepend=0, append=len(order)) + 63) // 64).sum())
+    for start in range(0, total, width):
+        words = min(width, total - start)
+        bits, rows = np.zeros((height, words), np.int64), np.full(words * 64, -1)
+        bitmaps = RowBitmaps(
+            bits, lines, np.zeros(words, np.int64), np.zeros(words, np.int64), rows
+        )
+        order = order[_fill(bitmaps, batch, order) :]
+        yield bitmaps
 
 
 @kernel
@@ -91,23 +180,72 @@ def _fill(bitmaps: RowBitmaps, batch: RowBatch, order: Array) -> int:
 
 
 @kernel
+def _join_ranges(running: Array, starts: Array, ends: Array, bits: Array) -> None:
+    """Make `running` its own running XOR. Line k of `bits` is then the XOR of its `ends` there."""
+    for end in range(1, len(running)):
+        line, other = running[end], running[end - 1]
+        for word in range(len(line)):
+            line[word] ^= other[word]
+    for condition in range(len(bits)):
+        line = bits[condition]
+        line[:] = 0
+        for end in ends[starts[condition] : starts[condition + 1]]:
+            other = running[end]
+            for word in range(len(line)):
+                line[word] ^= other[word]
+
+
+@kernel
+def match_rule(bitmaps: RowBitmaps, antecedent: Array, among: Array, match: Array) -> int:
+    """Set `match` to the rows of `among` that have the antecedent. Return 0 only if none has."""
+    source, alive, is_empty = among, 1, True
+    for item in antecedent:
+        if item != NO_ITEM and alive:
+            line, alive = bitmaps.bits[bitmaps.lines[item]], 0
+            for word in range(len(match)):
+                both = source[word] & line[word]
+                match[word] = both
+                alive |= both
+            source, is_empty = match, False
+    for word in range(len(match) if is_empty else 0):
+        match[word] = among[word]
+    return alive
+
+
+@kernel
 def _count(
     bitmaps: RowBitmaps, antecedents: Array, consequents: Array, match: Array, totals: Array
 ) -> None:
     for rule in range(len(antecedents)):
-        source, alive = bitmaps.occupied, 1
-        for item in antecedents[rule]:
-            if item != NO_ITEM and alive:
-                line, alive = bitmaps.bits[bitmaps.lines[item]], 0
-                for word in range(len(match)):
-                    match[word] = source[word] & line[word]
-                    alive |= match[word]
-                source = match
-        if alive:
+        if match_rule(bitmaps, antecedents[rule], bitmaps.occupied, match):
             item = consequents[rule]
-            line = source if item == NO_ITEM else bitmaps.bits[bitmaps.lines[item]]
+            line = match if item == NO_ITEM else bitmaps.bits[bitmaps.lines[item]]
             total = 0
             for word in range(len(match)):
-                both = popcount(source[word] & line[word]) | popcount(source[word]) << 32
-                total += both * bitmaps.weights[word]
+                counts = pack_counts(popcount(match[word] & line[word]), popcount(match[word]))
+                total += counts * bitmaps.weights[word]
             totals[rule] += total
+
+
+@kernel
+def _mark_first(
+    bitmaps: RowBitmaps,
+    antecedents: Array,
+    consequents: Array,
+    unmarked: Array,
+    match: Array,
+    firsts: Array,
+) -> None:
+    for rule in range(len(antecedents)):
+        if match_rule(bitmaps, antecedents[rule], unmarked, match):
+            if len(consequents):
+                item = consequents[rule]
+                line = match if item == NO_ITEM else bitmaps.bits[bitmaps.lines[item]]
+                for word in range(len(match)):
+                    match[word] &= ~line[word]
+            for word in range(len(match)):
+                rows = match[word]
+                unmarked[word] ^= rows
+                while rows:
+                    firsts[bitmaps.rows[word * 64 + lowest_bit(rows)]] = rule
+                    rows &= rows - 1

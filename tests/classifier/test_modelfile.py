@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from rulevault import UsageError
-from rulevault.classifier.matcher import Matcher
-from rulevault.classifier.model import Condition, Rule
+from rulevault.classifier.model import ModelRule
 from rulevault.classifier.modelfile import read_model
+from rulevault.classifier.predictor import Predictor
+from rulevault.model.conditions import Condition
 from rulevault.options.input import Format
 
 FIXTURE = Path(__file__).with_name("model-version-1.json")
@@ -23,14 +24,14 @@ def test_version_1_is_read_whole():
     model = read_model(FIXTURE)
     assert (model.strategy, model.classes, model.start) == ("vote", ("no", "sí"), (405, 0))
     assert model.rules == (
-        Rule(
+        ModelRule(
             (Condition("sky", ("fog", "sun")), Condition("heat", (), 15.5, 30.0)), 1, 1500, (1, 7)
         ),
-        Rule((Condition("heat", high=15.5),), 0, 700, (6, 1)),
-        Rule((), 0, 0, (12, 8)),
+        ModelRule((Condition("heat", high=15.5),), 0, 700, (6, 1)),
+        ModelRule((), 0, 0, (12, 8)),
     )
     rows = {"heat": ["20", "15,4", "30", "-"], "sky": ["sun", "sun", "fog", "sun"]}
-    [(_, made)] = Matcher(model).classify(rows, Format())
+    [(_, made)] = Predictor(model).classify(rows, Format())
     assert made.rules.tolist() == [0, 1, 2, 2]
     assert made.confidences == pytest.approx([0.7493, 0.7512, 0.5999, 0.5999], abs=1e-4)
 
@@ -43,7 +44,7 @@ def test_new_line_ends_and_indents_do_no_harm(tmp_path):
 
 def test_an_unknown_version_is_refused_by_name(tmp_path):
     (tmp_path / "m.json").write_text('{"format": "rulevault-classifier", "version": 7}')
-    with pytest.raises(UsageError, match=r"m\.json has format version 7.*reads version 1"):
+    with pytest.raises(UsageError, match=r"m\.json has format version 7.*reads up to version 2"):
         read_model(tmp_path / "m.json")
 
 
