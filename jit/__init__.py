@@ -8,11 +8,14 @@ llvmlite alone. Having no runtime sets the rules for a kernel:
   the buffer manager account for them. (`range` with a variable step can raise, and so can copying
   one slice to another: write the loop.)
 - It takes C-contiguous arrays, ints, floats and named tuples of those, and returns an int or None.
-- It may call other kernels and the functions in `intrinsics`. It runs without the GIL.
+- It may call other kernels, `jitable` functions and `intrinsics`. It runs without the GIL.
 
-With NUMBA_BOUNDSCHECK=1, kernels run under Numba's own runtime and check every index.
+If linking fails, the kernel runs through plain Numba instead, with a warning that the tests make an
+error. With NUMBA_BOUNDSCHECK=1 it always does, and checks every index. NUMBA_DISABLE_JIT does not
+apply: kernels count on 64-bit arithmetic that wraps, which Python's does not.
 """
 
-from .kernel import Array, Records, jitable, kernel
+from .kernel import jitable, kernel
+from .signature import Array, Records
 
 __all__ = ["Array", "Records", "jitable", "kernel"]

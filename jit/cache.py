@@ -1,7 +1,8 @@
 """Keeps compiled kernels on disk, and links them into this process.
 
-A file's name is a digest of all that shaped its code, so a stale file is never found. A file that
-is damaged, or a folder that cannot be written, costs a compilation and nothing else.
+A file's name is a digest of all that shaped its code, so a stale file is never found. Code is run
+only from a folder and a file that no other user could have written. A cache that fails that test,
+is damaged or cannot be written costs a compilation and nothing else.
 """
 
 import ctypes
@@ -9,8 +10,8 @@ import functools
 import hashlib
 import logging
 import os
-import threading
-from collections.abc import Callable, Iterator
+import stat
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,28 +20,26 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from ..files import whole_file
-from .kernel import Kernel
+from .dependencies import ABI, TOOLCHAIN, fingerprint, toolchain
+from .signature import Signature
 
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)
 _DIGEST_BYTES = 32
-_lock = threading.Lock()
-os.register_at_fork(
-    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-)
 
 
-def load(function: Callable[..., Any], signature: tuple[Any, ...]) -> Callable[[bytes], Any]:
-    """Return the kernel's machine code as a function of a frame."""
-    with _lock:
-        origin = [*_sources(function), *map(_text, Path(__file__).parent.glob("*.py"))]
-        origin += [repr(signature), llvmlite.__version__, *_processor()]
-        digest = hashlib.sha256("\0".join(sorted(origin)).encode()).hexdigest()
-        symbol = f"{function.__name__}_{digest[:24]}"
-        if not _engine().get_function_address(symbol):
-            code = _machine_code(function, signature, symbol)
-            _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
-            _engine().finalize_object()
-        return _ENTRY(_engine().get_function_address(symbol))
+def link(kernel: Any, signature: Signature) -> Callable[[bytes], Any]:
+    """Return the kernel's machine code as a function of a frame. One thread calls at a time."""
+    key = _platform() + fingerprint((kernel, signature))
+    symbol = f"{kernel.__name__}_{hashlib.sha256(key.encode()).hexdigest()[:24]}"
+    if not _engine().get_function_address(symbol):
+        path = folder() / symbol
+        code = _read(path) or _compile(kernel.py_func, signature, path)
+        _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
+        _engine().finalize_object()
+    address = _engine().get_function_address(symbol)
+    if not address:
+        raise LookupError("the linker did not find a kernel in its object file")
+    return _ENTRY(address)
 
 
 def folder() -> Path:
@@ -48,41 +47,50 @@ def folder() -> Path:
     return Path(os.path.expanduser(base), "rulevault")
 
 
-def _machine_code(function: Callable[..., Any], signature: tuple[Any, ...], symbol: str) -> bytes:
-    path = folder() / symbol
+def _read(path: Path) -> bytes | None:
     with suppress(OSError):
-        saved = path.read_bytes()
-        if saved[:_DIGEST_BYTES] == hashlib.sha256(saved[_DIGEST_BYTES:]).digest():
-            return saved[_DIGEST_BYTES:]
+        if _is_ours_alone(path.parent.stat()):
+            with path.open("rb") as file:
+                digest, code = file.read(_DIGEST_BYTES), file.read()
+                if _is_ours_alone(os.fstat(file.fileno())) and digest == _digest(path, code):
+                    return code
+    return None
+
+
+def _compile(function: Callable[..., Any], signature: Signature, path: Path) -> bytes:
+    can_save = False
+    with suppress(OSError):
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        can_save = _is_ours_alone(path.parent.stat())
     logging.getLogger("rulevault").info(
         "Compiling kernels for this machine; later runs reuse them."
+        if can_save
+        else f"Compiling kernels; they are not kept, as {path.parent} is not yours alone to write."
     )
     from .compiler import compile_object
 
-    code = compile_object(function, signature, symbol, _target())
+    code = compile_object(function, signature, path.name, _target())
     with suppress(OSError):
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with whole_file(path) as file:
-            file.write(hashlib.sha256(code).digest() + code)
+        if can_save and toolchain() == TOOLCHAIN:  # or else the key names another compiler
+            with whole_file(path) as file:
+                os.fchmod(file.fileno(), 0o600)
+                file.write(_digest(path, code) + code)
     return code
 
 
-def _sources(function: Callable[..., Any]) -> Iterator[str]:
-    """The text of the kernel's file and its callees' files, and the constants that they use."""
-    yield _text(Path(function.__code__.co_filename))
-    for name in function.__code__.co_names:
-        value = function.__globals__.get(name)
-        if isinstance(value, Kernel):
-            yield from _sources(value.function)
-        elif callable(value) and hasattr(value, "is_jitable"):
-            yield from _sources(value)
-        elif isinstance(value, int | float):
-            yield f"{name}={value}"
+def _is_ours_alone(status: os.stat_result) -> bool:
+    return status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+
+
+def _digest(path: Path, code: bytes) -> bytes:
+    return hashlib.sha256(path.name.encode() + code).digest()
 
 
 @functools.cache
-def _text(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+def _platform() -> str:
+    """The part of the key that all kernels share."""
+    compiler = hashlib.sha256(b"".join(TOOLCHAIN)).hexdigest()
+    return repr((compiler, ABI, llvmlite.__version__, llvm.get_process_triple(), _processor()))
 
 
 @functools.cache

@@ -5,7 +5,7 @@ The Python bodies define what each one means; `lowering` gives its LLVM form.
 
 import struct
 
-from .kernel import Array
+from .signature import Array
 
 GOLDEN = 0x9E3779B97F4A7C15
 _WORD = (1 << 64) - 1

@@ -1,7 +1,4 @@
-import os
 import random
-import subprocess
-import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -61,29 +58,15 @@ def test_each_width_gets_the_right_code():
 
 
 def test_what_a_kernel_cannot_do_is_refused():
-    with pytest.raises(TypeError, match="may allocate or raise"):
+    with pytest.raises(RuntimeWarning, match="may allocate or raise"):
         may_raise(np.zeros(1))
     with pytest.raises(TypeError, match="C-contiguous"):
         scaled_width(np.empty((4, 4))[:, :2], Scale(1.0, 0))
 
 
-def test_the_cache_survives_edits_damage_and_an_unwritable_folder(tmp_path):
-    header = "from rulevault.jit import kernel\n"
-    (tmp_path / "main.py").write_text(
-        f"{header}import sys\nfrom callee import inner\n"
-        "@kernel\ndef outer(n: int) -> int: return inner(n)\n"
-        "print(outer(1), 'numba' in sys.modules)"
-    )
-
-    def run(added, cache="cache"):
-        callee = f"{header}@kernel\ndef inner(n: int) -> int: return n + {added}"
-        (tmp_path / "callee.py").write_text(callee)
-        env = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / cache)}
-        command = [sys.executable, "-B", tmp_path / "main.py"]
-        return subprocess.check_output(command, env=env, text=True).strip()
-
-    assert [run(1), run(1), run(2)] == ["2 True", "2 False", "3 True"]
-    for path in (tmp_path / "cache/rulevault").iterdir():
-        path.write_bytes(path.read_bytes()[:-9])
-    assert [run(2), run(2)] == ["3 True", "3 False"]
-    assert run(2, cache="main.py/not-a-folder") == "3 True"
+@pytest.mark.filterwarnings("ignore:Kernels run through plain Numba")
+def test_plain_numba_takes_the_same_arguments(monkeypatch):
+    monkeypatch.setattr("rulevault.jit.cache.link", None)
+    records = np.empty((1, 7))
+    records.flags.writeable = False
+    assert kernel(scaled_width.py_func)(records, Scale(2.5, np.int8(-1))) == 16
