@@ -1,17 +1,19 @@
 """How the work is done. None of these changes the rules that are found."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 from ..errors import UsageError
+from . import machine
 from .base import Options, one_of, option, path, positive, share, size, size_text, switch
 
 ALGORITHMS = ("auto", "confidence", "apriori", "families")
 BLOCKINGS = ("auto", "random", "heuristic-1", "heuristic-2")
 SMALLEST_SHARE = 16 << 10  # of the budget, for one worker
+_PROCESS_BYTES = 100 << 20  # what a process may use beyond the budget
+_MEMORY_LIMIT = machine.memory_limit()
 
 
 def _partition(value: Any) -> tuple[tuple[str, int], ...]:
@@ -35,7 +37,10 @@ class Resources(Options):
     """resources"""
 
     memory: int = option(
-        512 << 20, size, "memory budget over all processes (default 512MB)", metavar="SIZE"
+        min(512 << 20, _MEMORY_LIMIT // 4),
+        size,
+        "memory budget over all processes (default 512MB, or less in a small container)",
+        metavar="SIZE",
     )
     workers: int | None = option(
         None, positive, "cores to use (default: all, or one for a small job)", metavar="N"
@@ -56,8 +61,8 @@ class Resources(Options):
     @property
     def cores(self) -> int:
         """How many processes or threads a large job may use."""
-        affinity = getattr(os, "sched_getaffinity", None)
-        return self.workers or (len(affinity(0)) if affinity else os.cpu_count() or 1)
+        spare = _MEMORY_LIMIT - min(self.memory, _MEMORY_LIMIT // 2)
+        return self.workers or max(1, min(machine.cores(), spare // _PROCESS_BYTES - 1))
 
 
 @dataclass(frozen=True, kw_only=True)
