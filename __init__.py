@@ -6,7 +6,7 @@ The public names load on first use, so that `import rulevault` and `--help` stay
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .errors import DamagedStoreError, RuleVaultError, TooLargeError, UsageError
+from .errors import BudgetError, DamagedStoreError, RuleVaultError, TooLargeError, UsageError
 
 if TYPE_CHECKING:
     from .api import mine, open
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "BudgetError",
     "DamagedStoreError",
     "RuleVaultError",
     "Rules",

@@ -1,8 +1,6 @@
 """The library's two calls. Their keyword arguments are the command line's options."""
 
 import os
-import shutil
-import tempfile
 from contextlib import ExitStack
 from typing import Any
 
@@ -15,7 +13,7 @@ from .options.input import Input
 from .options.search import Search
 from .progress import Progress, silent
 from .result import Rules
-from .storage import Vault
+from .storage import Vault, temporary_folder
 
 
 def mine(source: Any = None, *, progress: Progress = silent, **options: Any) -> Rules:
@@ -29,10 +27,7 @@ def mine(source: Any = None, *, progress: Progress = silent, **options: Any) -> 
     if job.search.itemsets:
         export.check_target(job.search.itemsets, itemsets=True)
     with ExitStack() as cleanup:
-        folder = job.engine.store
-        if folder is None:
-            folder = tempfile.mkdtemp(prefix="rulevault-")
-            cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+        folder = job.engine.store or str(cleanup.enter_context(temporary_folder()))
         store = cleanup.enter_context(job.run(folder))
         stored = Stored.read(store, job.engine.resources)
         if job.search.itemsets:

@@ -1,10 +1,11 @@
 """A page store and a buffer manager for out-of-core miners. docs/storage.md is the guide."""
 
+from ..errors import BudgetError
 from . import sorting
 from .bucket import Bucket, BucketId, Extent, batched, grouped, in_batches
 from .buffers import Buffer, BufferManager, BufferStats
 from .counts import IOCounts, Traffic
-from .scratch import scratch_store
+from .scratch import scratch_store, temporary_folder
 from .store import BucketWriter, Changes, PageStore
 from .vault import Vault
 
@@ -12,6 +13,7 @@ __all__ = [
     "Bucket",
     "BucketId",
     "BucketWriter",
+    "BudgetError",
     "Buffer",
     "BufferManager",
     "BufferStats",
@@ -26,4 +28,5 @@ __all__ = [
     "in_batches",
     "scratch_store",
     "sorting",
+    "temporary_folder",
 ]

@@ -3,9 +3,9 @@
 import functools
 import itertools
 import math
+import operator
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
 import msgpack
@@ -13,6 +13,9 @@ import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 from numpy.typing import NDArray
 from zlib_ng.zlib_ng import crc32
+
+from ..errors import UsageError
+from .environment import MAX_KEY_BYTES
 
 BucketId = int | str | tuple[int | str, ...]
 T = TypeVar("T")
@@ -80,8 +83,7 @@ class Bucket(NamedTuple):
     @classmethod
     def from_plain(cls, plain: Sequence[Any]) -> "Bucket":
         kind, level, name, dtype, shape, *rest = plain
-        name = tuple(name) if isinstance(name, list) else name
-        return cls(kind, level, name, descr_to_dtype(dtype), tuple(shape), *rest)
+        return cls(kind, level, hashable(name), descr_to_dtype(dtype), tuple(shape), *rest)
 
 
 class Extent(NamedTuple):
@@ -111,18 +113,53 @@ class Extent(NamedTuple):
         return [Extent(bucket, *limits) for limits in itertools.pairwise(cuts)]
 
 
+def hashable(plain: Any) -> Any:
+    """msgpack gives a tuple back as a list. This makes it a tuple again."""
+    return tuple(map(hashable, plain)) if isinstance(plain, list) else plain
+
+
+def checked_name(kind: str, level: int, name: BucketId) -> tuple[str, int, BucketId]:
+    """A new bucket's name in Python's own types, or UsageError if it cannot be a key."""
+    try:
+        checked = str.__str__(kind), operator.index(level), _checked_id(name)
+        if len(key_of(*checked)) + 2 * NUMBER.size <= MAX_KEY_BYTES:
+            return checked
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise UsageError(
+        "A bucket needs a text as its kind, an integer as its level, and a 64-bit integer, a text "
+        f"or a tuple of them as its id, in about 500 bytes; not {(kind, level, name)!r:.100}."
+    )
+
+
+def _checked_id(name: Any) -> Any:
+    if isinstance(name, tuple):
+        return tuple(map(_checked_id, name))
+    return str.__str__(name) if isinstance(name, str) else operator.index(name)
+
+
+@functools.cache
+def is_storable(dtype: np.dtype[Any]) -> bool:
+    """Whether records of this type have a fixed width, and reopen as the same type."""
+    try:
+        reopened = descr_to_dtype(msgpack.unpackb(msgpack.packb(dtype_to_descr(dtype))))
+    except (TypeError, ValueError):
+        return False
+    return not dtype.hasobject and reopened == dtype
+
+
 @functools.lru_cache(maxsize=4096)
 def key_of(kind: str, level: int, name: BucketId) -> bytes:
     """msgpack is prefix-free, so no bucket's key starts another's."""
-    return bytes(msgpack.packb((kind, level, name), default=int))
+    return bytes(msgpack.packb((kind, level, name), default=operator.index))
 
 
-def seal(key: bytes, payload: bytes | memoryview) -> bytes:
+def add_checksum(key: bytes, payload: bytes | memoryview) -> bytes:
     """A page: the payload, then a CRC that covers the key too, so that swapped pages fail."""
     return b"".join((payload, CRC.pack(crc32(payload, crc32(key)))))
 
 
-def unseal(key: bytes, page: memoryview | None) -> memoryview | None:
+def verified(key: bytes, page: memoryview | None) -> memoryview | None:
     """The page's payload, or None if the page is missing or fails its check."""
     if page is None or len(page) < CRC.size:
         return None
@@ -141,7 +178,7 @@ def batched(extents: Iterable[Extent], max_bytes: int) -> list[list[Extent]]:
 
 
 def in_batches(
-    things: Iterable[T], limit: float, size: Callable[[T], float] = attrgetter("nbytes")
+    things: Iterable[T], limit: float, size: Callable[[T], float] = operator.attrgetter("nbytes")
 ) -> Iterator[list[T]]:
     """Join neighbours into lists while their sizes fit `limit`. One too large stands alone."""
     batch: list[T] = []

@@ -1,11 +1,12 @@
 """One LMDB file, with LMDB's traps handled: this is the only module that imports lmdb."""
 
+import errno
 import os
 import resource
 import shutil
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,11 @@ from ..errors import DamagedStoreError, StoreError
 
 DATA = "data.mdb"
 LOCK = "lock.mdb"
-_LOCK_BYTES = 8192
+MAX_KEY_BYTES = 511
+_MAX_READERS = 1024  # at one moment: a reader holds its slot only while it copies pages
+_LOCK_BYTES = 64 * (_MAX_READERS + 2)
 _LARGEST_MAP = 1 << 42
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)  # LMDB calls a short write EIO
 
 # LMDB forbids opening one file twice in a process, so handles are shared by inode and counted.
 _open: dict[tuple[int, int], "Environment"] = {}
@@ -36,15 +40,16 @@ class Environment:
         self.sealed = not (folder / LOCK).exists()
         self._handle: Any = None
         self._process = os.getpid()
-        with _translated(folder, DamagedStoreError if (folder / DATA).exists() else StoreError):
+        with _translated(folder):
             self._connect()
         self.identity = _identity(folder)
 
     @classmethod
     def create(cls, folder: Path) -> "Environment":
         with _translated(folder):
-            folder.mkdir(parents=True, exist_ok=True)
+            folder.mkdir(0o700, parents=True, exist_ok=True)
             # On a full disk, LMDB dies of SIGBUS unless its lock file already has real bytes.
+            (folder / LOCK).touch(0o600)
             (folder / LOCK).write_bytes(bytes(_LOCK_BYTES))
         return cls.open(folder)
 
@@ -107,7 +112,8 @@ class Environment:
                 readonly=self.sealed,
                 lock=not self.sealed,
                 sync=False,
-                mode=0o666,
+                mode=0o600,
+                max_readers=_MAX_READERS,
                 max_spare_txns=0,
                 lib_version=0,
             )
@@ -116,17 +122,28 @@ class Environment:
 
 def structural_fault(folder: Path) -> str | None:
     """What is wrong with the file's B-tree, found without mapping it: LMDB itself could crash."""
-    from lmdb.verify import verify
+    # The public `verify` passes a file that ends inside a long value, which LMDB meets with SIGBUS.
+    from lmdb.verify import _Verifier
 
-    try:
-        faults = verify(os.fspath(folder))
-    except PermissionError:
-        raise
-    except Exception as error:  # the walker can trip over damaged bytes in any way
-        return str(error)
-    if not faults and (folder / DATA).stat().st_size % resource.getpagesize():
-        return "the data file is cut short"
-    return str(faults[0]) if faults else None
+    with (folder / DATA).open("rb") as file:
+        size = file.seek(0, os.SEEK_END)
+        verifier = _Verifier(file, size)
+        try:
+            faults = verifier.verify()
+        except Exception as error:  # the verifier can trip over damaged bytes in any way
+            return str(error)
+    if faults:
+        return str(faults[0])
+    pages, rest = divmod(size, verifier.psize)  # the file's own page size, not this system's
+    return "the data file is cut short" if rest or any(verifier.live[pages:]) else None
+
+
+def remove_files(folder: Path, *others: str) -> None:
+    """Delete LMDB's files and the named `others`, then the folder unless it holds anything else."""
+    with suppress(OSError):
+        for name in (DATA, LOCK, *others):
+            (folder / name).unlink(missing_ok=True)
+        folder.rmdir()
 
 
 def damaged(folder: Path, fault: object) -> DamagedStoreError:
@@ -148,18 +165,31 @@ def _map_size(folder: Path) -> int:
 
 
 @contextmanager
-def _translated(folder: Path, otherwise: type[StoreError] = StoreError) -> Iterator[None]:
+def _translated(folder: Path) -> Iterator[None]:
     try:
         yield
-    except (lmdb.CorruptedError, lmdb.PageNotFoundError, lmdb.InvalidError) as error:
+    except (
+        lmdb.CorruptedError,
+        lmdb.PageNotFoundError,
+        lmdb.InvalidError,
+        lmdb.VersionMismatchError,
+    ) as error:
         raise damaged(folder, error) from error
     except (lmdb.Error, OSError) as error:
-        if otherwise is DamagedStoreError and not isinstance(error, OSError):
-            raise damaged(folder, error) from error
-        raise StoreError(
-            f"Cannot write to {folder} ({error}); if its disk is full, make room and run the "
-            "same command again."
-        ) from error
+        raise StoreError(f"Cannot use the store {folder} ({error}){_remedy(error)}.") from error
+
+
+def _remedy(error: Exception) -> str:
+    code = getattr(error, "errno", None) or getattr(error, "code", None)
+    if code in _NO_ROOM:
+        return "; if its disk is full, make room and run the same command again"
+    if code == errno.ENOMEM:
+        return "; the system is out of memory, so lower --memory or raise the process's limit"
+    if isinstance(error, lmdb.MapFullError):
+        return "; it has outgrown its map, so raise `ulimit -v` or make room on its disk"
+    if isinstance(error, lmdb.ReadersFullError):
+        return "; too many readers are using it at once, so lower --workers"
+    return ""
 
 
 os.register_at_fork(

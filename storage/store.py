@@ -5,11 +5,11 @@ Invariants:
 - Pages move only in `_get` and `_put`, and only those two count.
 - A bucket exists once the directory has it. `commit` saves the directory and the catalog in one
   transaction, and until the next commit no record that they name is changed or deleted.
+- Only the process that opened the store commits. A forked one writes only as its worker.
 - Scratch buckets live in a second file, which `seal` removes: LMDB files never shrink.
 """
 
 import os
-import shutil
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -20,15 +20,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import UsageError
-from .bucket import NUMBER, PAGE_OVERHEAD, Bucket, BucketId, Extent, key_of, seal, unseal
+from .bucket import (
+    NUMBER,
+    PAGE_OVERHEAD,
+    Bucket,
+    BucketId,
+    Extent,
+    add_checksum,
+    checked_name,
+    hashable,
+    is_storable,
+    key_of,
+    verified,
+)
 from .counts import IOCounts, Traffic
-from .environment import DATA, LOCK, Environment, damaged, structural_fault
+from .environment import DATA, LOCK, Environment, damaged, remove_files, structural_fault
 from .lock import MARKER, WriterLock, has_writer
 
 FORMAT_VERSION = 2
 READABLE_VERSIONS = (1, 2)
 CATALOG_KEY = b"catalog"
 SCRATCH = "scratch"
+DISPOSABLE = "rulevault.disposable"  # marks a folder that RuleVault made, and may delete
 _TRANSACTION_BYTES = 2 << 20
 
 
@@ -47,6 +60,7 @@ class PageStore:
         self.page_bytes = 0
         self.catalog: dict[str, Any] = {}
         self._lock = lock
+        self._owner = self._writer = os.getpid()
         self._environments = {False: environment}
         self._directory: dict[bytes, Bucket] = {}
         self._committed: dict[bytes, Bucket] = {}  # by prefix
@@ -57,9 +71,9 @@ class PageStore:
 
     @classmethod
     def create(cls, path: str | os.PathLike[str], page_bytes: int = 65536) -> Self:
-        """Make an empty store in a new or empty folder."""
+        """Make an empty store in a new or empty folder. Only its owner can read it."""
         folder = Path(path).absolute()
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        if folder.exists() and (not folder.is_dir() or set(os.listdir(folder)) - {DISPOSABLE}):
             raise UsageError(f"{folder} is not an empty folder, so no store is created there.")
         environment = Environment.create(folder)
         store = cls(folder, environment, WriterLock(folder))
@@ -78,14 +92,14 @@ class PageStore:
     ) -> Self:
         """Open a store as of its last commit. `trusted` skips the check of LMDB's own structure."""
         folder = Path(path).absolute()
-        if not (folder / DATA).exists():
+        if not (folder / DATA).is_file():
             raise UsageError(f"There is no store at {folder}; mine with --store to make one.")
         sealed = not (folder / LOCK).exists()
         if writable and sealed:
             raise UsageError(f"The store {folder} is a finished result, which is read-only.")
         folders = [folder] if sealed else [folder, folder / SCRATCH]
         for each in [] if trusted else folders:
-            fault = structural_fault(each)
+            fault = structural_fault(each) if (each / DATA).exists() else "a file is missing"
             if fault and (sealed or not has_writer(folder)):
                 raise damaged(folder, fault)
         lock = WriterLock(folder) if writable else None
@@ -109,7 +123,7 @@ class PageStore:
 
     def close(self, *, commit: bool = True) -> None:
         try:
-            if commit and self._lock and self._environments:
+            if commit and self._lock and self._environments and self._owner == os.getpid():
                 self.commit()
         finally:
             while self._environments:
@@ -119,6 +133,9 @@ class PageStore:
 
     def commit(self) -> None:
         """Save the directory and the catalog, atomically."""
+        environment = self._writable(False)
+        if self._owner != os.getpid():
+            raise UsageError(f"Only the process that opened the store {self.path} can commit.")
         plain = {
             "format": FORMAT_VERSION,
             "page_bytes": self.page_bytes,
@@ -126,7 +143,13 @@ class PageStore:
             "directory": [bucket.to_plain() for bucket in self._directory.values()],
             "catalog": self.catalog,
         }
-        self._writable(False).write([(CATALOG_KEY, seal(CATALOG_KEY, msgpack.packb(plain)))])
+        try:
+            packed = msgpack.packb(plain, default=_plain_scalar)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise UsageError(
+                f"The catalog cannot be saved ({error}); nothing was committed."
+            ) from None
+        environment.write([(CATALOG_KEY, add_checksum(CATALOG_KEY, packed))])
         before = self._committed.values()
         self._committed = {bucket.prefix: bucket for bucket in self._directory.values()}
         self._delete_uncommitted(before)
@@ -143,7 +166,7 @@ class PageStore:
         self.close(commit=False)
         (self.path / LOCK).unlink()
         (self.path / MARKER).unlink()
-        shutil.rmtree(self.path / SCRATCH)
+        remove_files(self.path / SCRATCH)
 
     def bucket(self, kind: str, level: int, name: BucketId) -> Bucket:
         """The bucket with this id. Raises KeyError if there is none."""
@@ -192,13 +215,10 @@ class PageStore:
         self, kind: str, level: int, name: BucketId, records: NDArray[Any], *, scratch: bool = False
     ) -> Bucket:
         """Add records to a bucket, new or not. A partly filled last page is rewritten."""
-        bucket = self._directory.get(key_of(kind, level, name))
+        bucket = self._directory.get(key_of(*checked_name(kind, level, name)))
         if bucket is None:
             return self.write(kind, level, name, records, scratch=scratch)
-        if (records.dtype, records.shape[1:]) != (bucket.dtype, bucket.shape):
-            raise UsageError(
-                f"Bucket {name!r} holds records of {bucket.dtype}{list(bucket.shape)}."
-            )
+        _check_type(bucket, records)
         whole = bucket.records - bucket.records % bucket.page_records
         tail = self.read(Extent(bucket, whole, bucket.records))
         records = np.concatenate([tail, records], dtype=bucket.dtype) if len(tail) else records
@@ -236,7 +256,11 @@ class PageStore:
         return sum(bucket.pages for bucket in self.buckets())
 
     def take_changes(self) -> Changes:
-        """Hand over the I/O counts and directory changes since the last call, and forget them."""
+        """Hand over the I/O counts and directory changes since the last call, and forget them.
+
+        A forked worker calls this first, and may then write: its driver will `apply` its changes.
+        """
+        self._writer = os.getpid()
         with self._counting:
             changes = Changes(self.io(), self._changed)
             self._traffic, self._changed = {}, {}
@@ -267,7 +291,7 @@ class PageStore:
             for page in range(first, last + 1):
                 key = prefix + NUMBER.pack(page)
                 size = min(page_size - skip, len(target) - at)
-                payload = unseal(key, transaction.get(key))
+                payload = verified(key, transaction.get(key))
                 if payload is None or len(payload) < skip + size:
                     where = f"page {page} of {bucket.kind} bucket {bucket.id}"
                     raise damaged(self.path, f"{where} is missing or fails its checksum")
@@ -287,7 +311,8 @@ class PageStore:
         step = max(1, _TRANSACTION_BYTES // page_size)
         for first in range(0, len(keys), step):
             batch = zip(keys[first : first + step], starts[first : first + step], strict=True)
-            environment.write([(key, seal(key, source[at : at + page_size])) for key, at in batch])
+            pages = [(key, add_checksum(key, source[at : at + page_size])) for key, at in batch]
+            environment.write(pages)
         self._count(
             bucket.kind, bucket.level, Traffic(0, len(keys), 0, len(records), 0, len(source))
         )
@@ -304,11 +329,13 @@ class PageStore:
         self, kind: str, level: int, name: BucketId, like: NDArray[Any], scratch: bool, size: int
     ) -> Bucket:
         self._version += 1
-        bucket = Bucket(
-            kind, int(level), name, like.dtype, like.shape[1:], 0, 1, scratch, self._version
-        )
-        if like.dtype.hasobject or not bucket.record_bytes:
-            raise UsageError("Records must have a fixed width: use a numeric or structured dtype.")
+        checked = checked_name(kind, level, name)
+        bucket = Bucket(*checked, like.dtype, like.shape[1:], 0, 1, bool(scratch), self._version)
+        if not (like.ndim and bucket.record_bytes and is_storable(like.dtype)):
+            raise UsageError(
+                "Records must be an array's rows, with a fixed width: use a numeric or a plain "
+                "structured dtype."
+            )
         if bucket.key in self._directory:
             self.drop(self._directory[bucket.key])
         return bucket._replace(page_records=max(1, (size - PAGE_OVERHEAD) // bucket.record_bytes))
@@ -321,14 +348,19 @@ class PageStore:
     def _writable(self, scratch: bool) -> Environment:
         if self._lock is None:
             raise UsageError(f"The store {self.path} is open for reading only.")
+        if self._writer != os.getpid():
+            raise UsageError(
+                f"A forked process cannot write to its parent's store {self.path}; "
+                "send the records to the parent."
+            )
         return self._environment(scratch)
 
     def _load_catalog(self) -> None:
         with self._environments[False].reading() as transaction:
-            payload = unseal(CATALOG_KEY, transaction.get(CATALOG_KEY))
+            payload = verified(CATALOG_KEY, transaction.get(CATALOG_KEY))
             if payload is None:
                 raise damaged(self.path, "its catalog is missing or fails its checksum")
-            plain = msgpack.unpackb(payload, strict_map_key=False)
+            plain = msgpack.unpackb(payload, strict_map_key=False, object_pairs_hook=_dictionary)
         if plain["format"] not in READABLE_VERSIONS:
             raise UsageError(
                 f"The store {self.path} has format version {plain['format']}, and this RuleVault "
@@ -368,10 +400,14 @@ class BucketWriter:
         self._tail = bucket.empty(0)
 
     def append(self, records: NDArray[Any]) -> None:
+        _check_type(self._bucket, records)
         page = self._bucket.page_records
         if len(self._tail):
             room = page - len(self._tail)
-            self._tail, records = np.concatenate([self._tail, records[:room]]), records[room:]
+            self._tail, records = (
+                np.concatenate([self._tail, records[:room]], dtype=records.dtype),
+                records[room:],
+            )
             if len(self._tail) < page:
                 return
             self._bucket = self._store._put(self._bucket, self._tail)
@@ -382,6 +418,23 @@ class BucketWriter:
 
     def close(self) -> Bucket:
         return self._store._put(self._bucket, self._tail)
+
+
+def _check_type(bucket: Bucket, records: NDArray[Any]) -> None:
+    if not records.ndim or (records.dtype, records.shape[1:]) != (bucket.dtype, bucket.shape):
+        raise UsageError(
+            f"Bucket {bucket.id!r} holds records of {bucket.dtype}{list(bucket.shape)}."
+        )
+
+
+def _plain_scalar(value: Any) -> Any:
+    if not isinstance(value, np.generic):
+        raise TypeError(f"msgpack cannot hold the {type(value).__name__} {value!r:.40}")
+    return value.item()
+
+
+def _dictionary(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+    return {hashable(key): value for key, value in pairs}
 
 
 def _bytes_of(records: NDArray[Any]) -> memoryview:

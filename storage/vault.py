@@ -2,19 +2,25 @@
 
 STORE/data.mdb        the finished result; never written again, so readers need no locks
 STORE/draft/          the run in progress, a PageStore of its own
+STORE/incoming/       the input as it is read, before it is known whether the draft has the same
 STORE/rulevault.lock  marks the folder as a store; the writer holds a lock on it
+
+Only what RuleVault made is deleted. Where the user has a `draft`, ours is `draft-1`, and so on.
 """
 
+import itertools
 import os
+import re
 import shutil
+import stat
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
 from ..errors import DamagedStoreError, UsageError
-from .environment import DATA, LOCK
+from .environment import DATA, LOCK, remove_files
 from .lock import MARKER, WriterLock
-from .store import PageStore
+from .store import DISPOSABLE, SCRATCH, PageStore
 
 DRAFT = "draft"
 INCOMING = "incoming"
@@ -32,7 +38,7 @@ class Vault:
                 f"{path} exists and is not a RuleVault store; give --store a new or empty folder."
             )
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
+            self.path.mkdir(0o700, parents=True, exist_ok=True)
             self._lock = WriterLock(self.path)
         except (PermissionError, NotADirectoryError) as error:
             raise UsageError(f"Cannot make a store at {path}: {error.strerror}.") from error
@@ -42,7 +48,7 @@ class Vault:
 
     def __exit__(self, *_: object) -> None:
         """Let go. A folder that was made for a run which stored nothing is removed."""
-        self._discard(INCOMING)
+        _discard(self._folder(INCOMING))
         with suppress(OSError):
             if os.listdir(self.path) == [MARKER]:
                 (self.path / MARKER).unlink()
@@ -65,31 +71,62 @@ class Vault:
     def draft(self) -> PageStore | None:
         """The unfinished run, if there is one and every page of it is sound."""
         with suppress(UsageError, DamagedStoreError), ExitStack() as stack:
-            draft = stack.enter_context(PageStore.open(self.path / DRAFT, writable=True))
+            draft = stack.enter_context(PageStore.open(self._folder(DRAFT), writable=True))
             draft.check()
             stack.pop_all()
             return draft
         return None
 
+    def discard_draft(self) -> None:
+        _discard(self._folder(DRAFT))
+
     def incoming(self, page_bytes: int) -> PageStore:
-        self._discard(INCOMING)
-        return PageStore.create(self.path / INCOMING, page_bytes)
+        _discard(self._folder(INCOMING))
+        folder = self._folder(INCOMING)
+        folder.mkdir(0o700)
+        (folder / DISPOSABLE).touch()
+        return PageStore.create(folder, page_bytes)
 
     def adopt(self, incoming: PageStore) -> PageStore:
         """Make the incoming store the draft."""
         incoming.close()
-        self._discard(DRAFT)
-        incoming.path.rename(self.path / DRAFT)
-        draft = PageStore.open(self.path / DRAFT, writable=True, trusted=True)
+        self.discard_draft()
+        folder = incoming.path.rename(self._folder(DRAFT))
+        draft = PageStore.open(folder, writable=True, trusted=True)
         draft.apply(incoming.take_changes())
         return draft
 
     def publish(self, draft: PageStore, *, durable: bool) -> PageStore:
         """Make the draft the finished result, and open that."""
         draft.seal(durable=durable)
+        if (self.path / DATA).exists():
+            _copy_permissions(self.path / DATA, draft.path / DATA)
         (draft.path / DATA).replace(self.path / DATA)
-        self._discard(draft.path.name)
+        _discard(draft.path)
         return PageStore.open(self.path, trusted=True)
 
-    def _discard(self, name: str) -> None:
-        shutil.rmtree(self.path / name, ignore_errors=True)
+    def _folder(self, name: str) -> Path:
+        """RuleVault's own folder of this name, or else a place for one that nothing has taken."""
+        for mark in self.path.glob(f"{name}*/{DISPOSABLE}"):
+            if re.fullmatch(rf"{name}(-\d+)?", mark.parent.name) and not mark.parent.is_symlink():
+                return mark.parent
+        places = (self.path / (f"{name}-{n}" if n else name) for n in itertools.count())
+        return next(place for place in places if not os.path.lexists(place))
+
+
+def _discard(folder: Path) -> None:
+    remove_files(folder / SCRATCH)
+    remove_files(folder, MARKER, DISPOSABLE)
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    """Give `new` the owner, group, mode and access list of `old`, and never more readers."""
+    status = old.stat()
+    for owner in ((-1, status.st_gid), (status.st_uid, -1)):
+        with suppress(OSError):
+            os.chown(new, *owner)
+    with suppress(PermissionError):  # a file system with no permissions, such as FAT
+        shutil.copystat(old, new)
+        new.touch()
+        if new.stat().st_gid != status.st_gid:
+            new.chmod(stat.S_IMODE(status.st_mode) & ~stat.S_IRWXG)

@@ -1,5 +1,6 @@
 """A damaged store gives the right answer or says that it is damaged."""
 
+import mmap
 import shutil
 
 import faults
@@ -7,7 +8,7 @@ import oracle
 import pytest
 
 import rulevault
-from rulevault.storage import Vault
+from rulevault.storage import PageStore, Vault
 
 
 @pytest.fixture
@@ -34,6 +35,16 @@ def test_seeded_damage(store, small_table):
             assert not checks and str(store) in str(error)
             noticed += 1
     assert noticed > 200
+
+
+def test_a_file_that_ends_inside_a_long_page_is_noticed(tmp_path):
+    with PageStore.create(tmp_path / "s") as pages:
+        pages.catalog["long"] = bytes(1_000_000)
+    data = tmp_path / "s/data.mdb"
+    with data.open("r+b") as file:
+        file.truncate(data.stat().st_size - mmap.PAGESIZE * 3)
+    with pytest.raises(rulevault.DamagedStoreError):
+        PageStore.open(tmp_path / "s")
 
 
 def test_the_command_line_names_the_damage_and_the_way_out(store, small_table, cli):

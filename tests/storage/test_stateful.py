@@ -11,8 +11,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from rulevault.errors import BudgetError
-from rulevault.storage import BufferManager, Extent, PageStore
+from rulevault.storage import BudgetError, BufferManager, Extent, PageStore
 
 PER_PAGE = 29  # records of 8 bytes in a page of 256
 M2, HEADROOM = 2000, 500
@@ -34,6 +33,7 @@ class Machine(RuleBasedStateMachine):
     def attach(self, store):
         self.store, self.buffers = store, BufferManager(store, 400, M2, HEADROOM)
         self.kept, self.read, self.written, self.hits = {}, 0, 0, 0
+        self.m1_peak = self.m2_peak = 0
 
     def teardown(self):
         self.store.close()
@@ -85,7 +85,9 @@ class Machine(RuleBasedStateMachine):
     @rule(data=st.data())
     def scan(self, data):
         name, bucket = self.choose(data)
-        assert [n for part in self.buffers.scan(bucket) for n in part.tolist()] == self.model[name]
+        parts = [part.tolist() for part in self.buffers.scan(bucket)]
+        assert [n for part in parts for n in part] == self.model[name]
+        self.m1_peak = max([self.m1_peak, *(8 * len(part) for part in parts)])
         self.read += pages(len(self.model[name]))
 
     @precondition(lambda self: self.model)
@@ -100,6 +102,7 @@ class Machine(RuleBasedStateMachine):
         with self.buffers.pinned(bucket, keep=keep) as records:
             assert records.tolist() == self.model[name]
         self.hits += hit
+        self.m2_peak = max(self.m2_peak, size + sum(self.kept.values()))
         self.read += 0 if hit else pages(len(self.model[name]))
         if keep and size + sum(self.kept.values()) <= M2 - HEADROOM:
             self.kept[bucket] = size
@@ -122,7 +125,7 @@ class Machine(RuleBasedStateMachine):
         io, stats = self.store.io(), self.buffers.stats()
         assert (io.pages_read, io.pages_written, stats.hits) == (self.read, self.written, self.hits)
         assert (self.buffers.m1.used, self.buffers.m2.used) == (0, sum(self.kept.values()))
-        assert stats.m1_peak <= 400 and stats.m2_peak <= M2
+        assert (stats.m1_peak, stats.m2_peak) == (self.m1_peak, self.m2_peak)
 
 
 TestMachine = Machine.TestCase

@@ -2,13 +2,13 @@ import os
 import resource
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
 
 from rulevault import DamagedStoreError, UsageError
-from rulevault.errors import BudgetError
-from rulevault.storage import BufferManager, Extent, PageStore, Traffic
+from rulevault.storage import BudgetError, BufferManager, Extent, PageStore, Traffic
 from rulevault.storage import store as store_module
 
 PAIRS = np.arange(2000).reshape(-1, 2)  # 1,000 records of 16 bytes; a 1 KB page holds 62
@@ -134,6 +134,22 @@ def test_a_kept_bucket_is_read_once_and_one_without_room_every_time(store):
     assert (store.io() - before).pages_read == 17 * (1 + 3)
     assert buffers.stats() == (100, 32_000, 0, 32_000, 2, 4)
     assert buffers.m2.used == 0
+
+
+def test_the_memory_really_held_is_what_m2_is_charged(store):
+    buckets = [store.write("candidates", 1, n, np.zeros(25_000)) for n in range(8)]  # 200 KB each
+    buffers = BufferManager(store, 0, 700_000, headroom=200_000)
+    tracemalloc.start()
+    try:
+        for keep, charged in ((True, 400_000), (False, 0)):
+            for bucket in buckets:
+                with buffers.pinned(bucket, keep=keep):
+                    pass
+            held, peak = tracemalloc.get_traced_memory()
+            assert charged == buffers.m2.used == pytest.approx(held, abs=90_000)
+            assert 600_000 == buffers.m2.peak == pytest.approx(peak, abs=90_000)
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_bucket_larger_than_its_buffer_is_refused_whole_but_can_be_scanned(store):
