@@ -15,9 +15,9 @@ _EXACT_DIGITS = 15
 _ZERO, _NINE, _MINUS = b"09-"
 
 
-def parse(values: Texts, mark: str, few: int = _FEW) -> Array:
+def parse(values: Texts, mark: str) -> Array:
     """float64[value]: its number with this decimal mark, or NaN if it is not one."""
-    if values.size > few and values.offsets[-1] > (_EXACT_DIGITS + 1) * values.size:
+    if values.size > _FEW and values.offsets[-1] > (_EXACT_DIGITS + 1) * values.size:
         return _parse_many(values, mark)
     numbers = np.empty(values.size)
     if _parse_plain(values, ord(mark), numbers):
@@ -25,7 +25,7 @@ def parse(values: Texts, mark: str, few: int = _FEW) -> Array:
         rest = values.where(others)
         numbers[others] = (
             [number_of(t, mark) for t in rest.to_list()]
-            if rest.size <= few
+            if rest.size <= _FEW
             else _parse_many(rest, mark)
         )
     return numbers
@@ -33,7 +33,10 @@ def parse(values: Texts, mark: str, few: int = _FEW) -> Array:
 
 @kernel
 def _parse_plain(values: Texts, mark: int, numbers: Array) -> int:
-    """Fill in numbers like -12.5, which one division gives exactly. Count the other values."""
+    """Fill in numbers like -12.5, which one division gives exactly. Count the other values.
+
+    An empty value is NaN too, but is not counted.
+    """
     others = 0
     for index in range(len(numbers)):
         start, stop = int(values.offsets[index]), int(values.offsets[index + 1])
@@ -49,17 +52,34 @@ def _parse_plain(values: Texts, mark: int, numbers: Array) -> int:
                 digits = 0
                 break
         numbers[index] = (-whole if negative else whole) / max(scale, 1) if digits else np.nan
-        others += not digits
+        others += not digits and start < stop
     return others
+
+
+def parse_bare(values: Texts) -> Array | None:
+    """As `parse`, if every value is empty or an undecorated number with a point. Otherwise None."""
+    numbers = np.empty(values.size)
+    is_short = values.offsets[-1] <= (_EXACT_DIGITS + 1) * values.size
+    if is_short and not _parse_plain(values, ord("."), numbers):
+        return numbers
+    if values.data.tobytes().translate(None, b"0123456789.-+eE"):
+        return None
+    filled = np.diff(values.offsets) > 0
+    texts = Texts(np.append(values.offsets[:1], values.offsets[1:][filled]), values.data)
+    try:
+        numbers[filled] = view(texts.to_arrow().cast(pa.float64()), np.float64) + 0.0
+    except pa.ArrowInvalid:
+        return None
+    numbers[~filled] = np.nan
+    return numbers
 
 
 def _parse_many(values: Texts, mark: str) -> Array:
     import pyarrow.compute as pc
 
+    if mark == "." and (numbers := parse_bare(values)) is not None:
+        return numbers
     texts = values.to_arrow()
-    if mark == "." and not values.data.tobytes().translate(None, b"0123456789.-+e"):
-        with suppress(pa.ArrowInvalid):
-            return view(pc.cast(texts, pa.float64()), np.float64) + 0.0
     valid = pc.match_substring_regex(texts, PATTERNS[mark])
     bare = pc.replace_substring_regex(texts.filter(valid), DECORATION[mark], "")
     parsed = pc.cast(pc.replace_substring(bare, ",", "."), pa.float64())
@@ -83,11 +103,19 @@ def parse_integers(values: Texts, mark: str, dtype: type) -> Array | None:
 
 def leading_zeros(values: Texts) -> Array:
     """bool[value]: whether it starts like 007, which marks a code rather than an amount."""
-    padded: Array = np.diff(values.offsets) > 1
-    starts = values.offsets[:-1][padded]
-    second = values.data[starts + 1]
-    padded[padded] = (values.data[starts] == _ZERO) & (second >= _ZERO) & (second <= _NINE)
+    padded = np.empty(values.size, bool)
+    _find_padded(values, padded)
     return padded
+
+
+@kernel
+def _find_padded(values: Texts, padded: Array) -> None:
+    for index in range(len(padded)):
+        start = values.offsets[index]
+        is_long = values.offsets[index + 1] > start + 1
+        padded[index] = (
+            is_long and values.data[start] == _ZERO and _ZERO <= values.data[start + 1] <= _NINE
+        )
 
 
 def ordered(values: list[str]) -> list[str]:

@@ -1,16 +1,16 @@
 """The short way for a raw column: a batch's numbers or dates, with no dictionary of their texts."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from ..jit import Array, kernel
-from ..model.numbers import EXACT, NOT_AVAILABLE, number_of
+from ..model.numbers import EXACT, NOT_AVAILABLE, is_number, number_of
 from .cells import Cells, Words, cells_of, text_of, tidied, view
 from .dates import wall_clock
-from .numbers import leading_zeros, parse
+from .numbers import leading_zeros, parse_bare
 from .texts import Texts
 
 NO_TEXTS = Texts.of([])
@@ -48,8 +48,9 @@ def as_cells(column: Cells | Parsed) -> Cells:
 class Parser:
     """Reads the arrays that can be taken in only one way, and gives None for the others."""
 
-    def __init__(self, markers: Iterable[str]) -> None:
+    def __init__(self, markers: Sequence[str]) -> None:
         self._missing = Words([*markers, *NOT_AVAILABLE])
+        self._has_numeric_marker = any(map(is_number, markers))
         self._marked = [n for text in markers if text and text_of(n := number_of(text)) == text]
 
     def typed(self, array: Any) -> Parsed | None:
@@ -81,17 +82,19 @@ class Parser:
             return None
         offsets, data = Texts.from_arrow(array)
         texts = Texts(offsets - offsets[0], data[offsets[0] : offsets[-1]])
-        if len(texts.data) <= _SHORT * texts.size or b"," in texts.data.tobytes():
+        if len(texts.data) <= _SHORT * texts.size:
             return None
-        if self._numbers(texts.head(_GLIMPSE)) is None or leading_zeros(texts).any():
+        numbers = None if self._has_numeric_marker else parse_bare(texts)
+        if numbers is None and self._with_markers(texts.head(_GLIMPSE)) is not None:
+            numbers = self._with_markers(texts)
+        if numbers is None or (np.abs(numbers) >= EXACT).any() or leading_zeros(texts).any():
             return None
-        numbers = self._numbers(texts)
-        return None if numbers is None else Parsed(numbers, texts)
+        return Parsed(numbers, texts)
 
-    def _numbers(self, texts: Texts) -> Array | None:
+    def _with_markers(self, texts: Texts) -> Array | None:
+        texts = Texts(texts.offsets, texts.data[: texts.offsets[-1]])
         present = ~self._missing.among(texts)
-        found = parse(texts.where(present), ".", few=_GLIMPSE)
-        if not (np.abs(found) < EXACT).all():
+        if (found := parse_bare(texts.where(present))) is None:
             return None
         numbers = np.full(texts.size, np.nan)
         numbers[present] = found
