@@ -19,6 +19,7 @@ class Column:
     """A coded column's cells are places in `values`. A raw column's are the numbers themselves.
 
     A missing cell is NO_ITEM in a coded column, and NaN, MISSING_INTEGER or NaT in a raw one.
+    A cut is an int where a float would round it.
     """
 
     name: str

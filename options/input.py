@@ -39,8 +39,14 @@ def _arguments(name: str, texts: list[str]) -> tuple[float, ...]:
     if name == "srikant" and len(texts) in (1, 2) and 1 < float(texts[0]) < math.inf:
         return float(texts[0]), float(share(texts[1])) if texts[1:] else 0.0
     if name == "cuts" and texts and all(math.isfinite(float(text)) for text in texts):
-        return tuple(sorted({float(text) + 0.0 for text in texts}))
+        return tuple(sorted(set(map(_cut, texts))))
     raise ValueError
+
+
+def _cut(text: str) -> float:
+    """A whole number that a float would round stays an int, if it fits 64 bits."""
+    is_exact = text.strip().lstrip("+-").isdecimal() and -(1 << 63) <= int(text) < 1 << 64
+    return int(text) if is_exact and abs(int(text)) > 1 << 53 else float(text) + 0.0
 
 
 def _method(value: Any) -> Method:

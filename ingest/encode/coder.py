@@ -1,5 +1,6 @@
 """From a cell's text to its item, by a column of the schema. Loading and prediction share this."""
 
+import bisect
 import functools
 import itertools
 import math
@@ -12,7 +13,7 @@ from ...errors import UsageError
 from ...jit import Array
 from ...model.column import DATES, FLOATS, MISSING_INTEGER, UNSEEN, Column
 from ...model.layout import NO_ITEM
-from ...model.numbers import NOT_AVAILABLE, exact_number_of, with_point
+from ...model.numbers import EXACT, NOT_AVAILABLE, exact_number_of, with_point
 from ..cells import Words
 from ..dates import ORDERS, YEAR_FIRST, parse_dates
 from ..numbers import leading_zeros, parse, parse_integers
@@ -75,7 +76,13 @@ class Coder:
 
     def _places(self, values: Texts, mark: str) -> Array:
         if self._column.cuts is not None:
-            return self.intervals(_numbers(values, mark))
+            places = self.intervals(numbers := _numbers(values, mark))
+            if self._has_huge_cut:  # a number that rounds to such a cut may be on either side of it
+                tied = np.isin(numbers, self._cuts) & ~np.isnan(parse(values, mark))
+                exact = (exact_number_of(text, mark) for text in values.where(tied).to_list())
+                printed = [Decimal(str(cut)) for cut in self._column.cuts]
+                places[tied] = [bisect.bisect_right(printed, number) for number in exact]
+            return places
         places = self._known(mark).find(values)
         unknown = places == UNKNOWN
         if unknown.any():
@@ -89,7 +96,11 @@ class Coder:
 
     @functools.cached_property
     def _cuts(self) -> Array:
-        return np.array(self._column.cuts)
+        return np.array(self._column.cuts, float)
+
+    @functools.cached_property
+    def _has_huge_cut(self) -> bool:
+        return bool((np.abs(self._cuts) >= EXACT).any())
 
     def _known(self, mark: str) -> Dictionary:
         return self._with_commas if self._column.numeric and mark == "," else self._as_stored
@@ -107,7 +118,7 @@ class Coder:
         if self._column.numeric:
             known, numbers = self._as_numbers, _numbers(values, mark)
             at = np.minimum(np.searchsorted(known, numbers), len(known) - 1)
-            same = (known[at] == numbers) & (np.abs(numbers) < 2**53) & ~leading_zeros(values)
+            same = (known[at] == numbers) & (np.abs(numbers) < EXACT) & ~leading_zeros(values)
             return np.where(same, at, NO_ITEM)
         if len(self._column.values) > len(_TRUTHS):
             return np.full(values.size, NO_ITEM)

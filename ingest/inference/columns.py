@@ -124,7 +124,7 @@ class Planner:
     def _uncut(self, study: Study) -> Column:
         if not self._is_raw(study):
             return self._values(study)
-        exact = study.profile.huge and not study.parsed and self._numbers(study).fit(np.int64)
+        exact = self._numbers(study).dtype is np.int64
         return Column(study.name, (), True, decimal=study.mark, dtype=INTEGERS if exact else FLOATS)
 
     def _is_identifier(self, study: Study) -> bool:
@@ -279,7 +279,8 @@ class Planner:
         return self._target[2].places(values).take(codes)
 
     def _numbers(self, study: Study) -> Numbers:
-        return Numbers(self._stage, study.index, study.mark, self._not_numbers)
+        huge = study.profile.huge and not study.parsed
+        return Numbers(self._stage, study.index, study.mark, self._not_numbers, huge)
 
     def _require_numbers(self, study: Study) -> None:
         if study.numeric:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...jit import Array
-from ..cells import text_of
+from ...model.conditions import interval_text
 
 _READABLE_DIGITS = 8
 
@@ -20,21 +20,21 @@ _READABLE_DIGITS = 8
 class Histogram(NamedTuple):
     """Rising, disjoint ranges of numbers. Unless a column has very many, a range is one number."""
 
-    lows: Array  # float64[range]
+    lows: Array  # float64[range], or 64-bit integers where floats would round them
     highs: Array
     counts: Array  # int64[range, class], with no empty range
 
 
 def labels(cuts: Sequence[float]) -> tuple[str, ...]:
     """Each reads back as exactly its bounds."""
-    bounds = ["-inf", *map(text_of, cuts), "inf"]
-    pairs = itertools.pairwise(bounds)
-    return tuple(f"{'(' if low == '-inf' else '['}{low}, {high})" for low, high in pairs)
+    return tuple(itertools.starmap(interval_text, itertools.pairwise([None, *cuts, None])))
 
 
 def equal_width(histogram: Histogram, bins: int) -> list[float]:
-    low, high = (Fraction(str(float(end))) for end in (histogram.lows[0], histogram.highs[-1]))
+    low, high = (Fraction(str(end.item())) for end in (histogram.lows[0], histogram.highs[-1]))
     width = (high - low) / bins
+    if histogram.lows.dtype.kind != "f":
+        return sorted({math.ceil(low + step * width) for step in range(1, bins if width else 0)})
     cuts = set()
     for step in range(1, bins if width else 0):
         # A cut is shortened only as far as leaves every row in its interval.
@@ -131,14 +131,16 @@ def _pays(left: Array, right: Array) -> bool:
 
 
 def _midpoint(histogram: Histogram, edge: int) -> float:
-    below, above = float(histogram.highs[edge - 1]), float(histogram.lows[edge])
+    below, above = histogram.highs[edge - 1].item(), histogram.lows[edge].item()
+    if isinstance(above, int):
+        return int(below + above + 1) // 2
     middle = float((Fraction(str(below)) + Fraction(str(above))) / 2)
     return _readable(middle if middle > below else above, below, above)
 
 
 def _start_of(histogram: Histogram, edge: int) -> float:
-    above = float(histogram.lows[edge])
-    if _rounded(above, _READABLE_DIGITS) == above:
+    above: float = histogram.lows[edge].item()
+    if isinstance(above, int) or _rounded(above, _READABLE_DIGITS) == above:
         return above
     return _midpoint(histogram, edge)
 

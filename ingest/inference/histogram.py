@@ -24,20 +24,23 @@ _INVERSE = np.uint64(pow(GOLDEN, -1, 1 << 64))
 class Numbers:
     """Infinities belong to the outer intervals, so they have no say in the cuts."""
 
-    def __init__(self, stage: Stage, column: int, mark: str, missing: Words) -> None:
+    def __init__(self, stage: Stage, column: int, mark: str, missing: Words, huge: bool) -> None:
+        """They are held as floats, unless some are `huge` and an integer type holds them all."""
         self._stage, self._column, self._mark, self._missing = stage, column, mark, missing
+        exact = filter(self._fit, (np.int64, np.uint64) if huge else ())
+        self.dtype: type = next(exact, np.float64)
 
     def sample(self, limit: int = MAX_RANGES) -> Array:
         """The distinct numbers, rising. Of more than `limit`, an even sample."""
         sketch = Sketch(limit)
         for values, _ in self._stage.groups(self._column):
-            numbers = self._parse(values)
-            bits = numbers[np.isfinite(numbers)].view(np.uint64)
+            numbers, finite = self._parse(values)
+            bits = numbers[finite].view(np.uint64)
             sketch.add((bits ^ bits >> 32) * np.uint64(GOLDEN))
         bits = sketch.lowest() * _INVERSE
-        return np.sort((bits ^ bits >> 32).view(np.float64))
+        return np.sort((bits ^ bits >> 32).view(self.dtype))
 
-    def fit(self, dtype: type) -> bool:
+    def _fit(self, dtype: type) -> bool:
         """Whether all are whole numbers that an integer type holds."""
         groups = (values for values, _ in self._stage.groups(self._column))
         present = (values.where(~self._missing.among(values)) for values in groups)
@@ -48,7 +51,7 @@ class Numbers:
         for chunk in range(self._stage.chunks):
             column = self._stage.column(chunk, self._column)
             if isinstance(column, Cells):
-                column = Parsed(self._parse(column.values)[column.codes])
+                column = Parsed(parse(column.values, self._mark)[column.codes])
             yield column.numbers, row_number_of(self._stage.tags(chunk))
 
     def histogram(
@@ -59,8 +62,7 @@ class Numbers:
         lows, highs = starts.copy(), starts.copy()
         counts = np.zeros((len(starts), classes), np.int64)
         for values, codes, labels, weights in self._cells(class_of) if len(starts) else ():
-            numbers = self._parse(values)
-            finite = np.isfinite(numbers)
+            numbers, finite = self._parse(values)
             order = np.flatnonzero(finite)
             order = order[np.argsort(numbers[order])]  # a search is far quicker in order
             ranges = np.zeros(len(numbers), np.int64)
@@ -82,8 +84,12 @@ class Numbers:
             values, codes = self._stage.cells(chunk, self._column)
             yield values, codes, class_of(chunk), self._stage.tags(chunk) & LOW
 
-    def _parse(self, values: Texts) -> Array:
+    def _parse(self, values: Texts) -> tuple[Array, Array]:
+        """Each value's number, and whether it has a finite one."""
         present = ~self._missing.among(values)
-        numbers = np.full(values.size, np.nan)
-        numbers[present] = parse(values.where(present), self._mark)
-        return numbers
+        numbers: Array = np.zeros(values.size, self.dtype)
+        if self.dtype is np.float64:
+            numbers[present] = parse(values.where(present), self._mark)
+        else:
+            numbers[present] = parse_integers(values.where(present), self._mark, self.dtype)
+        return numbers, present & np.isfinite(numbers)

@@ -7,10 +7,11 @@ from fractions import Fraction
 import pytest
 
 from rulevault import UsageError
+from rulevault.ingest.encode.apply import apply_schema
 from rulevault.ingest.numbers import parse
 from rulevault.ingest.texts import Texts
 from rulevault.model.numbers import number_of
-from rulevault.options.input import Input
+from rulevault.options.input import Format, Input
 
 
 @pytest.fixture
@@ -177,3 +178,24 @@ def test_every_parser_agrees_with_float(count, oddities):
         parsed = parse(Texts.of(marked + oddities), mark).tolist()
         assert parsed[: len(texts)] == [number_of(t, mark) for t in marked] == [*map(float, texts)]
         assert all(map(math.isnan, parsed[len(texts) :]))
+
+
+@pytest.mark.parametrize("start", [2**60, -(2**62), 2**63 + 5])
+@pytest.mark.parametrize("method", ["mdlp", "entropy", "frequency:2", "midpoints:2", "width:2"])
+def test_integers_that_a_float_would_round_are_cut_exactly(cut, start, method):
+    result = cut([start + n for n in range(100)], method, "p" * 50 + "q" * 50)
+    assert result.column("a").values == (f"(-inf, {start + 50})", f"[{start + 50}, inf)")
+    assert list(result.item_counts.values())[:2] == [50, 50]
+
+
+@pytest.mark.parametrize("method", ["frequency:7", "width:7", "cuts:1700000000000000301,1.7e18"])
+@pytest.mark.parametrize("odd", [[], [0.5], [10**30]])
+def test_a_count_of_nanoseconds_is_that_of_its_printed_interval(cut, method, odd):
+    rng = random.Random(0)
+    values = [17 * 10**17 + rng.randrange(-2000, 2000) for _ in range(300)] + odd
+    result = cut(values, method)
+    bounds = [Fraction(label[1:].split(",")[0]) for label in result.column("a").values[1:]]
+    counts = Counter(bisect.bisect_right(bounds, value) for value in values)
+    assert list(result.item_counts.values())[:-2] == [counts[at] for at in range(len(bounds) + 1)]
+    (applied,) = apply_schema({"a": values, "b": ["k"] * len(values)}, Format(), result.schema)
+    assert Counter(applied.cells[0].tolist()) == counts
