@@ -4,15 +4,21 @@ Alpha is shared equally among the lengths, and each length's share among all the
 length that the data's items can form. By Bonferroni's inequality, the chance that any independent
 rule passes is then at most alpha. The layers keep the countless long rules from drowning a short
 one.
+
+A column that was cut by looking at the class counts as every interval that it could have been cut
+into, even if it was then left out. The rules of those intervals include all that were found.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from ..jit import Array
 from ..model.rows import Table
 from ..model.stored import Stored
+
+_SUPERVISED = ("mdlp", "entropy")
 
 
 def critical_merits(stored: Stored, alpha: float) -> Array:
@@ -21,22 +27,42 @@ def critical_merits(stored: Stored, alpha: float) -> Array:
     It never falls with length, so the significant rules of a family are those up to some length.
     """
     rows, goal = stored.rows, stored.goal
+    consequents = len(goal.consequents or rows.item_counts)
     if isinstance(rows, Table):
-        sizes = rows.cardinalities[:-1] if goal.predicts_class(rows) else rows.cardinalities
+        schema, intervals = stored.schema, _possible_intervals(stored)
+        kept = [intervals.pop(column.name, 0) for column in schema.columns]
+        sizes = [*map(max, kept, rows.cardinalities)]
+        if goal.consequents:
+            consequents = sum(kept[schema.locate(item)[0]] or 1 for item in goal.consequents)
+        else:
+            consequents = sum(sizes) + sum(intervals.values())
+        sizes = [*(sizes[:-1] if goal.predicts_class(rows) else sizes), *intervals.values()]
         longest = len(sizes)
     else:
-        sizes = (1,) * len(rows.item_counts)  # a product is a column with one value
+        sizes = [1] * len(rows.item_counts)  # a product is a column with one value
         longest = max(
             (int(heads[:, 0].max()) for heads in stored.store.scan(rows.heads)), default=0
         )
     layers = min(longest, goal.max_length or longest)
     found = max((len(each.layout.sizes) - 1 for each in stored.rules), default=0)
-    tests = max(1, layers * len(goal.consequents or rows.item_counts))
+    tests = max(1, layers * consequents)
     merits = _log_antecedents(sizes, min(layers, found))[1:] + math.log(tests) - math.log(alpha)
     return np.maximum.accumulate(merits)
 
 
-def _log_antecedents(sizes: tuple[int, ...], longest: int) -> Array:
+def _possible_intervals(stored: Stored) -> dict[str, int]:
+    """By name, for each column that a supervised discretizer looked at."""
+    reading = stored.reading
+    numbers = reading.get("supervised_cuts")
+    if numbers is None:  # a store of version 0.1.0: any row may have had a number of its own
+        names = [column.name for column in stored.schema.columns if column.method in _SUPERVISED]
+        left_out = reading.get("left_out", ())
+        names += [e["column"] for e in left_out if e["reason"].lower().startswith(_SUPERVISED)]
+        numbers = dict.fromkeys(names, reading.get("rows", stored.rows.total))
+    return {name: distinct * (distinct + 1) // 2 for name, distinct in numbers.items()}
+
+
+def _log_antecedents(sizes: Sequence[int], longest: int) -> Array:
     """By length from 0, the log of the ways to take one value from each of so many columns."""
     logs = np.full(longest + 1, -np.inf)
     logs[0] = 0.0

@@ -1,7 +1,10 @@
 """--significant finds nothing in noise, and finds a rare rule that was planted in it."""
 
+import dataclasses
+
 import numpy as np
 import oracle
+import pyarrow as pa
 import pytest
 
 import rulevault
@@ -46,6 +49,35 @@ def test_false_alarms_stay_under_alpha_with_no_confidence_threshold(tmp_path):
         with mined(tmp_path, table, 0) as rules:
             alarms += bool(rules.filter(significant=0.2))
     assert alarms <= 0.2 * 40
+
+
+def as_of_0_1_0(rules):
+    reading = {k: v for k, v in rules.stored.reading.items() if k != "supervised_cuts"}
+    return rulevault.Rules(dataclasses.replace(rules.stored, reading=reading), lambda: None)
+
+
+def numbers(seed, planted=False):
+    random = np.random.default_rng(seed)
+    columns = {f"x{n}": random.random(70) for n in range(150)}
+    classes = columns["x0"] < 0.5 if planted else random.random(70) < 0.5
+    return pa.table(columns | {"y": np.where(classes, "p", "q")})
+
+
+def test_cuts_that_were_chosen_from_the_class_are_paid_for():
+    tempting = 0
+    for seed in range(8):
+        with rulevault.mine(numbers(seed), max_length=2) as rules:
+            tempting += bool(rules.filter(max_fisher=0.001))
+            assert not rules.filter(significant=True)
+            assert not as_of_0_1_0(rules).filter(significant=True)
+    assert tempting >= 4
+
+
+def test_a_real_cut_among_them_is_found():
+    with rulevault.mine(numbers(0, planted=True), max_length=2) as rules:
+        for result in rules, as_of_0_1_0(rules):
+            found = result.filter(significant=True, max_length=1)
+            assert [rule.antecedent[0][:3] for rule in found] == ["x0="] * 2
 
 
 def test_a_filter_does_not_shrink_the_space_that_was_searched(tmp_path):
