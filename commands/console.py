@@ -1,6 +1,7 @@
 """The terminal. Results go to standard output, and progress and notes to standard error."""
 
 import logging
+import math
 import sys
 import time
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 
 _PATIENCE = 0.7  # seconds of work before a bar appears
+_UNITS = (86400, "days"), (3600, "h"), (60, "min")
 
 
 def console(*, stderr: bool = False) -> "Console":
@@ -43,6 +45,15 @@ class _Notes(logging.Handler):
             note(record.getMessage())
 
 
+def _time_left(seconds: float, done: float, remaining: float) -> str:
+    """At the pace of the whole stage so far, so work that arrives in bursts keeps an estimate."""
+    if done <= 0 or remaining <= 0:
+        return ""
+    left = seconds * remaining / done
+    size, unit = next((each for each in _UNITS if left >= 2 * each[0]), (1, "s"))
+    return f"about {math.ceil(left / size):,} {unit} left"
+
+
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """Show the library's notes, and on a terminal a bar once the work has lasted a moment."""
@@ -51,23 +62,31 @@ def progress_bar() -> Iterator[Progress]:
     logger.addHandler(notes)
     due = time.monotonic() + _PATIENCE
     bars: list[Any] = []
+    starts: dict[str, tuple[float, float]] = {}  # the current stage's first time and work done
 
     def update(stage: str, done: float, total: float | None) -> None:
-        nonlocal due
-        if time.monotonic() < due or not sys.stderr.isatty():
+        nonlocal due, starts
+        now = time.monotonic()
+        if stage not in starts or done < starts[stage][1]:
+            starts = {stage: (now, done)}
+        if now < due or not sys.stderr.isatty():
             return
-        due = time.monotonic() + 0.1
+        due = now + 0.1
         if not bars:
+            from rich.progress import BarColumn, TaskProgressColumn
             from rich.progress import Progress as Bar
 
+            columns = "{task.description}", BarColumn(), TaskProgressColumn(), "{task.fields[left]}"
             # It has no refresh thread, because workers are forked while it shows.
-            bar = Bar(console=console(stderr=True), transient=True, auto_refresh=False)
+            bar = Bar(*columns, console=console(stderr=True), transient=True, auto_refresh=False)
             bars.append(stack.enter_context(bar))
         for task in bars[0].tasks:
             if task.description != stage:
                 bars[0].remove_task(task.id)
-        ids = bars[0].task_ids or [bars[0].add_task(stage, total=total)]
-        bars[0].update(ids[0], completed=done, total=total, refresh=True)
+        since, first = starts[stage]
+        left = _time_left(now - since, done - first, total - done) if total else ""
+        ids = bars[0].task_ids or [bars[0].add_task(stage, total=total, left=left)]
+        bars[0].update(ids[0], completed=done, total=total, left=left, refresh=True)
 
     with ExitStack() as stack:
         stack.callback(logger.removeHandler, notes)

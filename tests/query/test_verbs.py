@@ -2,6 +2,8 @@
 
 import csv
 import io
+import re
+import types
 
 import oracle
 import polars as pl
@@ -10,6 +12,7 @@ from rich.console import Console
 
 import rulevault
 from rulevault.cli import main
+from rulevault.commands import console
 from rulevault.commands.tables import print_best
 
 # The Titanic's passengers and crew, as (died, survived) for each class, sex and age.
@@ -159,3 +162,15 @@ def test_an_export_spares_the_mined_data(tmp_path, ending):
         for _ in range(2):  # an export of the same name can be replaced
             rules.write(tmp_path / "out" / data.name)
     assert data.read_bytes() == original
+
+
+def test_the_bar_shows_the_time_left(monkeypatch):
+    screen, clock = io.StringIO(), iter([0, 10, 110, 120])
+    screen.isatty = lambda: True
+    monkeypatch.setattr("sys.stderr", screen)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(console, "time", types.SimpleNamespace(monotonic=clock.__next__))
+    with console.progress_bar() as progress:
+        for done in 0, 10, 10:
+            progress("Searching", done, 100)
+    assert re.findall("about (.*?) left", screen.getvalue())[:2] == ["15 min", "17 min"]
