@@ -102,9 +102,8 @@ def _is_mined_data(path: str, result: "Stored") -> bool:
         return False
     if result.reading.get("source") in (Path(path).name, Path(path).resolve().name):
         return True
-    for product in schema.products:
-        words -= _words(product)
-    return not words
+    cells = {cell.strip().strip('"') for cell in re.split(r"[,;|\t]", line)} - {""}
+    return any(some and not some.difference(schema.products) for some in (words, cells))
 
 
 def _words(line: str) -> set[str]:
