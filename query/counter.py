@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from ..jit import Array
-from ..model.layout import LOW, NO_ITEM
+from ..model.layout import NO_ITEM
 from ..model.matching import RowBitmaps, row_bitmaps
 from ..model.rows import RowBatch
 from ..model.stored import Stored
@@ -42,14 +42,12 @@ class RowCounter:
             bitmaps.add_counts(antecedents, consequents, totals)
         return totals
 
-    def remove(self, antecedent: Array) -> int:
-        """Stop counting the rows that match it, and return their weight."""
-        weight = int(self.count(antecedent[None], np.array([NO_ITEM]))[0] & LOW)
+    def remove(self, antecedent: Array) -> None:
+        """Stop counting the rows that match it."""
         items = antecedent[antecedent != NO_ITEM]
         self._removed.append(items)
         for bitmaps in self._held:
             _clear(bitmaps, items)
-        return weight
 
     def _bitmaps(self) -> Iterator[RowBitmaps]:
         yield from self._held

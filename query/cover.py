@@ -3,29 +3,42 @@
 Ties go to the higher Wilson bound. A scan keeps a pool of the leading rules. Gains only fall, so
 the pool is recounted at each step, and the store is scanned again only when a rule outside it could
 lead. A rule cannot gain more rows than its count, so a scan skips those too rare for the pool.
+
+Many classes are taken in groups whose rules and rows fit the budget, so that the store is read once
+a group and not once a class.
 """
 
-from collections.abc import Iterator
+import functools
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from ..errors import UsageError
 from ..jit import Array
 from ..model.bounds import NEVER
-from ..model.layout import LOW, NO_ITEM
+from ..model.layout import NO_ITEM, count_of
+from ..model.matching import row_bitmaps
 from ..model.rows import RowBatch
 from ..model.rules import RuleBatch
 from ..model.stored import Stored
 from ..progress import Progress
+from ..storage import in_batches
 from .counter import BATCH_ITEMS, RowCounter
 from .criteria import Criteria
 from .order import Order, before, lowest
-from .scan import search
+from .scan import scan, search
 from .source import Part
 from .top import Leaders
 
 COLUMNS = {"new_count": int, "cumulative_precision": float, "cumulative_recall": float}
 _POOL = 1024
+_FEW_CLASSES = 8  # for which a scan each is cheaper than grouping
+_COVERS_AT_A_TIME = 1024
+
+# A class's rules. It may skip those whose count is below what its argument returns.
+Candidates = Callable[[Callable[[], int]], Iterable[RuleBatch]]
 
 
 def cover(criteria: Criteria, most: int, named: bool, progress: Progress) -> list[Part]:
@@ -34,62 +47,151 @@ def cover(criteria: Criteria, most: int, named: bool, progress: Progress) -> lis
     if not (named or stored.goal.consequents):
         raise UsageError("These rules have no class; name the item to cover with --consequent.")
     items, order = np.flatnonzero(criteria.least_counts < NEVER).tolist(), Order(stored, "wilson")
-    parts = []
-    for number, item in enumerate(items):
-        for step, part in zip(range(most), _steps(criteria, order, item), strict=False):
-            progress("Covering", number + step / most, len(items))
-            parts.append(part)
-    return parts
+    covers = []
+    for number, (item, candidates, rows) in enumerate(_classes(criteria, order, items)):
+        chosen: list[Array] = []
+        steps = _greedy(order, candidates, RowCounter(stored, rows), stored.rows.item_counts[item])
+        for step in itertools.islice(steps, min(most, NEVER)):
+            progress("Covering", number + len(chosen) / most, len(items))
+            chosen.append(step)
+        if chosen:
+            covers.append(np.array(chosen))
+    return [_with_figures(stored, order, covers)] if covers else []
 
 
-def _steps(criteria: Criteria, order: Order, item: int) -> Iterator[Part]:
-    stored, criteria = criteria.stored, criteria.predicting((item,))
-    wanted = int(stored.rows.item_counts[item])
-    remaining, others = (RowCounter(stored, _rows(stored, item, has)) for has in (True, False))
-    pool, floor = _scanned(criteria, order, remaining)
-    covered = wrong = 0
-    while covered < wanted:
+def _classes(
+    criteria: Criteria, order: Order, items: list[int]
+) -> Iterator[tuple[int, Candidates, Iterable[RowBatch]]]:
+    """Each class, with its rules and its rows. One that has no rule may be passed over."""
+    stored, groups = criteria.stored, [[item] for item in items]
+    if len(items) > _FEW_CLASSES:
+        counts, sizes = stored.rows.item_counts, np.zeros(len(criteria.least_counts), np.int64)
+        for families in scan(criteria):
+            np.add.at(sizes, families.batch.consequents, 8 * order.words)
+        items = np.flatnonzero(sizes).tolist()
+        sizes += counts * (24 + 4 * int(counts.sum()) // stored.rows.total)
+        groups = [*in_batches(items, stored.resources.memory // 8, sizes.__getitem__)]
+    for group in groups:
+        own = criteria.predicting(tuple(group))
+        if len(group) == 1:
+            rows = (batch for _, batch in _rows_by_item(stored, group))
+            yield group[0], functools.partial(_stored_rules, own), rows
+            continue
+        keys, held = defaultdict(list), defaultdict(list)
+        for families in scan(own):
+            rules = families.first_members()
+            for item, some in _split(rules.consequents, order.keys(rules)):
+                keys[item].append(some)
+        for item, batch in _rows_by_item(stored, group):
+            held[item].append(batch)
+        for item in group:
+            rules = order.rules(np.concatenate(keys.pop(item)))
+            yield item, functools.partial(_held_rules, rules), held.pop(item, [])
+
+
+def _stored_rules(criteria: Criteria, least_count: Callable[[], int]) -> Iterator[RuleBatch]:
+    """All the rules of a family match the same rows, so its first stands for it."""
+    for families in search(criteria, lambda _: np.maximum(criteria.least_counts, least_count())):
+        yield families.first_members()
+
+
+def _held_rules(rules: RuleBatch, least_count: Callable[[], int]) -> Iterator[RuleBatch]:
+    for start in range(0, len(rules.records), 16 * _POOL):
+        some = RuleBatch(rules.layout, rules.records[start : start + 16 * _POOL])
+        yield RuleBatch(rules.layout, some.records[some.counts >= least_count()])
+
+
+def _greedy(
+    order: Order, candidates: Candidates, remaining: RowCounter, uncovered: int
+) -> Iterator[Array]:
+    """The row of `_ranked` for each rule of one class's cover."""
+    pool, floor = _scanned(order, candidates, remaining)
+    while len(pool):
+        yield (leader := pool[lowest(pool, 1)[0]].copy())
+        if not (uncovered := uncovered + leader[0]):
+            return
+        remaining.remove(order.layout.unpack(order.rules(leader[None, 1:]).records)[0, 1:])
         pool = _ranked(order, remaining, order.rules(pool[:, 1:]), 1)
         if floor is not None and not before(pool, floor).any():
-            pool, floor = _scanned(criteria, order, remaining)
-        if not len(pool):
-            return
-        rule = order.rules(pool[lowest(pool, 1), 1:])
-        antecedent = rule.layout.unpack(rule.records)[0, 1:]
-        gain = remaining.remove(antecedent)
-        covered, wrong = covered + gain, wrong + others.remove(antecedent)
-        figures = (gain, covered / (covered + wrong), covered / wanted)
-        yield Part(rule, tuple(np.array([figure]) for figure in figures))
+            pool, floor = _scanned(order, candidates, remaining)
 
 
 def _ranked(order: Order, counter: RowCounter, rules: RuleBatch, least_gain: int) -> Array:
     """For each rule that gains enough, its negated gain and then its key. The lowest row leads."""
     antecedents = rules.layout.unpack(rules.records)[:, 1:]
-    gains = counter.count(antecedents, np.full(len(antecedents), NO_ITEM)) & LOW
+    gains = count_of(counter.count(antecedents, np.full(len(antecedents), NO_ITEM)))
     good = gains >= least_gain
     keys = order.keys(RuleBatch(rules.layout, rules.records[good]))
     return np.column_stack([-gains[good], keys])
 
 
-def _scanned(criteria: Criteria, order: Order, counter: RowCounter) -> tuple[Array, Array | None]:
+def _scanned(
+    order: Order, candidates: Candidates, counter: RowCounter
+) -> tuple[Array, Array | None]:
     """The leading rows of `_ranked`, and one that precedes all others, unless no other gains."""
     leaders = Leaders(_POOL, 1 + order.words)
 
     def least_gain() -> int:
         return 1 if leaders.floor is None else -int(leaders.floor[0])
 
-    for families in search(criteria, lambda level: np.maximum(criteria.least_counts, least_gain())):
-        # All the rules of a family match the same rows.
-        leaders.offer(_ranked(order, counter, families.first_members(), least_gain()))
+    for rules in candidates(least_gain):
+        leaders.offer(_ranked(order, counter, rules, least_gain()))
     return leaders.settle(), leaders.floor
 
 
-def _rows(stored: Stored, item: int, having: bool) -> Iterator[RowBatch]:
-    """The rows that have the item, or those that lack it."""
+def _with_figures(stored: Stored, order: Order, covers: list[Array]) -> Part:
+    """The covers' rules and their COLUMNS, from one pass over the rows."""
+    ranked, sizes = np.concatenate(covers), np.array([len(each) for each in covers])
+    rules, firsts = order.rules(ranked[:, 1:]), np.cumsum(sizes) - sizes
+    antecedents = rules.layout.unpack(rules.records)[:, 1:]
+    # Repeating an item changes no match, and leaves no field empty.
+    antecedents = np.where(antecedents == NO_ITEM, antecedents.max(axis=1)[:, None], antecedents)
+    is_used = np.zeros(len(stored.rows.item_counts), bool)
+    is_used[antecedents] = True
+    matched = np.zeros(len(ranked), np.int64)
     for batch in stored.rows.batches(stored.store, BATCH_ITEMS):
-        kept, sizes = np.full(len(batch.weights), not having), np.diff(batch.starts)
-        places = np.flatnonzero(batch.items == item)
-        kept[np.searchsorted(batch.starts, places, "right") - 1] = having
-        starts = np.concatenate([[0], np.cumsum(sizes[kept])])
-        items = batch.items[np.repeat(kept, sizes)]
-        yield RowBatch(starts, items, batch.weights[kept], batch.numbers[kept])
+        kept = is_used[batch.items]
+        starts = np.append(0, np.cumsum(kept))[batch.starts]
+        for bitmaps in row_bitmaps(
+            batch._replace(starts=starts, items=batch.items[kept]), len(is_used)
+        ):
+            for at in range(0, len(covers), _COVERS_AT_A_TIME):
+                first, size = (each[at : at + _COVERS_AT_A_TIME] for each in (firsts, sizes))
+                so_far = np.zeros((len(first), len(bitmaps.weights)), np.int64)
+                for step in range(size.max()):
+                    going = size > step
+                    lines = bitmaps.lines[antecedents[first[going] + step]].T
+                    so_far[going] |= functools.reduce(
+                        np.bitwise_and, (bitmaps.bits[n] for n in lines)
+                    )
+                    counts = np.bitwise_count(so_far[going].view(np.uint64))
+                    matched[first[going] + step] += counts @ bitmaps.weights
+    covered = np.concatenate([np.cumsum(-each[:, 0]) for each in covers])
+    recall = covered / stored.rows.item_counts[rules.consequents]
+    return Part(rules, (-ranked[:, 0], covered / matched, recall))
+
+
+def _rows_by_item(stored: Stored, items: Sequence[int]) -> Iterator[tuple[int, RowBatch]]:
+    """The rows that have each of the items, a batch at a time."""
+    is_wanted = np.zeros(len(stored.rows.item_counts), bool)
+    is_wanted[items] = True
+    for batch in stored.rows.batches(stored.store, BATCH_ITEMS):
+        places, lengths = np.flatnonzero(is_wanted[batch.items]), np.diff(batch.starts)
+        owners = np.searchsorted(batch.starts, places, "right") - 1
+        for item, rows in _split(batch.items[places], owners):
+            starts = np.append(0, np.cumsum(lengths[rows]))
+            cells = np.repeat(batch.starts[rows] - starts[:-1], lengths[rows]) + np.arange(
+                starts[-1]
+            )
+            yield (
+                item,
+                RowBatch(starts, batch.items[cells], batch.weights[rows], batch.numbers[rows]),
+            )
+
+
+def _split(items: Array, values: Array) -> Iterator[tuple[int, Array]]:
+    """Each distinct item, and the values that go with it."""
+    order = np.argsort(items, kind="stable")
+    edges = np.flatnonzero(np.diff(items[order], prepend=NO_ITEM, append=NO_ITEM)).tolist()
+    for start, stop in itertools.pairwise(edges):
+        yield int(items[order[start]]), values[order[start:stop]]

@@ -8,7 +8,7 @@ import numpy as np
 from ..errors import UsageError
 from ..ingest.encode.apply import apply_schema
 from ..model.families import Families
-from ..model.layout import LOW, MAX_ROWS
+from ..model.layout import MAX_ROWS, antecedent_count_of, count_of
 from ..model.rows import RowBatch
 from ..model.stored import Stored
 from ..options.base import reject_unknown
@@ -32,9 +32,7 @@ class Holdout:
         """The same rules with the COLUMNS. A family's rules can differ on other data."""
 
         def parts() -> Iterator[Part]:
-            for part in source.parts():
-                plain = map(Part, Families(part.batch).members())
-                yield from map(self._counted, [part] if source.columns else plain)
+            return map(self._counted, source.plain_parts())
 
         def unsorted() -> Iterator[Families]:
             return (Families(part.batch) for part in source.parts())
@@ -46,7 +44,7 @@ class Holdout:
     def _counted(self, part: Part) -> Part:
         items = part.batch.layout.unpack(part.batch.records)
         words = self._counter.count(items[:, 1:], items[:, 0])
-        counts, matched = words & LOW, words >> 32
+        counts, matched = count_of(words), antecedent_count_of(words)
         with np.errstate(invalid="ignore"):
             return Part(part.batch, (*part.columns, counts, matched, counts / matched))
 

@@ -239,6 +239,28 @@ def test_cover_is_greedy(case, pool, room, monkeypatch):
             assert [(set(r.antecedent), *r.extra.values()) for r in found] == steps
 
 
+def test_a_cover_of_classes_in_groups_is_that_of_each_alone(case, monkeypatch):
+    items = sorted({consequent for _, consequent in case.expected})
+    alone = {y: list(case.rules.filter(consequent=y, cover=True, top=5)) for y in items}
+    monkeypatch.setattr(cover, "_FEW_CLASSES", 0)
+    monkeypatch.setattr(cover, "_POOL", 2)
+    monkeypatch.setattr(cover, "_COVERS_AT_A_TIME", 2)
+    together = list(case.rules.filter(consequent=items, cover=True, top=5))
+    assert {y: [rule for rule in together if rule.consequent == y] for y in items} == alone
+
+
+def test_a_cover_does_not_read_the_store_for_each_class(tmp_path):
+    rows = [[f"a{n // 2}", f"b{n % 7}", f"k{n // 4}"] for n in range(1200)]
+    with rulevault.mine(oracle.write_table(tmp_path / "t.csv", [*"aby"], rows)) as rules:
+        store, passes = rules.stored.store, []
+        for name in "scan", "read", "gather":
+            method = getattr(store, name)
+            setattr(store, name, lambda *a, method=method, **k: passes.append(1) or method(*a, **k))
+        found = list(rules.filter(cover=True))
+    assert [tuple(r.extra.values()) for r in found] == [(2, 1, 0.5), (2, 1, 1)] * 300
+    assert 0 < len(passes) < 100
+
+
 def test_significance_follows_its_definition(case):
     stored = case.rules.stored
     columns = [len(c.values) for c in stored.schema.columns] or [1] * len(stored.schema.products)
