@@ -1,4 +1,4 @@
-"""The hash table of packed records that merging, generation and counting share.
+"""The open-addressing hash table of packed records, with linear probing.
 
 A slot holds the index of an entry, and an entry is a record. Entry 0 stands for "not found": a
 kernel adds to it as to any other, which spares the loops a branch that cannot be predicted.
@@ -19,10 +19,12 @@ _ROOMY_SLOTS = 1 << 13  # fits the first-level cache
 
 
 class Index(NamedTuple):
+    """An entry's key is its bits under a mask, and its last word is the caller's value."""
+
     entries: Records  # int64[capacity + 1, words + 1]
     slots: Array  # uint32, a power of two of them, at least 2 for each entry
-    found: Array  # uint32[RUN]
-    collided: Array  # uint32[RUN]
+    found: Array  # uint32[RUN]: what `find_all` found
+    collided: Array  # uint32[RUN]: its working space
 
 
 def index_bytes(record_bytes: int) -> int:
@@ -94,12 +96,12 @@ def find_all(index: Index, records: Records, mask: Array) -> None:
     The first probe of every record runs without a branch. Only the few that collide go on.
     """
     entries, slots, found, collided = index
-    unsettled = np.uint64(0)
+    collisions = np.uint64(0)
     for row in range(len(records)):
         found[row] = entry = slots[home(slots, records, row, mask)]
-        collided[unsettled] = row
-        unsettled += np.uint64((entry != 0) & differs(entries, entry, records, row, mask))
-    for row in collided[:unsettled]:
+        collided[collisions] = row
+        collisions += np.uint64((entry != 0) & differs(entries, entry, records, row, mask))
+    for row in collided[:collisions]:
         found[row] = slots[find(slots, entries, records, row, mask)]
 
 

@@ -1,25 +1,28 @@
-"""Partitioning, the hypergraph, T-blocking and worker pools. Knows buckets, not rules."""
+"""Partitioning, the hypergraph, T-blocking, replacement and pools. Knows buckets, not rules."""
 
-from .blocking import Block, Lane, plan_lanes
+from .blocking import Block, Schedule, plan_schedules
 from .budget import Budget, page_bytes_for
 from .hypergraph import Hypergraph, Vertex
 from .partition import Partition, balanced_hash, plan_partition, scatter
-from .pool import Pool, Task, open_cluster, open_pool
+from .pools import open_cluster, open_pool
+from .pools.base import Pool, Task
+from .replacement import replace_when_hyperedge_is_empty
 
 __all__ = [
     "Block",
     "Budget",
     "Hypergraph",
-    "Lane",
     "Partition",
     "Pool",
+    "Schedule",
     "Task",
     "Vertex",
     "balanced_hash",
     "open_cluster",
     "open_pool",
     "page_bytes_for",
-    "plan_lanes",
     "plan_partition",
+    "plan_schedules",
+    "replace_when_hyperedge_is_empty",
     "scatter",
 ]

@@ -1,13 +1,13 @@
 """T-blocking (the paper's section 3.3): which T-buckets share M1, and which worker takes them."""
 
 import random
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ..jit import Array
-from ..storage import Extent
+from ..storage import Extent, in_batches
 from .budget import Budget
 from .hypergraph import Hypergraph
 
@@ -15,28 +15,32 @@ Group = list[int]  # vertices
 
 
 class Block(NamedTuple):
-    """A T-block, and by cell the int64[n, 2] ranges of the tuples that the cell matches."""
+    """A T-block: the T-buckets that are in M1 together, end to end."""
 
     extents: list[Extent]
-    matches: dict[int, Array]
+    matches: dict[int, Array]  # by cell, int64[n, 2]: the ranges of tuples that its C-buckets match
+
+    def only(self, cells: Container[int]) -> "Block":
+        """The same T-block, for a task that has the C-buckets of these cells alone."""
+        return Block(self.extents, {c: runs for c, runs in self.matches.items() if c in cells})
 
 
-Lane = list[Block]  # the T-blocks that one worker counts, in order
+Schedule = list[Block]  # the T-blocks that one worker counts, in order
 
 
-def plan_lanes(graph: Hypergraph, blocking: str, budget: Budget) -> list[Lane]:
-    """Disjoint T-blocks of at most M1 bytes, in at most one lane a worker."""
+def plan_schedules(graph: Hypergraph, blocking: str, budget: Budget) -> list[Schedule]:
+    """Disjoint T-blocks of at most M1 bytes, in at most one schedule for each worker."""
     total = int(graph.sizes.sum())
     even_share = max(int(1.1 * total / budget.workers), int(graph.sizes.max()))
-    lanes: dict[int, list[Group]] = {}
+    shares: dict[int, list[Group]] = {}
     before = 0
     for group in _STRATEGIES[blocking](graph, min(budget.m1, even_share)):
         size = int(graph.sizes[group].sum())
-        lanes.setdefault((before + size // 2) * budget.workers // total, []).append(group)
+        shares.setdefault((before + size // 2) * budget.workers // total, []).append(group)
         before += size
     return [
         [_block(graph, group) for group in _packed(graph, groups, budget.m1)]
-        for groups in lanes.values()
+        for groups in shares.values()
     ]
 
 
@@ -124,15 +128,8 @@ _STRATEGIES: dict[str, Callable[[Hypergraph, int], Iterator[Group]]] = {
 
 def _packed(graph: Hypergraph, groups: Iterable[Group], room: int) -> Iterator[Group]:
     """Join neighbouring groups while they fit."""
-    joined: Group = []
-    used = 0
-    for group in groups:
-        size = int(graph.sizes[group].sum())
-        if joined and used + size > room:
-            yield joined
-            joined, used = [], 0
-        joined, used = joined + group, used + size
-    yield joined
+    for batch in in_batches(groups, room, lambda group: int(graph.sizes[group].sum())):
+        yield [vertex for group in batch for vertex in group]
 
 
 def _block(graph: Hypergraph, group: Group) -> Block:

@@ -104,7 +104,7 @@ def scatter(
     labels: int,
     name: Callable[[int], BucketId],
 ) -> dict[int, Bucket]:
-    """Deal a bucket's records into scratch buckets by label, leaving out those labelled -1.
+    """Partition a bucket's records into scratch buckets by label, leaving out those labelled -1.
 
     `labels` is about how many there are: each has a page in M2.
     """

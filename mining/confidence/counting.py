@@ -7,11 +7,11 @@ import numpy as np
 from ...jit import Array, Records, kernel
 from ...model.goal import Thresholds, clears
 from ...model.hashing import RUN, Index, clear, copy_record, find, find_all, new_index, power_of_two
-from ...model.layout import LOW, MASK, code_at
+from ...model.layout import MASK, antecedent_count_of, code_at, count_of, pack_counts
 from ...storage import Buffer
-from .cluster import Loaded, key_masks
+from .buckets import LoadedBuckets, key_masks
 
-_HAS_SIBLINGS = -(1 << 63)  # in an entry's first word, which no key uses
+_HAS_SIBLINGS = -(1 << 63)  # the sign bit of an entry's first word, which no key uses
 
 
 class _Siblings(NamedTuple):
@@ -21,7 +21,9 @@ class _Siblings(NamedTuple):
     slots: Array  # uint32: a table of those, by antecedent and class
 
 
-def count(buffer: Buffer, loaded: Loaded, tuples: Array, ranges: Array, fields: Array) -> None:
+def count(
+    buffer: Buffer, loaded: LoadedBuckets, tuples: Array, ranges: Array, fields: Array
+) -> None:
     """Add to the candidates' counters the tuples that lie in `ranges`."""
     largest, width = loaded.largest, loaded.records.shape[1]
     masks = np.empty((2, width - 1), np.int64)
@@ -33,15 +35,17 @@ def count(buffer: Buffer, loaded: Loaded, tuples: Array, ranges: Array, fields: 
         _count_all(index, _Siblings(entries, slots), *loaded, tuples, ranges, fields, masks)
 
 
-def keep_confident(loaded: Loaded, thresholds: Thresholds, wanted: Array, fields: Array) -> Loaded:
+def keep_confident(
+    loaded: LoadedBuckets, thresholds: Thresholds, wanted: Array, fields: Array
+) -> LoadedBuckets:
     """Move the rules to the front of the records. `wanted[code]` says which classes to keep."""
     ends = loaded.ends.copy()
     _keep(loaded.records, ends, thresholds, wanted, int(fields[0, MASK]))
-    return Loaded(loaded.masks, ends, loaded.records[: ends[-1]])
+    return LoadedBuckets(loaded.masks, ends, loaded.records[: ends[-1]])
 
 
 @kernel
-def keep_shown(rules: Records, length: int, min_count: int, fields: Array) -> int:
+def keep_reported(rules: Records, length: int, min_count: int, fields: Array) -> int:
     """Move to the front the rules that are frequent and name no missing cell; return how many."""
     kept = 0
     for row in range(len(rules)):
@@ -49,7 +53,7 @@ def keep_shown(rules: Records, length: int, min_count: int, fields: Array) -> in
         for field in range(1, len(fields)):
             items += code_at(rules, row, fields, field) != 0
         copy_record(rules, kept, rules, row)
-        kept += (items == length) & (rules[row, -1] & LOW >= min_count)
+        kept += (items == length) & (count_of(rules[row, -1]) >= min_count)
     return kept
 
 
@@ -103,8 +107,8 @@ def _count_all(
                 _add(by_class, run, with_class, class_mask)
 
         for entry in others:
-            eldest = slots[find(slots, entries, entries, entry, alone)]
-            entries[entry, last] += entries[eldest, last] & ~LOW
+            first_entry = slots[find(slots, entries, entries, entry, alone)]
+            entries[entry, last] += pack_counts(0, antecedent_count_of(entries[first_entry, last]))
         for row in range(len(some)):
             some[row, last] += entries[row + 1, last]
 
@@ -118,7 +122,7 @@ def _add(by_class: Index, tuples: Records, with_class: Array, class_mask: int) -
     for row in range(len(tuples)):
         first, weight = entries[found[row], 0], tuples[row, last]
         same_class = (first ^ tuples[row, 0]) & class_mask == 0
-        entries[found[row], last] += weight << 32 | weight * same_class
+        entries[found[row], last] += pack_counts(weight * same_class, weight)
         later[waiting] = row
         waiting += np.uint64((first < 0) & ~same_class)
     for row in later[:waiting]:

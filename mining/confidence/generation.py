@@ -12,44 +12,50 @@ from ...jit import Array, Records, kernel
 from ...jit.intrinsics import scramble
 from ...model.hashing import RUN, Index, clear, copy_record, find, find_all, hash_of, new_index
 from ...storage import BufferManager
-from .cluster import Loaded, key_masks
-from .recipes import ATTRIBUTE, START, STOP, Recipe, candidate_bytes
+from .buckets import LoadedBuckets, key_masks
+from .planning import ATTRIBUTE, START, STOP, GenerationPlan, candidate_bytes
 
 _FULL = -1
 
 
-def generate(buffers: BufferManager, recipe: Recipe, fields: Array, room: int) -> Iterator[Loaded]:
-    """The recipe's candidates, with zeroed counters. Each batch is in M2 until the next is made."""
-    if recipe.streamed:
-        yield from _in_parts(buffers, recipe, fields, room)
+def generate(
+    buffers: BufferManager, plan: GenerationPlan, fields: Array, work_bytes: int
+) -> Iterator[LoadedBuckets]:
+    """The plan's candidates, with zeroed counters. Each batch is in M2 until the next is made."""
+    if plan.streamed:
+        yield from _in_parts(buffers, plan, fields, work_bytes)
         return
-    width = recipe.extents[0].bucket.shape[0]
-    masks, ends = np.empty((2, width - 1), np.int64), np.empty_like(recipe.ends)
-    with buffers.m2.array((int(recipe.bounds.sum()), width)) as out:
+    width = plan.extents[0].bucket.shape[0]
+    masks, ends = np.empty((2, width - 1), np.int64), np.empty_like(plan.ends)
+    with buffers.m2.array((int(plan.bounds.sum()), width)) as out:
         with (
-            buffers.block(recipe.extents, buffers.m2) as rules,
-            new_index(buffers.m2, int(recipe.bounds.max()), width) as index,
+            buffers.block(plan.extents, buffers.m2) as rules,
+            new_index(buffers.m2, int(plan.bounds.max()), width) as index,
         ):
-            for_buckets = recipe.masks, recipe.ends, recipe.bounds, recipe.sources
+            for_buckets = plan.masks, plan.ends, plan.bounds, plan.sources
             _intersect_all(index, rules, *for_buckets, fields, masks, out, ends)
         if ends[-1]:
-            yield Loaded(recipe.masks, ends, out[: ends[-1]])
+            yield LoadedBuckets(plan.masks, ends, out[: ends[-1]])
 
 
-def _in_parts(buffers: BufferManager, recipe: Recipe, fields: Array, room: int) -> Iterator[Loaded]:
-    """Make a bucket that outgrows M2 in passes over its rules, a share of the hashes each."""
-    like = recipe.extents[0].bucket
-    width, bound = like.shape[0], int(recipe.bounds[0])
-    piece_bytes = room // 8
-    capacity = max(1, min(bound, (room - piece_bytes) // candidate_bytes(like.record_bytes) - 1))
+def _in_parts(
+    buffers: BufferManager, plan: GenerationPlan, fields: Array, work_bytes: int
+) -> Iterator[LoadedBuckets]:
+    """Make a bucket that outgrows M2 in passes, each for some of the projections' hashes."""
+    like = plan.extents[0].bucket
+    width, bound = like.shape[0], int(plan.bounds[0])
+    piece_bytes = work_bytes // 8
+    capacity = max(
+        1, min(bound, (work_bytes - piece_bytes) // candidate_bytes(like.record_bytes) - 1)
+    )
     masks = np.empty((2, width - 1), np.int64)
-    key_masks(int(recipe.masks[0]), fields, masks)
-    dropped = recipe.sources[:, ATTRIBUTE].tolist()
+    key_masks(int(plan.masks[0]), fields, masks)
+    dropped = plan.sources[:, ATTRIBUTE].tolist()
     marks = sum(1 << attribute for attribute in set(dropped[1:]) - {dropped[0]})
 
     def one_pass(index: Index, part: int, parts: int, out: Array) -> int:
         index.slots[:] = filled = 0
-        for extent, attribute in zip(recipe.extents, dropped, strict=True):
+        for extent, attribute in zip(plan.extents, dropped, strict=True):
             for piece in extent.pieces(piece_bytes):
                 with buffers.block([piece], buffers.m2) as rules:
                     if attribute == dropped[0]:
@@ -72,7 +78,7 @@ def _in_parts(buffers: BufferManager, recipe: Recipe, fields: Array, room: int) 
             if made == _FULL:
                 waiting += [(part, 2 * parts), (part + parts, 2 * parts)]
             elif made:
-                yield Loaded(recipe.masks, np.array([made]), out[:made])
+                yield LoadedBuckets(plan.masks, np.array([made]), out[:made])
 
 
 @kernel
@@ -88,7 +94,7 @@ def _intersect_all(
     out: Records,
     ends: Array,
 ) -> None:
-    """Make every bucket of a recipe into `out`, and note where each ends."""
+    """Make every bucket of a plan into `out`, and note where each ends."""
     made = first = 0
     for bucket in range(len(attributes)):
         key_masks(attributes[bucket], fields, masks)
@@ -141,7 +147,7 @@ def _mark(index: Index, rules: Records, mask: Array, attribute: int) -> None:
 
 @kernel
 def _survivors(entries: Records, marks: int, out: Records, made: int) -> int:
-    """Append the entries that have every mark. `out` has room for all the entries."""
+    """Append the entries that have every mark. `out` has work_bytes for all the entries."""
     last = entries.shape[1] - 1
     for entry in range(len(entries)):
         copy_record(out, made, entries, entry)

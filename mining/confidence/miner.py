@@ -2,37 +2,44 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from ...jit import Array
 from ...model.goal import Goal
 from ...model.rows import Table
-from ...model.rules import CANDIDATES
+from ...model.rules import CANDIDATES, RULES
 from ...scheduler import (
-    Block,
     Hypergraph,
-    Lane,
     Partition,
     Pool,
+    Schedule,
     Task,
     Vertex,
-    plan_lanes,
     plan_partition,
+    plan_schedules,
     scatter,
 )
-from ...storage import Bucket
+from ...storage import in_batches
 from ..checkpoint import Checkpoint
-from ..tuples import frequencies, merge_capacity, merge_equal
-from .cluster import Cluster
-from .recipes import Recipe, plan, plan_seeds
-from .tasks import Level, Output, count_lane, generate_buckets, merge_counters, origin
+from ..tuples import frequencies, is_fully_merged, merge_equal
+from .buckets import StoredBuckets
+from .planning import GenerationPlan, plan_candidates, plan_seeds
+from .tasks import (
+    Iteration,
+    IterationResult,
+    count_buckets,
+    generate_buckets,
+    generated_as,
+    merge_counters,
+)
 
 T = TypeVar("T")
 
-_LARGEST_RECIPE = 8 << 20  # beyond this, more memory only costs cache misses
+_MOST_WORK_BYTES = 8 << 20  # beyond this, more memory only costs cache misses
 _CACHED_BUCKET = 512 << 10  # a T-bucket whose candidates' index stays in the cache
 
 
@@ -44,195 +51,215 @@ def mine_confident(
     partition: Mapping[int, int] | None,
     blocking: str,
 ) -> None:
+    """Find every confident rule, from the longest down. The comments give Figure 1's lines."""
     if len(table.cardinalities) == 1:  # only the class: an empty antecedent is no rule
         return
-    if checkpoint.resume_point is not None:  # the saved rules' cells belong to that run's partition
-        partition = dict(checkpoint.resume_point[2])
-    miner = _Miner(pool, checkpoint, table, goal, blocking, *_t_buckets(pool, table, partition))
-    if checkpoint.resume_point is None:
-        length = miner.attributes
-        rules = miner.level(length, plan_seeds(miner.t_buckets, miner.room), [])
-    else:
-        length, rules = (
-            checkpoint.resume_point[0],
-            list(map(Cluster.from_plain, checkpoint.resume_point[1])),
-        )
-    while length > 1 and rules:
-        length -= 1
-        recipes = plan(rules, miner.attributes, miner.partition, miner.room)
-        rules = miner.level(length, recipes, rules)
+    search = _TopDownSearch(pool, checkpoint, table, goal, partition, blocking)
+    rules = search.saved_rules() or search.seed_rules()  # 1, 2
+    while rules.length > 1 and rules.buckets:  # 3
+        candidates = search.project_and_intersect(rules)  # 4
+        counted = search.count(candidates)  # 5
+        rules = search.keep_confident(counted)  # 6, 7
 
 
-def _room(pool: Pool, blocking: str) -> int:
-    """The part of M2 that is for work. The rest keeps C-buckets between T-blocks.
+class _ConfidentRules(NamedTuple):
+    """The paper's Rule_k."""
 
-    The default plan stores few C-buckets, so it has little to keep.
+    length: int
+    buckets: list[StoredBuckets]
+
+
+@dataclass(frozen=True)
+class _Candidates:
+    """The paper's Cand_k, and the T-blocks that will count it.
+
+    A worker keeps a C-bucket's rules as soon as it has counted it in full, so at each step some of
+    the candidates have become rules already.
     """
-    return min(pool.budget.m2 * (7 if blocking == "auto" else 3) // 8, _LARGEST_RECIPE)
+
+    iteration: Iteration
+    schedules: list[Schedule]
+    so_far: IterationResult
 
 
-def _t_buckets(
-    pool: Pool, table: Table, sizes: Mapping[int, int] | None
-) -> tuple[Partition, list[Cluster]]:
-    merged = pool.here(Task(merge_equal, table.tuples, "merged"))
-    workers, m1, _ = pool.budget
-    if sizes is None:
-        blocks = workers * math.ceil(1.08 * merged.nbytes / (m1 * workers))
-        buckets = math.ceil(merged.nbytes / min(_room(pool, "auto") / 12, _CACHED_BUCKET))
-        partition = plan_partition(frequencies(table), blocks, buckets)
-    else:
-        partition = Partition.of(sizes, frequencies(table))
+class _TopDownSearch:
+    """The steps of Figure 1, each as tasks for the pool."""
 
-    cells: dict[int, Bucket] = {0: merged}
-    if partition.sizes:
-
-        def cell_of(tuples: np.ndarray) -> np.ndarray:
-            return partition.cells(lambda a: table.layout.codes(tuples, a + 1), len(tuples))
-
-        count = math.prod(partition.sizes)
-        cells = pool.here(Task(scatter, merged, cell_of, count, lambda cell: ("cell", cell)))
-        pool.store.drop(merged)
-        # Past the first merge's capacity, equal tuples may not have met yet.
-        if merged.records > merge_capacity(merged, pool.budget.m2):
-            dealt = cells
-            tasks = [Task(merge_equal, bucket, ("merged", cell)) for cell, bucket in dealt.items()]
-            cells = dict(zip(dealt, pool.map("Partitioning", tasks), strict=True))
-            pool.store.drop(*dealt.values())
-    every_attribute = np.array([(1 << len(table.layout.sizes) - 1) - 1])
-    return partition, [
-        Cluster(cell, every_attribute, np.array([bucket.records]), bucket)
-        for cell, bucket in cells.items()
-    ]
-
-
-@dataclass
-class _Miner:
-    pool: Pool
-    checkpoint: Checkpoint
-    table: Table
-    goal: Goal
-    blocking: str
-    partition: Partition
-    t_buckets: list[Cluster]
-
-    def __post_init__(self) -> None:
-        self.attributes = len(self.table.layout.sizes) - 1
-        self.room = _room(self.pool, self.blocking)
+    def __init__(
+        self,
+        pool: Pool,
+        checkpoint: Checkpoint,
+        table: Table,
+        goal: Goal,
+        sizes: Mapping[int, int] | None,
+        blocking: str,
+    ) -> None:
+        self.pool, self.checkpoint, self.table, self.goal = pool, checkpoint, table, goal
+        self.blocking = blocking
+        self.attributes = len(table.cardinalities) - 1
+        self.has_missing = any(counts[0] for counts in frequencies(table))
+        self.work_bytes = _work_bytes(pool, blocking)
+        if checkpoint.resume_point:  # the saved rules' cells belong to that run's partition
+            sizes = dict(checkpoint.resume_point[2])
+        self.partition, self.t_buckets = _partition_tuples(pool, table, sizes)
         self.vertices = [
             Vertex(bucket.cell, extent)
             for bucket in self.t_buckets
-            for extent in bucket.pages.pieces(self.pool.budget.m1)
+            for extent in bucket.pages.pieces(pool.budget.m1)
         ]
-        self.has_missing = any(counts[0] for counts in frequencies(self.table))
 
-    def level(self, length: int, recipes: list[Recipe], longer: list[Cluster]) -> list[Cluster]:
-        """Generate, count and commit one level, and return its rules."""
-        shown = length <= (self.goal.max_length or length)
-        level = Level(
-            length,
-            self.table.layout,
-            self.goal.thresholds._replace(min_count=1),
-            self.goal.wanted_classes(self.table),
-            self.room,
-            self.goal.min_count,
-            shown,
-            hides=self.has_missing or self.goal.min_count > 1 or not shown,
-        )
-        weights: Counter[int] = Counter()
-        for recipe in recipes:
-            weights[recipe.cell] += int(recipe.bounds.sum())
-        graph = Hypergraph(self.partition, self.vertices, weights)
-        lanes = plan_lanes(graph, self.blocking, self.pool.budget)
+    def saved_rules(self) -> _ConfidentRules | None:
+        """Those of the last iteration that an interrupted run committed."""
+        if not self.checkpoint.resume_point:
+            return None
+        length, buckets, _ = self.checkpoint.resume_point
+        return _ConfidentRules(length, list(map(StoredBuckets.from_plain, buckets)))
 
-        output = Output()
-        with self.checkpoint.charging(length):
-            stored = self._run("generating", level, self._generation(level, recipes, lanes), output)
-            counted = self._run("counting", level, self._counting(level, stored, lanes), output)
-            self._run("merging", level, self._merging(level, counted), output)
+    def seed_rules(self) -> _ConfidentRules:
+        """The confident rules that have every attribute (section 3.1)."""
+        candidates = self._generate(self.attributes, plan_seeds(self.t_buckets, self.work_bytes))
+        return self.keep_confident(self.count(candidates))
 
-        store = self.pool.store
-        store.drop(*store.buckets(CANDIDATES), *(c.pages for c in longer if c.pages.scratch))
-        self.checkpoint.tally(length, output.generated, 0)
-        self.checkpoint.add(output.shown)
+    def project_and_intersect(self, rules: _ConfidentRules) -> _Candidates:
+        """Corollary 2.1: first on bucket ids, and then on records (section 3.2)."""
+        plans = plan_candidates(rules.buckets, self.attributes, self.partition, self.work_bytes)
+        return self._generate(rules.length - 1, plans)
+
+    def count(self, candidates: _Candidates) -> _Candidates:
+        """One pass of T, in which each worker reads the T-blocks of one schedule (section 3.3)."""
+        stored = candidates.so_far.candidates
+        cells = {buckets.cell for buckets in stored}
+        schedules = [
+            [block.only(cells) for block in schedule if not cells.isdisjoint(block.matches)]
+            for schedule in candidates.schedules
+        ]
+        matched = [{cell for block in each for cell in block.matches} for each in schedules]
+        shared = {cell for cell in cells if sum(cell in some for some in matched) > 1}
+        tasks = []
+        for number, schedule in enumerate(schedules):
+            if own := [buckets for buckets in stored if buckets.cell in matched[number]]:
+                tasks.append(
+                    Task(count_buckets, candidates.iteration, number, schedule, own, shared)
+                )
+        return self._run("counting", candidates, tasks)
+
+    def keep_confident(self, counted: _Candidates) -> _ConfidentRules:
+        """Merge the counters that several workers have, and commit the iteration's rules."""
+        iteration, store, checkpoint = counted.iteration, self.pool.store, self.checkpoint
+        copies: dict[tuple[int, ...], list[StoredBuckets]] = {}
+        for buckets in counted.so_far.candidates:
+            copies.setdefault(generated_as(buckets.pages), []).append(buckets)
+        total = sum(same[0].pages.records for same in copies.values())
+        batches = self._share_out([*copies.values()], lambda same: same[0].pages.records, total)
+        tasks = [Task(merge_counters, iteration, batch) for batch in batches]
+        result = self._run("merging", counted, tasks).so_far
+
+        length = iteration.length
+        unreported = (bucket for bucket in store.buckets(RULES, length + 1) if bucket.scratch)
+        store.drop(*store.buckets(CANDIDATES), *unreported)
+        checkpoint.tally(length, result.generated, 0)
+        checkpoint.add(result.reported)
         sizes = list(zip(self.partition.attributes, self.partition.sizes, strict=True))
-        self.checkpoint.save(lambda: [length, [c.to_plain() for c in output.rules], sizes])
-        return output.rules
+        checkpoint.save(lambda: [length, [each.to_plain() for each in result.rules], sizes])
+        return _ConfidentRules(length, result.rules)
 
-    def _run(
-        self, verb: str, level: Level, tasks: Sequence[Task[Output]], total: Output
-    ) -> list[Cluster]:
-        """Add the tasks' rules to `total`, and return the C-buckets that they left unfinished."""
-        total.candidates = []
-        for output in self.pool.map(f"Length {level.length}: {verb}", tasks):
-            total.absorb(output)
-        self.checkpoint.guard()
-        return total.candidates
-
-    def _generation(
-        self, level: Level, recipes: list[Recipe], lanes: list[Lane]
-    ) -> list[Task[Output]]:
+    def _generate(self, length: int, plans: list[GenerationPlan]) -> _Candidates:
         """A C-bucket that only one T-block matches is counted as it is made, and never stored.
 
         The paper's own blockings store every C-bucket, as the paper does.
         """
-        blocks = [block for lane in lanes for block in lane]
+        weights: Counter[int] = Counter()
+        for plan in plans:
+            weights[plan.cell] += int(plan.bounds.sum())
+        graph = Hypergraph(self.partition, self.vertices, weights)
+        schedules = plan_schedules(graph, self.blocking, self.pool.budget)
+        blocks = [block for schedule in schedules for block in schedule]
         matching: dict[int, list[int]] = {}
         for number, block in enumerate(blocks):
             for cell in block.matches:
                 matching.setdefault(cell, []).append(number)
-        at_once = self.blocking == "auto" or level.length == self.attributes
-        by_block: dict[int | None, list[tuple[int, Recipe]]] = {}
-        for number, recipe in enumerate(recipes):
-            only, *others = matching[recipe.cell]
-            by_block.setdefault(only if at_once and not others else None, []).append(
-                (number, recipe)
-            )
 
-        share = self._share(sum(recipe.cost for recipe in recipes))
-        tasks = []
-        for home, members in sorted(by_block.items(), key=lambda pair: pair[0] is None):
-            for some in _batches(members, [recipe.cost for _, recipe in members], share):
-                cells = {recipe.cell for _, recipe in some}
-                local = None if home is None else _narrowed(blocks[home], cells)
-                tasks.append(Task(generate_buckets, level, some, local))
-        return tasks
+        at_once = self.blocking == "auto" or length == self.attributes
+        by_block: dict[int | None, list[tuple[int, GenerationPlan]]] = {}
+        for number, plan in enumerate(plans):
+            first, *others = matching[plan.cell]
+            by_block.setdefault(None if others or not at_once else first, []).append((number, plan))
 
-    def _counting(
-        self, level: Level, stored: list[Cluster], lanes: list[Lane]
-    ) -> list[Task[Output]]:
-        cells = {cluster.cell for cluster in stored}
-        lanes = [[_narrowed(block, cells) for block in lane] for lane in lanes]
-        lanes = [[block for block in lane if block.matches] for lane in lanes]
-        reached = [{cell for block in lane for cell in block.matches} for lane in lanes]
-        shared = {cell for cell in cells if sum(cell in some for some in reached) > 1}
-        return [
-            Task(count_lane, level, number, lane, [c for c in stored if c.cell in some], shared)
-            for number, (lane, some) in enumerate(zip(lanes, reached, strict=True))
-            if lane
-        ]
+        iteration, total, tasks = self._iteration(length), sum(plan.cost for plan in plans), []
+        for only, numbered in sorted(by_block.items(), key=lambda pair: pair[0] is None):
+            for batch in self._share_out(numbered, lambda pair: pair[1].cost, total):
+                cells = {plan.cell for _, plan in batch}
+                counter = None if only is None else blocks[only].only(cells)
+                tasks.append(Task(generate_buckets, iteration, batch, counter))
+        return self._run("generating", _Candidates(iteration, schedules, IterationResult()), tasks)
 
-    def _merging(self, level: Level, counted: list[Cluster]) -> list[Task[Output]]:
-        copies: dict[tuple[int, ...], list[Cluster]] = {}
-        for cluster in counted:
-            copies.setdefault(origin(cluster), []).append(cluster)
-        groups = list(copies.values())
-        costs = [group[0].pages.records for group in groups]
-        batches = _batches(groups, costs, self._share(sum(costs)))
-        return [Task(merge_counters, level, some) for some in batches]
+    def _iteration(self, length: int) -> Iteration:
+        goal = self.goal
+        reports_any = length <= (goal.max_length or length)
+        return Iteration(
+            length,
+            self.table.layout,
+            goal.thresholds._replace(min_count=1),
+            goal.wanted_classes(self.table),
+            self.work_bytes,
+            goal.min_count,
+            reports_any,
+            reports_all=reports_any and goal.min_count == 1 and not self.has_missing,
+        )
 
-    def _share(self, cost: int) -> int:
-        return cost // (self.pool.budget.workers * self.pool.tasks_a_worker)
+    def _share_out(self, work: list[T], cost: Callable[[T], int], total: int) -> Iterator[list[T]]:
+        """Batches for tasks, each of about an even share of the step's total cost."""
+        share = total / (self.pool.budget.workers * self.pool.tasks_per_worker)
+        return in_batches(work, share + sum(map(cost, work)) / max(len(work), 1), cost)
 
-
-def _narrowed(block: Block, cells: set[int]) -> Block:
-    return block._replace(matches={c: r for c, r in block.matches.items() if c in cells})
+    def _run(
+        self, step: str, before: _Candidates, tasks: Sequence[Task[IterationResult]]
+    ) -> _Candidates:
+        """Run the tasks that take over all of the stored candidates."""
+        length, total = before.iteration.length, replace(before.so_far, candidates=[])
+        with self.checkpoint.charging(length):
+            for result in self.pool.map(f"Length {length}: {step}", tasks):
+                total.add(result)
+        self.checkpoint.guard()
+        return replace(before, so_far=total)
 
 
-def _batches(things: Sequence[T], costs: Sequence[int], share: int) -> Iterator[Sequence[T]]:
-    """Cut a sequence wherever its cost reaches `share`."""
-    start = total = 0
-    for stop, cost in enumerate(costs, 1):
-        total += cost
-        if total >= share or stop == len(things):
-            yield things[start:stop]
-            start, total = stop, 0
+def _work_bytes(pool: Pool, blocking: str) -> int:
+    """The part of M2 that kernels work in. The rest keeps C-buckets between T-blocks.
+
+    The default plan stores few C-buckets, so it has little to keep.
+    """
+    return min(pool.budget.m2 * (7 if blocking == "auto" else 3) // 8, _MOST_WORK_BYTES)
+
+
+def _partition_tuples(
+    pool: Pool, table: Table, sizes: Mapping[int, int] | None
+) -> tuple[Partition, list[StoredBuckets]]:
+    """Hash the distinct tuples into T-buckets. `sizes` is the user's partition, by attribute."""
+    merged = pool.here(Task(merge_equal, [table.tuples], "merged"))
+    workers, m1, m2 = pool.budget
+    if sizes is None:
+        blocks = workers * math.ceil(1.08 * merged.nbytes / (m1 * workers))
+        buckets = math.ceil(merged.nbytes / min(_work_bytes(pool, "auto") / 12, _CACHED_BUCKET))
+        partition = plan_partition(frequencies(table), blocks, buckets)
+    else:
+        partition = Partition.of(sizes, frequencies(table))
+
+    def cell_of(tuples: Array) -> Array:
+        return partition.cells(lambda a: table.layout.codes(tuples, a + 1), len(tuples))
+
+    cells = {0: merged}
+    if partition.sizes:
+        count = math.prod(partition.sizes)
+        cells = pool.here(Task(scatter, merged, cell_of, count, lambda cell: ("cell", cell)))
+        pool.store.drop(merged)
+        if not is_fully_merged(merged, m2):
+            parts = cells
+            tasks = [Task(merge_equal, [part], ("merged", cell)) for cell, part in parts.items()]
+            cells = dict(zip(parts, pool.map("Partitioning", tasks), strict=True))
+            pool.store.drop(*parts.values())
+    every_attribute = np.array([(1 << len(table.cardinalities) - 1) - 1])
+    return partition, [
+        StoredBuckets(cell, every_attribute, np.array([bucket.records]), bucket)
+        for cell, bucket in cells.items()
+    ]

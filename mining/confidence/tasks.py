@@ -1,6 +1,5 @@
-"""What a worker does within one level: generate, count a lane of T-blocks, or merge counters."""
+"""What a worker does in one iteration: generate candidates, count them, or merge their counters."""
 
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -10,134 +9,136 @@ from ...jit import Array
 from ...model.goal import Thresholds
 from ...model.layout import Layout
 from ...model.rules import CANDIDATES, RULES, RuleBatch, RuleBucket
-from ...scheduler import Block, Lane
-from ...storage import BufferManager, PageStore
-from .cluster import Cluster, Loaded
-from .counting import count, keep_confident, keep_shown
+from ...scheduler import Block, Schedule, replace_when_hyperedge_is_empty
+from ...storage import Bucket, BufferManager, PageStore
+from .buckets import LoadedBuckets, StoredBuckets
+from .counting import count, keep_confident, keep_reported
 from .generation import generate
-from .recipes import Recipe
+from .planning import GenerationPlan
 
 Name = tuple[int, ...]
 
 
-class Level(NamedTuple):
+class Iteration(NamedTuple):
+    """What every task knows of the iteration that finds the rules of one length."""
+
     length: int
     layout: Layout
-    thresholds: (
-        Thresholds  # with a minimum count of 1, since a rare rule can lead to a frequent one
-    )
+    thresholds: Thresholds  # with no minimum count, since a rare rule can lead to a frequent one
     wanted: Array  # bool[class code]
-    room: int  # of M2, for one recipe or one C-bucket at work
+    work_bytes: int  # of M2, for one plan or for the C-bucket that is being counted
     min_count: int
-    shown: bool  # whether any rule of this length belongs in the result
-    hides: bool  # whether some may not; then all of them go to scratch for the next level
+    reports_any: bool  # whether confident rules of this length can belong in the result
+    reports_all: bool  # if not, the next iteration reads a scratch copy that has them all
 
 
 @dataclass
-class Output:
-    generated: int = 0
-    candidates: list[Cluster] = field(default_factory=list)  # still to be counted, or merged
-    rules: list[Cluster] = field(default_factory=list)
-    shown: list[RuleBucket] = field(default_factory=list)
+class IterationResult:
+    """What a task made, or the sum of what several did."""
 
-    def absorb(self, other: "Output") -> None:
+    generated: int = 0
+    candidates: list[StoredBuckets] = field(default_factory=list)  # yet to be counted, or merged
+    rules: list[StoredBuckets] = field(default_factory=list)  # the paper's Rule_k
+    reported: list[RuleBucket] = field(default_factory=list)  # the part of it for the result
+
+    def add(self, other: "IterationResult") -> None:
         self.generated += other.generated
         self.candidates += other.candidates
         self.rules += other.rules
-        self.shown += other.shown
+        self.reported += other.reported
 
-    def settle(self, store: PageStore, level: Level, cell: int, name: Name, done: Loaded) -> None:
-        """Keep the rules among fully counted candidates. This overwrites the records."""
-        fields = level.layout.fields
-        rules = keep_confident(done, level.thresholds, level.wanted, fields)
+    def store_confident(
+        self, store: PageStore, iteration: Iteration, name: Name, counted: LoadedBuckets
+    ) -> None:
+        """Write the rules among fully counted candidates. This overwrites the records."""
+        length, layout = iteration.length, iteration.layout
+        rules = keep_confident(counted, iteration.thresholds, iteration.wanted, layout.fields)
         records = rules.records
-        if len(records) and level.hides:
-            pages = store.write(RULES, level.length, ("all", *name), records, scratch=True)
-            self.rules.append(rules.stored_as(cell, pages))
-            kept = level.shown and keep_shown(records, level.length, level.min_count, fields)
-            records = records[:kept]
+        if len(records) and not iteration.reports_all:
+            pages = store.write(RULES, length, ("all", *name), records, scratch=True)
+            self.rules.append(rules.stored_as(name[0], pages))
+            limits = length, iteration.min_count, layout.fields
+            records = records[: iteration.reports_any and keep_reported(records, *limits)]
         if len(records):
-            found = RuleBucket.write(store, level.length, name, RuleBatch(level.layout, records))
-            self.shown.append(found)
-            if not level.hides:
-                self.rules.append(rules.stored_as(cell, found.bucket))
+            reported = RuleBucket.write(store, length, name, RuleBatch(layout, records))
+            self.reported.append(reported)
+            if iteration.reports_all:
+                self.rules.append(rules.stored_as(name[0], reported.bucket))
 
 
 def generate_buckets(
-    buffers: BufferManager, level: Level, recipes: Sequence[tuple[int, Recipe]], block: Block | None
-) -> Output:
-    """Make C-buckets and store them, or count them at once if `block` is their only T-block."""
-    output, fields = Output(), level.layout.fields
-    with buffers.block(block.extents) if block else nullcontext() as tuples:
-        for number, recipe in recipes:
-            for part, made in enumerate(generate(buffers, recipe, fields, level.room)):
-                output.generated += len(made.records)
-                name = recipe.cell, number, part
-                if block and tuples is not None:
-                    count(buffers.m2, made, tuples, block.matches[recipe.cell], fields)
-                    output.settle(buffers.store, level, recipe.cell, name, made)
-                else:
-                    pages = buffers.store.write(
-                        CANDIDATES, level.length, name, made.records, scratch=True
-                    )
-                    output.candidates.append(made.stored_as(recipe.cell, pages))
-    return output
-
-
-def count_lane(
     buffers: BufferManager,
-    level: Level,
-    number: int,
-    lane: Lane,
-    clusters: Sequence[Cluster],
-    shared: set[int],
-) -> Output:
-    """Count every matching C-bucket against each T-block in turn (section 3.3).
+    iteration: Iteration,
+    plans: Sequence[tuple[int, GenerationPlan]],
+    block: Block | None,
+) -> IterationResult:
+    """Make C-buckets and store them, or count them at once if `block` is their only T-block."""
+    result, store, fields = IterationResult(), buffers.store, iteration.layout.fields
+    with buffers.block(block.extents) if block else nullcontext() as tuples:
+        for number, plan in plans:
+            for part, made in enumerate(generate(buffers, plan, fields, iteration.work_bytes)):
+                result.generated += len(made.records)
+                name = plan.cell, number, part
+                if block and tuples is not None:
+                    count(buffers.m2, made, tuples, block.matches[plan.cell], fields)
+                    result.store_confident(store, iteration, name, made)
+                else:
+                    pages = store.write(
+                        CANDIDATES, iteration.length, name, made.records, scratch=True
+                    )
+                    result.candidates.append(made.stored_as(plan.cell, pages))
+    return result
 
-    A C-bucket that finds no room in M2 is written back with its counters, to a copy of this lane's.
-    So is one whose cell is `shared` with other lanes, once this lane is done with it.
+
+def count_buckets(
+    buffers: BufferManager,
+    iteration: Iteration,
+    number: int,
+    schedule: Schedule,
+    candidates: Sequence[StoredBuckets],
+    shared: set[int],
+) -> IterationResult:
+    """Count stored C-buckets against the T-blocks of the schedule with this number (section 3.3).
+
+    Where other schedules match a cell too, it is `shared`, and its counters are left to be merged.
     """
-    output, store = Output(), buffers.store
-    buffers.headroom = level.room
-    blocks_left = Counter(cell for block in lane for cell in block.matches)
-    current: dict[int, list[Cluster]] = {}
-    for cluster in clusters:
-        current.setdefault(cluster.cell, []).append(cluster)
-    for block in lane:
-        with buffers.block(block.extents) as tuples:
-            for cell, ranges in block.matches.items():
-                blocks_left[cell] -= 1
-                for at, cluster in enumerate(current.get(cell, [])):
-                    name = origin(cluster)
-                    with buffers.pinned(cluster.pages, keep=blocks_left[cell] > 0) as records:
-                        loaded = Loaded(cluster.masks, cluster.ends, records)
-                        count(buffers.m2, loaded, tuples, ranges, level.layout.fields)
-                        if not blocks_left[cell] and cell not in shared:
-                            output.settle(store, level, cell, name, loaded)
-                        elif not buffers.holds(cluster.pages):
-                            copy = store.write(
-                                CANDIDATES, level.length, (*name, number), records, scratch=True
-                            )
-                            current[cell][at] = cluster._replace(pages=copy)
-    output.candidates = [cluster for cell in sorted(shared) for cluster in current.get(cell, [])]
-    return output
+    result, store = IterationResult(), buffers.store
+    buffers.headroom = iteration.work_bytes
+    stored_in = {stored.pages: stored for stored in candidates}
+    by_cell: dict[int, list[Bucket]] = {}
+    for stored in candidates:
+        by_cell.setdefault(stored.cell, []).append(stored.pages)
+
+    def write_back(pages: Bucket, records: Array) -> Bucket:
+        name = *generated_as(pages), number
+        return store.write(CANDIDATES, iteration.length, name, records, scratch=True)
+
+    for match in replace_when_hyperedge_is_empty(buffers, schedule, by_cell, write_back):
+        cell, masks, ends, pages = stored_in[match.bucket]
+        loaded = LoadedBuckets(masks, ends, match.candidates)
+        count(buffers.m2, loaded, match.tuples, match.ranges, iteration.layout.fields)
+        if match.hyperedge_is_empty and cell in shared:
+            result.candidates.append(loaded.stored_as(cell, write_back(pages, loaded.records)))
+        elif match.hyperedge_is_empty:
+            result.store_confident(store, iteration, generated_as(pages), loaded)
+    return result
 
 
 def merge_counters(
-    buffers: BufferManager, level: Level, groups: Sequence[Sequence[Cluster]]
-) -> Output:
-    """Sum the lanes' copies of each C-bucket."""
-    output = Output()
-    for first, *others in groups:
+    buffers: BufferManager, iteration: Iteration, copies: Sequence[Sequence[StoredBuckets]]
+) -> IterationResult:
+    """Sum the counters of each C-bucket's copies, and keep its rules."""
+    result = IterationResult()
+    for first, *others in copies:
         with buffers.pinned(first.pages) as records:
             for other in others:
                 with buffers.pinned(other.pages) as counted:
                     records[:, -1] += counted[:, -1]
-            done = Loaded(first.masks, first.ends, records)
-            output.settle(buffers.store, level, first.cell, origin(first), done)
-    return output
+            merged = LoadedBuckets(first.masks, first.ends, records)
+            result.store_confident(buffers.store, iteration, generated_as(first.pages), merged)
+    return result
 
 
-def origin(cluster: Cluster) -> Name:
-    """The id under which the C-bucket, or the one that it is a copy of, was generated."""
-    return cluster.pages.id[:3]  # type: ignore[index, return-value]
+def generated_as(pages: Bucket) -> Name:
+    """The id (cell, plan, part) of a C-bucket's pages, or of those that they are a copy of."""
+    return pages.id[:3]  # type: ignore[index, return-value]

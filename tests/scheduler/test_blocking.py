@@ -10,8 +10,8 @@ from rulevault.scheduler import (
     Partition,
     Vertex,
     balanced_hash,
-    plan_lanes,
     plan_partition,
+    plan_schedules,
 )
 from rulevault.storage import Bucket
 
@@ -35,9 +35,9 @@ def test_blocks_are_disjoint_fit_m1_and_match_the_right_tuples(blocking, seed):
     sizes = [chance.randint(2, 4) for _ in range(chance.randint(1, 3))]
     graph, digits = graph_of(sizes, lambda: chance.randint(1, 30))
     budget = Budget(chance.randint(1, 3), chance.choice([30, 100, 10_000]), 0)
-    lanes = plan_lanes(graph, blocking, budget)
-    blocks = [block for lane in lanes for block in lane]
-    assert len(lanes) <= budget.workers
+    schedules = plan_schedules(graph, blocking, budget)
+    blocks = [block for schedule in schedules for block in schedule]
+    assert len(schedules) <= budget.workers
     assert sorted(e.bucket.id for b in blocks for e in b.extents) == [
         v.cell for v in graph.vertices
     ]
@@ -55,8 +55,11 @@ def test_blocks_are_disjoint_fit_m1_and_match_the_right_tuples(blocking, seed):
 
 def test_the_default_blocks_follow_the_first_attribute():
     graph, digits = graph_of([4, 3], lambda: 10)
-    lanes = plan_lanes(graph, "auto", Budget(2, 35, 0))
-    firsts = [[{digits[e.bucket.id][0] for e in block.extents} for block in lane] for lane in lanes]
+    schedules = plan_schedules(graph, "auto", Budget(2, 35, 0))
+    firsts = [
+        [{digits[e.bucket.id][0] for e in block.extents} for block in schedule]
+        for schedule in schedules
+    ]
     assert firsts == [[{1}, {2}], [{3}, {4}]]
 
 

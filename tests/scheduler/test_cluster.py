@@ -63,34 +63,36 @@ def test_same_rules_and_no_files_left(client, table, algorithm):
 
 
 def test_a_worker_is_sent_a_t_bucket_only_once(client, table, monkeypatch):
-    from rulevault.scheduler.cluster import ClusterPool
+    from rulevault.scheduler.pools.cluster import ClusterPool
 
     sent, exchange = [], ClusterPool._exchange
 
-    def watch(pool, seat, request):
-        extents = [*request.arriving, *(e for loan in request.loans for e in loan.manifest)]
-        sent.extend((seat.address, e) for e in extents if e.bucket.kind == "tuples")
-        return exchange(pool, seat, request)
+    def watch(pool, worker, request):
+        extents = [*request.arriving, *(e for fetch in request.fetches for e in fetch.extents)]
+        sent.extend((worker.address, e) for e in extents if e.bucket.kind == "tuples")
+        return exchange(pool, worker, request)
 
     monkeypatch.setattr(ClusterPool, "_exchange", watch)
     rulevault.mine(table[0], cluster=client, **OPTIONS).close()
     assert len(sent) == len(set(sent)) > 2
 
 
-def test_workers_borrow_from_each_other_or_else_from_the_driver(client, table, monkeypatch):
-    from rulevault.scheduler import cluster
+def test_workers_fetch_from_each_other_or_else_from_the_driver(client, table, monkeypatch):
+    from rulevault.scheduler.pools import cluster
 
     def network():
         with rulevault.mine(table[0], cluster=client, **OPTIONS) as result:
             assert oracle.as_dict(result) == table[1]
             return result.stats["network"]
 
-    lending = network()
-    loan = cluster.Loan
-    monkeypatch.setattr(cluster, "Loan", lambda at, _, wanted, __: loan(at, "gone", wanted, 0.2))
+    fetching = network()
+    fetch = cluster.PeerFetch
+    monkeypatch.setattr(
+        cluster, "PeerFetch", lambda at, _, wanted, __: fetch(at, "gone", wanted, 0.2)
+    )
     refused = network()
-    assert lending["bytes_borrowed"] > 0 == refused["bytes_borrowed"]
-    assert lending["bytes_sent"] < refused["bytes_sent"]
+    assert fetching["bytes_borrowed"] > 0 == refused["bytes_borrowed"]
+    assert fetching["bytes_sent"] < refused["bytes_sent"]
 
 
 def test_two_jobs_share_a_cluster_one_from_the_command_line(client, table, cli):
@@ -120,7 +122,7 @@ def test_a_worker_killed_midway(client, table):
 
 def test_workers_with_another_version_or_none(client, table, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("rulevault.scheduler.cluster.__version__", "9.9")
+        patch.setattr("rulevault.scheduler.pools.cluster.__version__", "9.9")
         with pytest.raises(rulevault.RuleVaultError, match=r"install RuleVault 9\.9 on every"):
             rulevault.mine(table[0], cluster=client)
 
@@ -140,7 +142,7 @@ def test_workers_with_another_version_or_none(client, table, monkeypatch):
 
 
 def test_an_unreachable_cluster(table, monkeypatch):
-    monkeypatch.setattr("rulevault.scheduler.cluster._CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("rulevault.scheduler.pools.cluster._CONNECT_SECONDS", 0.3)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(rulevault.RuleVaultError, match="Cannot reach"):

@@ -1,19 +1,18 @@
-"""The seam between miners and workers, and the pool that has no workers but its own process."""
+"""What miners see of workers: tasks, and a pool that runs each exactly once."""
 
-import importlib.util
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, Self, TypeVar
 
-from ..errors import UsageError
-from ..progress import Progress, silent
-from ..storage import BufferManager, BufferStats, Changes, PageStore
-from .budget import Budget
+from ...errors import RuleVaultError
+from ...progress import Progress, silent
+from ...storage import BufferManager, BufferStats, Changes, PageStore
+from ..budget import Budget
 
 P = ParamSpec("P")
 T = TypeVar("T")
-
-ATTEMPTS = 3  # for a task whose worker dies
+W = TypeVar("W")  # what identifies a worker
 
 
 class Task(Generic[T]):
@@ -49,10 +48,10 @@ def perform(task: Task[Any], store: PageStore, budget: Budget) -> Outcome:
 
 
 class Pool:
-    """Runs tasks in this process. Subclasses replace `_outcomes` to run them elsewhere."""
+    """Runs tasks in this process. A `WorkerPool` runs them elsewhere."""
 
     # How finely to cut work that can be cut: more tasks balance better, and each has a cost.
-    tasks_a_worker = 1
+    tasks_per_worker = 1
 
     def __init__(self, store: PageStore, budget: Budget, progress: Progress = silent) -> None:
         self.store = store
@@ -85,7 +84,7 @@ class Pool:
         """Run a task in this process, within the buffers of a worker, all of which are idle."""
         buffers = self.budget.buffers(self.store)
         value = task(buffers)
-        self._note(0, buffers.stats())
+        self._record_buffers(0, buffers.stats())
         return value
 
     def buffer_stats(self) -> BufferStats:
@@ -101,39 +100,68 @@ class Pool:
     def _outcomes(self, tasks: Sequence[Task[T]]) -> Iterator[tuple[int, T]]:
         return enumerate(map(self.here, tasks))
 
-    def _accept(self, worker: object, outcome: Outcome) -> Any:
-        self.store.apply(outcome.changes)
-        self._note(worker, outcome.buffers)
-        return outcome.value
-
-    def _note(self, worker: object, stats: BufferStats) -> None:
+    def _record_buffers(self, worker: object, stats: BufferStats) -> None:
         m1, m2 = self._peaks.get(worker, (0, 0))
         self._peaks[worker] = max(m1, stats.m1_peak), max(m2, stats.m2_peak)
         self._pins.update(hits=stats.hits, misses=stats.misses)
 
 
-def open_pool(store: PageStore, budget: Budget, progress: Progress = silent) -> Pool:
-    """The pool for this machine."""
-    if budget.workers == 1:
-        return Pool(store, budget, progress)
-    from .processes import ProcessPool
-
-    return ProcessPool(store, budget, progress)
+class WorkerLost(Exception):
+    """A worker has died, or cannot be reached."""
 
 
-def open_cluster(
-    cluster: Any,
-    store: PageStore,
-    budget: Callable[[int], Budget],
-    most: int | None,
-    progress: Progress,
-) -> Pool:
-    """The pool of a Dask client or a scheduler's address, using at `most` that many workers.
+class WorkerPool(Pool, ABC, Generic[W]):
+    """Keeps each worker busy with one task, and runs a task again if its worker is lost.
 
-    `budget` is called with the number of workers.
+    A task's buckets enter the directory only when it has returned, so a lost one leaves no trace.
     """
-    if importlib.util.find_spec("distributed") is None:
-        raise UsageError("--cluster needs the dask extra: pip install 'rulevault[dask]'.")
-    from .cluster import ClusterPool
 
-    return ClusterPool(cluster, store, budget, most, progress)
+    attempts = 3
+    advice = "if the system is short of memory, lower --memory or --workers"
+
+    def _outcomes(self, tasks: Sequence[Task[T]]) -> Iterator[tuple[int, T]]:
+        waiting = list(range(len(tasks)))
+        running: dict[W, int] = {}
+        deaths: Counter[int] = Counter()
+        while waiting or running:
+            for worker in self._available():
+                if waiting and worker not in running:
+                    running[worker] = self._choose(worker, tasks, waiting)
+                    waiting.remove(running[worker])
+                    self._send(worker, tasks[running[worker]])
+            for worker in self._wait(running):
+                index = running.pop(worker)
+                try:
+                    outcome = self._receive(worker)
+                except WorkerLost as error:
+                    deaths[index] += 1
+                    if deaths[index] == self.attempts:
+                        raise RuleVaultError(
+                            f"Workers died {self.attempts} times on the same task ({error}); "
+                            f"{self.advice}."
+                        ) from error
+                    waiting.insert(0, index)
+                else:
+                    self.store.apply(outcome.changes)
+                    self._record_buffers(worker, outcome.buffers)
+                    yield index, outcome.value
+
+    def _choose(self, worker: W, tasks: Sequence[Task[Any]], waiting: list[int]) -> int:
+        """The index of the task that an idle worker runs next."""
+        return waiting[0]
+
+    @abstractmethod
+    def _available(self) -> Iterable[W]:
+        """The workers, busy or not. There is at least one."""
+
+    @abstractmethod
+    def _send(self, worker: W, task: Task[Any]) -> None:
+        """Start a task, without waiting for it."""
+
+    @abstractmethod
+    def _wait(self, busy: Collection[W]) -> list[W]:
+        """Those that have finished or are lost, as soon as there is one."""
+
+    @abstractmethod
+    def _receive(self, worker: W) -> Outcome:
+        """Raises the task's own error, or WorkerLost once the worker has been let go."""

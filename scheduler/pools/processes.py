@@ -10,20 +10,16 @@ import threading
 import time
 import traceback
 import warnings
-from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe, wait
-from typing import NamedTuple, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn
 
-from ..errors import RuleVaultError
-from ..progress import Progress
-from ..storage import PageStore
-from .budget import Budget
+from ...progress import Progress
+from ...storage import PageStore
+from ..budget import Budget
+from .base import Outcome, Task, WorkerLost, WorkerPool, perform
 from .heap import release_freed_memory, reuse_freed_memory
-from .pool import ATTEMPTS, Pool, Task, perform
-
-T = TypeVar("T")
 
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 
@@ -31,59 +27,48 @@ _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 _starting = threading.Lock()
 
 
-class _Worker(NamedTuple):
+class _Process(NamedTuple):
     pid: int
     pipe: Connection
 
 
-class ProcessPool(Pool):
-    tasks_a_worker = 6
+class ProcessPool(WorkerPool[int]):
+    tasks_per_worker = 6
 
     def __init__(self, store: PageStore, budget: Budget, progress: Progress) -> None:
         super().__init__(store, budget, progress)
-        self._workers: dict[int, _Worker] = {}  # by seat; forked when first needed
+        self._processes: dict[int, _Process] = {}  # forked when first needed
 
     def close(self) -> None:
-        for seat in list(self._workers):
-            self._end(seat)
+        for worker in list(self._processes):
+            self._end(worker)
 
-    def _outcomes(self, tasks: Sequence[Task[T]]) -> Iterator[tuple[int, T]]:
-        waiting = deque(range(len(tasks)))
-        running: dict[int, int] = {}  # seat: task
-        deaths: Counter[int] = Counter()
-        while waiting or running:
-            for seat in range(self.budget.workers):
-                if waiting and seat not in running:
-                    running[seat] = waiting.popleft()
-                    self._send(seat, tasks[running[seat]])
-            ready = wait([self._workers[seat].pipe for seat in running])
-            for seat in [seat for seat in running if self._workers[seat].pipe in ready]:
-                index = running.pop(seat)
-                try:
-                    outcome = self._workers[seat].pipe.recv()
-                except (EOFError, OSError):
-                    self._end(seat)
-                    self.store.release_dead_readers()
-                    deaths[index] += 1
-                    if deaths[index] == ATTEMPTS:
-                        raise RuleVaultError(
-                            f"Workers died {ATTEMPTS} times on the same task; if the system is "
-                            "short of memory, lower --memory or --workers."
-                        ) from None
-                    waiting.appendleft(index)
-                    continue
-                if isinstance(outcome, Exception):
-                    raise outcome
-                yield index, self._accept(seat, outcome)
+    def _available(self) -> range:
+        return range(self.budget.workers)
 
-    def _send(self, seat: int, task: Task[T]) -> None:
-        if seat not in self._workers:
+    def _send(self, worker: int, task: Task[Any]) -> None:
+        if worker not in self._processes:
             with _starting:
-                self._start(seat)
+                self._start(worker)
         with suppress(OSError):  # a dead worker shows as the end of its pipe
-            self._workers[seat].pipe.send(task)
+            self._processes[worker].pipe.send(task)
 
-    def _start(self, seat: int) -> None:
+    def _wait(self, busy: Collection[int]) -> list[int]:
+        ready = wait([self._processes[worker].pipe for worker in busy])
+        return [worker for worker in busy if self._processes[worker].pipe in ready]
+
+    def _receive(self, worker: int) -> Outcome:
+        try:
+            outcome: Outcome | Exception = self._processes[worker].pipe.recv()
+        except (EOFError, OSError):
+            self._end(worker)
+            self.store.release_dead_readers()
+            raise WorkerLost("the process ended") from None
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def _start(self, worker: int) -> None:
         release_freed_memory()
         ours, theirs = Pipe()
         driver = os.getpid()
@@ -95,17 +80,17 @@ class ProcessPool(Pool):
             if pid == 0:
                 ours.close()
                 _serve(theirs, self.store, self.budget, driver)
-            self._workers[seat] = _Worker(pid, ours)
+            self._processes[worker] = _Process(pid, ours)
             theirs.close()
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
-    def _end(self, seat: int) -> None:
-        worker = self._workers.pop(seat)
+    def _end(self, worker: int) -> None:
+        pid, pipe = self._processes.pop(worker)
         with suppress(ProcessLookupError, ChildProcessError):
-            os.kill(worker.pid, signal.SIGKILL)
-            os.waitpid(worker.pid, 0)
-        worker.pipe.close()
+            os.kill(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
+        pipe.close()
 
 
 def _serve(pipe: Connection, store: PageStore, budget: Budget, driver: int) -> NoReturn:
