@@ -6,12 +6,13 @@ from .hypergraph import Hypergraph, Vertex
 from .partition import Partition, balanced_hash, plan_partition, scatter
 from .pools import open_cluster, open_pool
 from .pools.base import Pool, Task
-from .replacement import replace_when_hyperedge_is_empty
+from .replacement import Match, replace_when_hyperedge_is_empty
 
 __all__ = [
     "Block",
     "Budget",
     "Hypergraph",
+    "Match",
     "Partition",
     "Pool",
     "Schedule",

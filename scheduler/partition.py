@@ -111,9 +111,9 @@ def scatter(
     store, writers = buffers.store, {}
     page_bytes = min(max(buffers.m2.free // labels, SMALLEST_PAGE), store.page_bytes)
     with buffers.m2.hold(min(page_bytes * labels, buffers.m2.free)):
-        # Sorting by label needs about four times the records' own room.
         for extent in source.pieces(min(buffers.m1.free // 4, 2 << 20)):
-            with buffers.block([extent]) as records:
+            sorting_bytes = min(3 * extent.nbytes, buffers.m1.free - extent.nbytes)
+            with buffers.block([extent]) as records, buffers.m1.hold(sorting_bytes):
                 keys = label(records) + 1
                 order = np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")
                 keys, records = keys[order], records.take(order, axis=0)

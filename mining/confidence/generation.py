@@ -34,6 +34,7 @@ def generate(
         ):
             for_buckets = plan.masks, plan.ends, plan.bounds, plan.sources
             _intersect_all(index, rules, *for_buckets, fields, masks, out, ends)
+        del rules, index  # no longer charged, and counting needs their room
         if ends[-1]:
             yield LoadedBuckets(plan.masks, ends, out[: ends[-1]])
 
@@ -75,6 +76,7 @@ def _in_parts(
             with new_index(buffers.m2, capacity, width) as index:
                 buffers.m2.give_back(piece_bytes)
                 made = one_pass(index, part, parts, out)
+            del index
             if made == _FULL:
                 waiting += [(part, 2 * parts), (part + parts, 2 * parts)]
             elif made:

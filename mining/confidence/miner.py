@@ -210,7 +210,8 @@ class _TopDownSearch:
     def _share_out(self, work: list[T], cost: Callable[[T], int], total: int) -> Iterator[list[T]]:
         """Batches for tasks, each of about an even share of the step's total cost."""
         share = total / (self.pool.budget.workers * self.pool.tasks_per_worker)
-        return in_batches(work, share + sum(map(cost, work)) / max(len(work), 1), cost)
+        mean = sum(map(cost, work)) / max(len(work), 1)  # a batch ends short of its limit
+        return in_batches(work, share + 2 * mean, cost)
 
     def _run(
         self, step: str, before: _Candidates, tasks: Sequence[Task[IterationResult]]

@@ -9,7 +9,7 @@ from ...jit import Array
 from ...model.goal import Thresholds
 from ...model.layout import Layout
 from ...model.rules import CANDIDATES, RULES, RuleBatch, RuleBucket
-from ...scheduler import Block, Schedule, replace_when_hyperedge_is_empty
+from ...scheduler import Block, Match, Schedule, replace_when_hyperedge_is_empty
 from ...storage import Bucket, BufferManager, PageStore
 from .buckets import LoadedBuckets, StoredBuckets
 from .counting import count, keep_confident, keep_reported
@@ -74,19 +74,21 @@ def generate_buckets(
 ) -> IterationResult:
     """Make C-buckets and store them, or count them at once if `block` is their only T-block."""
     result, store, fields = IterationResult(), buffers.store, iteration.layout.fields
+
+    def make(number: int, plan: GenerationPlan, tuples: Array | None) -> None:
+        for part, made in enumerate(generate(buffers, plan, fields, iteration.work_bytes)):
+            result.generated += len(made.records)
+            name = plan.cell, number, part
+            if block and tuples is not None:
+                count(buffers.m2, made, tuples, block.matches[plan.cell], fields)
+                result.store_confident(store, iteration, name, made)
+            else:
+                pages = store.write(CANDIDATES, iteration.length, name, made.records, scratch=True)
+                result.candidates.append(made.stored_as(plan.cell, pages))
+
     with buffers.block(block.extents) if block else nullcontext() as tuples:
         for number, plan in plans:
-            for part, made in enumerate(generate(buffers, plan, fields, iteration.work_bytes)):
-                result.generated += len(made.records)
-                name = plan.cell, number, part
-                if block and tuples is not None:
-                    count(buffers.m2, made, tuples, block.matches[plan.cell], fields)
-                    result.store_confident(store, iteration, name, made)
-                else:
-                    pages = store.write(
-                        CANDIDATES, iteration.length, name, made.records, scratch=True
-                    )
-                    result.candidates.append(made.stored_as(plan.cell, pages))
+            make(number, plan, tuples)
     return result
 
 
@@ -113,7 +115,7 @@ def count_buckets(
         name = *generated_as(pages), number
         return store.write(CANDIDATES, iteration.length, name, records, scratch=True)
 
-    for match in replace_when_hyperedge_is_empty(buffers, schedule, by_cell, write_back):
+    def count_match(match: Match) -> None:
         cell, masks, ends, pages = stored_in[match.bucket]
         loaded = LoadedBuckets(masks, ends, match.candidates)
         count(buffers.m2, loaded, match.tuples, match.ranges, iteration.layout.fields)
@@ -121,6 +123,8 @@ def count_buckets(
             result.candidates.append(loaded.stored_as(cell, write_back(pages, loaded.records)))
         elif match.hyperedge_is_empty:
             result.store_confident(store, iteration, generated_as(pages), loaded)
+
+    replace_when_hyperedge_is_empty(buffers, schedule, by_cell, count_match, write_back)
     return result
 
 

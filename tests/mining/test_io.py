@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import tracemalloc
 
 import numpy as np
 import oracle
@@ -9,6 +10,7 @@ import pytest
 
 import rulevault
 from rulevault.mining.tuples import merge_all
+from rulevault.scheduler import Task
 from rulevault.storage import BufferManager, PageStore
 
 
@@ -78,6 +80,42 @@ def test_a_small_budget_rereads_and_the_heuristics_reread_less(table):
         assert stats["buffer"]["hits"] > 0
     own = stats_of(path, **plan)["io"]["candidates"]["records_read"] / generated
     assert 0 < own < 1 < max(reads["heuristic-1"], reads["heuristic-2"]) < reads["random"]
+
+
+def test_a_c_bucket_gives_up_its_place_in_m2_when_its_hyperedge_is_empty(table, monkeypatch):
+    def reads():
+        plan = {"m1": "3%", "partition": "c0=6,c1=5,c2=2", "blocking": "heuristic-1"}
+        stats = stats_of(table[0], min_confidence=0.7, memory="64KB", workers=1, **plan)
+        return stats["io"]["candidates"]["records_read"]
+
+    releasing, pinned = reads(), BufferManager.pinned
+    monkeypatch.setattr(BufferManager, "pinned", lambda *given, **_: pinned(*given, keep=True))
+    assert releasing < 0.9 * reads()
+
+
+@pytest.mark.parametrize("blocking", ["auto", "heuristic-1"])
+def test_each_task_is_charged_for_what_it_allocates(tmp_path, monkeypatch, blocking):
+    values = np.random.default_rng(1).integers(0, 40, (200_000, 5))
+    values[:, -1] = values[:, 0] % 3
+    path = tmp_path / "t.csv"
+    np.savetxt(path, values, "v%d", ",", header="a,b,c,d,y", comments="")
+    options = {"memory": "16MB", "workers": 1, "algorithm": "confidence", "blocking": blocking}
+    stats_of(path, **options)  # loads the kernels
+    run, peaks = Task.__call__, []
+
+    def traced(task, buffers):
+        tracemalloc.start()
+        try:
+            return run(task, buffers)
+        finally:
+            peaks.append((tracemalloc.get_traced_memory()[1], buffers.m1.peak + buffers.m2.peak))
+            tracemalloc.stop()
+
+    monkeypatch.setattr(Task, "__call__", traced)
+    stats_of(path, **options)
+    assert max(charged for _, charged in peaks) > 4 << 20
+    # The store holds up to 2 MB of pages while it writes them, whatever the data.
+    assert max(allocated - charged for allocated, charged in peaks) < 2.5 * 2**20
 
 
 @pytest.mark.parametrize(("algorithm", "kind"), [("apriori", "candidates"), ("families", "tuples")])
