@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -24,18 +25,12 @@ from ...scheduler import (
     scatter,
 )
 from ...storage import in_batches
-from ..checkpoint import Checkpoint
+from ..checkpoint import Checkpoint, made_bytes
 from ..tuples import frequencies, is_fully_merged, merge_equal
 from .buckets import StoredBuckets
+from .iteration import Iteration, IterationResult, Work, run_within_quota
 from .planning import GenerationPlan, plan_candidates, plan_seeds
-from .tasks import (
-    Iteration,
-    IterationResult,
-    count_buckets,
-    generate_buckets,
-    generated_as,
-    merge_counters,
-)
+from .tasks import count_buckets, generate_buckets, generated_as, merge_counters
 
 T = TypeVar("T")
 
@@ -138,9 +133,7 @@ class _TopDownSearch:
         tasks = []
         for number, schedule in enumerate(schedules):
             if own := [buckets for buckets in stored if buckets.cell in matched[number]]:
-                tasks.append(
-                    Task(count_buckets, candidates.iteration, number, schedule, own, shared)
-                )
+                tasks.append(partial(count_buckets, number, schedule, own, shared))
         return self._run("counting", candidates, tasks)
 
     def keep_confident(self, counted: _Candidates) -> _ConfidentRules:
@@ -151,7 +144,7 @@ class _TopDownSearch:
             copies.setdefault(generated_as(buckets.pages), []).append(buckets)
         total = sum(same[0].pages.records for same in copies.values())
         batches = self._share_out([*copies.values()], lambda same: same[0].pages.records, total)
-        tasks = [Task(merge_counters, iteration, batch) for batch in batches]
+        tasks = [partial(merge_counters, batch) for batch in batches]
         result = self._run("merging", counted, tasks).so_far
 
         length = iteration.length
@@ -175,8 +168,8 @@ class _TopDownSearch:
         schedules = plan_schedules(graph, self.blocking, self.pool.budget)
         blocks = [block for schedule in schedules for block in schedule]
         matching: dict[int, list[int]] = {}
-        for number, block in enumerate(blocks):
-            for cell in block.matches:
+        for number, each in enumerate(blocks):
+            for cell in each.matches:
                 matching.setdefault(cell, []).append(number)
 
         at_once = self.blocking == "auto" or length == self.attributes
@@ -189,8 +182,8 @@ class _TopDownSearch:
         for only, numbered in sorted(by_block.items(), key=lambda pair: pair[0] is None):
             for batch in self._share_out(numbered, lambda pair: pair[1].cost, total):
                 cells = {plan.cell for _, plan in batch}
-                counter = None if only is None else blocks[only].only(cells)
-                tasks.append(Task(generate_buckets, iteration, batch, counter))
+                block = None if only is None else blocks[only].only(cells)
+                tasks.append(partial(generate_buckets, batch, block))
         return self._run("generating", _Candidates(iteration, schedules, IterationResult()), tasks)
 
     def _iteration(self, length: int) -> Iteration:
@@ -213,15 +206,26 @@ class _TopDownSearch:
         mean = sum(map(cost, work)) / max(len(work), 1)  # a batch ends short of its limit
         return in_batches(work, share + 2 * mean, cost)
 
-    def _run(
-        self, step: str, before: _Candidates, tasks: Sequence[Task[IterationResult]]
-    ) -> _Candidates:
-        """Run the tasks that take over all of the stored candidates."""
-        length, total = before.iteration.length, replace(before.so_far, candidates=[])
-        with self.checkpoint.charging(length):
-            for result in self.pool.map(f"Length {length}: {step}", tasks):
-                total.add(result)
-        self.checkpoint.guard()
+    def _run(self, step: str, before: _Candidates, tasks: Sequence[Work]) -> _Candidates:
+        """Run the tasks that take over all of the stored candidates, inside the size limit.
+
+        The running tasks share half of the limit. One that needs more runs again afterwards, alone
+        and with all the room that is left, and only if that is too little is the search refused.
+        """
+        pool, checkpoint, iteration = self.pool, self.checkpoint, before.iteration
+        total = replace(before.so_far, candidates=[])
+
+        def attempt(some: Sequence[Work], quota: int) -> list[IterationResult | None]:
+            limited = [Task(run_within_quota, iteration, work, quota) for work in some]
+            return pool.map(f"Length {iteration.length}: {step}", limited)
+
+        with checkpoint.charging(iteration.length):
+            results = attempt(tasks, 2 * checkpoint.quota(min(pool.budget.workers, len(tasks) or 1)))
+            for work, result in zip(tasks, results, strict=True):
+                if result is None:
+                    room = checkpoint.limits.max_bytes - sum(made_bytes(pool.store))
+                    [result] = attempt([work], room)
+                total.add(result or checkpoint.limits.refuse())
         return replace(before, so_far=total)
 
 
