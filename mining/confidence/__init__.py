@@ -24,8 +24,8 @@ class ConfidenceMiner(ClassRuleMiner):
 
     def fits_memory(self) -> bool:
         """The widest level has a bucket id for each set of half the attributes."""
-        from .cluster import MAX_ATTRIBUTES
-        from .recipes import PLANNING_BYTES
+        from .buckets import MAX_ATTRIBUTES
+        from .planning import PLANNING_BYTES
 
         attributes = len(self.table.cardinalities) - 1
         widest = math.comb(attributes, attributes // 2) * math.ceil(attributes / 2) * PLANNING_BYTES

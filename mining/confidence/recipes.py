@@ -1,3 +1,0 @@
-"""Where the planner imports this from."""
-
-from .planning import PLANNING_BYTES as PLANNING_BYTES
