@@ -29,6 +29,7 @@ def io(harness: Harness) -> None:
                 "Read": read,
                 "Read / generated": cost[plan],
                 "All pages moved, MB": moved * stats["io"]["page_bytes"] / 2**20,
+                "Records, MB": (stats["io"]["bytes_read"] + stats["io"]["bytes_written"]) / 2**20,
             }
         )
     report.table(rows)

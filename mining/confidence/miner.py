@@ -220,7 +220,9 @@ class _TopDownSearch:
             return pool.map(f"Length {iteration.length}: {step}", limited)
 
         with checkpoint.charging(iteration.length):
-            results = attempt(tasks, 2 * checkpoint.quota(min(pool.budget.workers, len(tasks) or 1)))
+            results = attempt(
+                tasks, 2 * checkpoint.quota(min(pool.budget.workers, len(tasks) or 1))
+            )
             for work, result in zip(tasks, results, strict=True):
                 if result is None:
                     room = checkpoint.limits.max_bytes - sum(made_bytes(pool.store))
