@@ -62,6 +62,12 @@ def test_same_rules_and_no_files_left(client, table, algorithm):
     assert max(during) == 2 and not stores_on(client)
 
 
+def test_tasks_that_outgrow_their_quota_run_again(client, table, monkeypatch):
+    monkeypatch.setattr("rulevault.mining.checkpoint.Checkpoint.quota", lambda *_: 500)
+    with rulevault.mine(table[0], cluster=client, algorithm="confidence", **OPTIONS) as result:
+        assert oracle.as_dict(result) == table[1]
+
+
 def test_a_worker_is_sent_a_t_bucket_only_once(client, table, monkeypatch):
     from rulevault.scheduler.pools.cluster import ClusterPool
 
