@@ -13,6 +13,7 @@ import numpy as np
 
 from ...jit import Array, kernel
 from ...jit.intrinsics import popcount
+from ...model.layout import pack_counts
 from ...storage import Buffer
 from .blocks import TBlock, fetch_ahead, has_item, rows_with
 from .trie import HEAD, LATER, NO_ROOT, ROOT, first_difference
@@ -25,7 +26,7 @@ class Bitmaps(NamedTuple):
     """Room for the bitmaps of up to `words` * 64 rows. The rows of a word share one weight."""
 
     lines: Array  # uint32[rank]: the item's bitmap; all 0, "not needed", between uses
-    tip_lines: Array  # uint32[rank]: the lines of one group of siblings
+    sibling_lines: Array  # uint32[rank]: the lines of one group of siblings
     bits: Array  # int64[word * lines + line]
     weights: Array  # int64[word]
     places: Array  # uint32[depth, word]: the words in which the path so far has rows
@@ -43,29 +44,31 @@ def new_bitmaps(buffer: Buffer, room: int, ranks: int, length: int) -> Iterator[
         buffer.array((length, words), np.uint32) as places,
         buffer.array((length, words)) as values,
     ):
-        lines, tip_lines = np.zeros((2, ranks), np.uint32)
-        yield Bitmaps(lines, tip_lines, bits, weights, places, values, np.zeros(length, np.int64))
+        lines, sibling_lines = np.zeros((2, ranks), np.uint32)
+        yield Bitmaps(
+            lines, sibling_lines, bits, weights, places, values, np.zeros(length, np.int64)
+        )
 
 
 @kernel
 def count_joins(
-    block: TBlock, nodes: Array, tips: Array, bitmaps: Bitmaps, counters: Array
+    block: TBlock, nodes: Array, last_items: Array, bitmaps: Bitmaps, counters: Array
 ) -> None:
-    """Add `count | antecedent_count << 32` to the counter of each node and later sibling."""
+    """Add the packed counts to the counter of each node and later sibling."""
     at = start = 0
     while start < len(nodes):
         stop, joins = start + 1, nodes[start, LATER]
         while stop < len(nodes) and first_difference(nodes, start, stop) > HEAD:
             stop, joins = stop + 1, joins + nodes[stop, LATER]
         if joins:
-            subtree, ends = nodes[start:stop], tips[start : stop + nodes[stop - 1, LATER]]
+            subtree, ends = nodes[start:stop], last_items[start : stop + nodes[stop - 1, LATER]]
             lines = _assign_lines(subtree, ends, bitmaps.lines)
             item = nodes[start, HEAD]
             low, high = rows_with(block, item)
             rows = block.occurrences[low:high]
             while len(rows):
                 words = min(len(bitmaps.weights), len(bitmaps.bits) // lines)
-                rows = rows[_draw(block, rows, subtree[0], bitmaps, lines, words) :]
+                rows = rows[_fill_bitmaps(block, rows, subtree[0], bitmaps, lines, words) :]
                 _walk(subtree, ends, bitmaps, lines, counters[at:])
             bitmaps.lines[item:] = 0
             bitmaps.lines[max(nodes[start, ROOT], 0)] = 0
@@ -73,12 +76,12 @@ def count_joins(
 
 
 @kernel
-def _assign_lines(subtree: Array, tips: Array, lines: Array) -> int:
+def _assign_lines(subtree: Array, last_items: Array, lines: Array) -> int:
     """Give a bitmap to the root and to each item below the first. Line 0 takes all other items."""
     count = 1
-    for node in range(len(tips)):
-        if not lines[tips[node]]:
-            lines[tips[node]], count = count, count + 1
+    for node in range(len(last_items)):
+        if not lines[last_items[node]]:
+            lines[last_items[node]], count = count, count + 1
         if node < len(subtree) and (not node or not subtree[node - 1, LATER]):
             for item in subtree[node, ROOT:]:
                 if item != NO_ROOT and not lines[item]:
@@ -87,7 +90,9 @@ def _assign_lines(subtree: Array, tips: Array, lines: Array) -> int:
 
 
 @kernel
-def _draw(block: TBlock, rows: Array, node: Array, bitmaps: Bitmaps, lines: int, words: int) -> int:
+def _fill_bitmaps(
+    block: TBlock, rows: Array, node: Array, bitmaps: Bitmaps, lines: int, words: int
+) -> int:
     """Fill the bitmaps and depth 0 from as many rows as fit, and return how many that was."""
     first, root, length = node[HEAD], node[ROOT], len(node) - HEAD
     word, bit, used, bits = -1, 64, 0, bitmaps.bits
@@ -118,7 +123,7 @@ def _draw(block: TBlock, rows: Array, node: Array, bitmaps: Bitmaps, lines: int,
 
 
 @kernel
-def _walk(subtree: Array, tips: Array, bitmaps: Bitmaps, lines: int, counters: Array) -> None:
+def _walk(subtree: Array, last_items: Array, bitmaps: Bitmaps, lines: int, counters: Array) -> None:
     root, deepest = subtree[0, ROOT], subtree.shape[1] - HEAD - 1
     root_line = NO_ROOT if root == NO_ROOT else bitmaps.lines[root] + 0
     at, previous, eldest, adjacent = 0, -1, 0, False
@@ -131,11 +136,11 @@ def _walk(subtree: Array, tips: Array, bitmaps: Bitmaps, lines: int, counters: A
             changed = 1 if previous < 0 else first_difference(subtree, previous, node) - HEAD
             eldest, adjacent = node, True
             for sibling in range(later):
-                bitmaps.tip_lines[sibling] = bitmaps.lines[tips[node + 1 + sibling]]
-                adjacent &= bitmaps.tip_lines[sibling] == bitmaps.tip_lines[0] + sibling
+                bitmaps.sibling_lines[sibling] = bitmaps.lines[last_items[node + 1 + sibling]]
+                adjacent &= bitmaps.sibling_lines[sibling] == bitmaps.sibling_lines[0] + sibling
         for depth in range(changed, deepest + 1):
             _narrow(bitmaps, depth, lines, bitmaps.lines[subtree[node, HEAD + depth]])
-        siblings = bitmaps.tip_lines[node - eldest : node - eldest + later]
+        siblings = bitmaps.sibling_lines[node - eldest : node - eldest + later]
         _add_counts(bitmaps, deepest, lines, siblings, adjacent, root_line, counters[at:])
         at, previous = at + later, node
 
@@ -190,4 +195,6 @@ def _add_counts(
 
 @kernel
 def _counts(rows: int, rooted: bool, with_root: int) -> int:
-    return popcount(rows) << 32 | popcount(rows & with_root) if rooted else popcount(rows)
+    return int(
+        pack_counts(popcount(rows & with_root), popcount(rows)) if rooted else popcount(rows)
+    )

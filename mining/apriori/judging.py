@@ -7,7 +7,7 @@ import numpy as np
 from ...jit import Array, Records, kernel
 from ...jit.intrinsics import product_at_least
 from ...model.goal import Thresholds, clears
-from ...model.layout import BASE, SHIFT, WORD
+from ...model.layout import BASE, SHIFT, WORD, pack_counts
 from .subsets import NOT_FOUND, raise_best
 from .trie import ANTECEDENT_COUNT, BEST_ANTECEDENT_COUNT, BEST_COUNT, COUNT, HEAD, ROOT
 
@@ -32,7 +32,7 @@ class Filters(NamedTuple):
 @kernel
 def judge_rules(
     nodes: Array,
-    notes: Array,
+    subset_counts: Array,
     thresholds: Thresholds,
     filters: Filters,
     packing: Packing,
@@ -41,19 +41,19 @@ def judge_rules(
 ) -> int:
     """For a rooted trie: write the rules, mark the nodes to extend, and count the rules.
 
-    With a filter, `notes` has each subset's violations, and BEST their best confidence. A node
-    is not extended when no superset can pass: it is pure, or confident (for general rules), or
-    violated by the same rows as a subset, which then does at least as well under any extension.
+    With a filter, `subset_counts` has each subset's violations, and BEST their best confidence.
+    A node is not extended when no superset can pass: it is pure, or confident (for general rules),
+    or violated by the same rows as a subset, which then does as well under any extension.
     """
     made, length = 0, nodes.shape[1] - HEAD
     for row in range(len(nodes)):
         node = nodes[row]
         count, matched = node[COUNT] + 0, node[ANTECEDENT_COUNT] + 0
-        counts = count | matched << 32
+        counts = pack_counts(count, matched)
         passes, extend = clears(counts, thresholds), True
         if filters.general or filters.improves:
             extend = count < matched and not (filters.general and passes)
-            for violations in notes[row]:
+            for violations in subset_counts[row]:
                 passes &= violations != NOT_FOUND
                 extend &= violations != NOT_FOUND and violations != matched - count
         if filters.improves:
@@ -75,7 +75,7 @@ def judge_rules(
 @kernel
 def judge_itemsets(
     nodes: Array,
-    notes: Array,
+    subset_counts: Array,
     thresholds: Thresholds,
     packing: Packing,
     highest_only: bool,
@@ -83,8 +83,8 @@ def judge_itemsets(
 ) -> int:
     """For a trie of itemsets: write a rule for each item that the others predict well enough.
 
-    `notes` has the subsets' counts. `rules` has a spare last row, in which the key is built by
-    moving one item at a time. With `highest_only`, write each itemset itself, as one rule.
+    `rules` has a spare last row, in which the key is built by moving one item at a time.
+    With `highest_only`, write each itemset itself, as one rule.
     """
     made, length, key = 0, nodes.shape[1] - HEAD, len(rules) - 1
     for row in range(len(nodes)):
@@ -98,11 +98,11 @@ def judge_itemsets(
             if place < length - 1:
                 _toggle(rules, key, packing, item, place)
                 _toggle(rules, key, packing, _item(packing, place + 1), place)
-            matched = node[COUNT] if highest_only else notes[row, packing.order[place]]
+            matched = node[COUNT] if highest_only else subset_counts[row, packing.order[place]]
             for word in range(rules.shape[1] - 1):
                 rules[made, word] = rules[key, word]
             _toggle_consequent(rules, made, packing, item)
-            rules[made, -1] = node[COUNT] | matched << 32
+            rules[made, -1] = pack_counts(node[COUNT], matched)
             made += clears(rules[made, -1], thresholds)
             if highest_only:
                 break

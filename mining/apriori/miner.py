@@ -12,15 +12,16 @@ from ...jit import Array
 from ...model.goal import Goal
 from ...model.layout import Layout
 from ...model.rows import Rows, Table
+from ...model.rules import CANDIDATES
 from ...scheduler import Pool, Task
 from ...storage import Bucket, BufferManager, grouped
-from ..checkpoint import Checkpoint
+from ..checkpoint import UNREPORTED, Checkpoint
 from ..tuples import merge_all
 from .blocks import DROPPED, StoredBlock, trim, write_blocks
 from .judging import Filters
-from .level import Level, Output, settle
-from .tasks import PIECES_IN_M2, grow, plant
-from .trie import COUNT, HEAD, NO_ROOT, ROOT
+from .level import LevelPlan, LevelResult, Piece, store_nodes
+from .tasks import PIECES_IN_M2, count_level
+from .trie import COUNT, HEAD, LATER, NO_ROOT, ROOT
 
 _PIECES_A_WORKER = 12
 _LARGEST_PIECE = 2 << 20
@@ -63,37 +64,63 @@ class _Trie:
     _trimmed: list[Bucket] = field(default_factory=list)  # the blocks that only this trie has
 
     def search(self, ranks: Array) -> None:
-        place = self.checkpoint.resume_point
-        if place is not None and place[0] == self.rooted:
-            length, joins, nodes = place[1], place[2], list(map(Bucket.from_plain, place[3]))
+        saved = self.checkpoint.resume_point
+        if saved is not None and saved[0] == self.rooted:
+            length, joins, nodes = saved[1], saved[2], list(map(Bucket.from_plain, saved[3]))
         else:
             length = 1
             joins, nodes = self._commit(length, self._first_level(ranks), [])
         occurring = self.rows.item_counts[self.items]
         while joins:
-            if sum(bucket.records for bucket in nodes) >= _WORTH_ESTIMATING:
-                self.checkpoint.limits.review()
             length += 1
-            outputs = self._next_level(length, nodes)
-            joins, nodes = self._commit(length, outputs, nodes)
-            alive = np.logical_or.reduce([output.alive for output in outputs])
+            results = self._next_level(length, nodes, joins)
+            joins, nodes = self._commit(length, results, nodes)
+            alive = np.logical_or.reduce([result.alive for result in results])
             if joins and occurring[alive].sum() < _WORTH_TRIMMING * occurring.sum():
                 occurring = occurring * alive
                 self._trim(alive, length + 1)
 
-    def _first_level(self, ranks: Array) -> list[Output]:
-        level, counts = self._level(1), self.rows.item_counts[self.items]
+    def _first_level(self, ranks: Array) -> list[LevelResult]:
         if not self.rooted:
-            return [self.pool.here(Task(_single_items, level, counts))]
+            return [self.pool.here(Task(_single_items, self._level(1)))]
         wanted = ranks if self.goal.consequents is None else ranks[list(self.goal.consequents)]
-        roots = np.sort(wanted[wanted != DROPPED])
-        shares = np.array_split(roots, self.pool.budget.workers)
-        tasks = [Task(plant, level, s, counts, self.rows.total) for s in shares if len(s)]
-        return self._run(1, tasks)
+        wanted = np.sort(wanted[wanted != DROPPED])
+        roots = np.zeros((len(wanted), HEAD), np.int32)
+        roots[:, ROOT], roots[:, LATER] = wanted, 1
+        roots[:, COUNT] = self.rows.item_counts[self.items[wanted]]
+        stored = self.pool.store.write(CANDIDATES, 0, "roots", roots, scratch=True)
+        results = self._next_level(1, [stored], len(roots))
+        self.pool.store.drop(stored)
+        return results
 
-    def _next_level(self, length: int, nodes: list[Bucket]) -> list[Output]:
-        """Workers take pieces in turn. Each loads the T-blocks and the level above only once."""
-        size, level = sum(bucket.nbytes for bucket in nodes), self._level(length)
+    def _next_level(self, length: int, nodes: list[Bucket], joins: int) -> list[LevelResult]:
+        """A task that ends early is a sign of a long search, and is followed by another."""
+        level, checkpoint, rule_length = (
+            self._level(length),
+            self.checkpoint,
+            self._rule_length(length),
+        )
+        above = nodes if level.looks_up and length > 1 else []
+        stage, shares = f"Length {rule_length}", self._shares(length, nodes)
+        results: list[LevelResult] = []
+        with checkpoint.charging(rule_length):
+            done = 0
+            checkpoint.report(stage, done, joins)
+            while shares:
+                if results or sum(bucket.records for bucket in nodes) >= _WORTH_ESTIMATING:
+                    checkpoint.limits.review()
+                tasks = [Task(count_level, level, share, above) for share in shares]
+                ended = {}
+                for index, result in self.pool.as_completed(UNREPORTED, tasks):
+                    ended[index], done = result, done + result.joined
+                    checkpoint.report(stage, done, joins)
+                results += [ended[index] for index in range(len(tasks))]
+                shares = [r.unfinished for r in results[-len(tasks) :] if r.unfinished]
+        return results
+
+    def _shares(self, length: int, nodes: list[Bucket]) -> list[list[Piece]]:
+        """Workers take pieces in turn, so that each loads the T-blocks and the level only once."""
+        size = sum(bucket.nbytes for bucket in nodes)
         budget, scanned = self.pool.budget, sum(block.pages.nbytes for block in self.blocks)
         is_small = sum(bucket.records for bucket in nodes) + scanned // 800 < _WORTH_SHARING
         workers = 1 if is_small else budget.workers
@@ -101,30 +128,23 @@ class _Trie:
         each, largest = (_PIECES_A_WORKER, _LARGEST_PIECE) if scanned <= budget.m1 else (4, size)
         piece_bytes = min(budget.m2 // PIECES_IN_M2, largest)
         if workers > 1:
-            piece_bytes = min(piece_bytes, max(size // (workers * each), 1024))
-        pieces = list(enumerate(grouped(nodes, piece_bytes)))
-        shares = [pieces[first::workers] for first in range(min(workers, len(pieces)))]
-        above = nodes if level.looks_up else []
-        tasks = [Task(grow, level, share, above) for share in shares]
-        return self._run(self._rule_length(length), tasks)
-
-    def _run(self, rule_length: int, tasks: list[Task[Output]]) -> list[Output]:
-        with self.checkpoint.charging(rule_length):
-            return self.pool.map(f"Length {rule_length}", tasks)
+            piece_bytes = min(piece_bytes, max(size // (workers * each), 1024 * (length > 1)))
+        pieces = [Piece(*numbered) for numbered in enumerate(grouped(nodes, piece_bytes))]
+        return [pieces[first::workers] for first in range(min(workers, len(pieces)))]
 
     def _commit(
-        self, length: int, outputs: Sequence[Output], above: list[Bucket]
+        self, length: int, results: Sequence[LevelResult], above: list[Bucket]
     ) -> tuple[int, list[Bucket]]:
-        nodes = sorted((b for output in outputs for b in output.nodes), key=lambda b: b.id)
-        joins = sum(output.joins for output in outputs)
-        for output in outputs:
-            self.checkpoint.add(output.rules)
-            self.checkpoint.itemsets += output.itemsets
+        nodes = sorted((b for result in results for b in result.nodes), key=lambda b: b.id)
+        joins = sum(result.joins for result in results)
+        for result in results:
+            self.checkpoint.add(result.rules)
+            self.checkpoint.itemsets += result.itemsets
             if self.gives_rules and self._rule_length(length):
-                self.checkpoint.tally(self._rule_length(length), output.candidates, 0)
+                self.checkpoint.tally(self._rule_length(length), result.candidates, 0)
         self.pool.store.drop(*above)
-        place: list[Any] = [self.rooted, length, joins]
-        self.checkpoint.save(lambda: [*place, [bucket.to_plain() for bucket in nodes]])
+        point: list[Any] = [self.rooted, length, joins]
+        self.checkpoint.save(lambda: [*point, [bucket.to_plain() for bucket in nodes]])
         return joins, nodes
 
     def _trim(self, alive: Array, shortest: int) -> None:
@@ -142,11 +162,11 @@ class _Trie:
     def _rule_length(self, length: int) -> int:
         return length if self.rooted else length - 1
 
-    def _level(self, length: int) -> Level:
+    def _level(self, length: int) -> LevelPlan:
         goal, rule_length = self.goal, self._rule_length(length)
         improvement = goal.min_improvement or Fraction(0)
         wants_itemsets = goal.itemsets and not self.rooted
-        return Level(
+        return LevelPlan(
             length,
             self.rooted,
             goal.thresholds,
@@ -158,13 +178,16 @@ class _Trie:
             Layout.of_baskets(len(self.rows.item_counts), length - 1) if wants_itemsets else None,
             rule_length != goal.max_length,
             self.blocks,
-            self.checkpoint.limits.max_bytes,
+            self.checkpoint.quota(self.pool.budget.workers),
+            self.rows.item_counts[self.items if length == 1 else self.items[:0]],
+            self.rows.total,
         )
 
 
-def _single_items(buffers: BufferManager, level: Level, counts: Array) -> Output:
-    output = Output(np.zeros(len(counts), bool))
+def _single_items(buffers: BufferManager, level: LevelPlan) -> LevelResult:
+    counts = level.item_counts
+    result = LevelResult(np.zeros(len(counts), bool))
     nodes = np.zeros((len(counts), HEAD + 1), np.int32)
     nodes[:, COUNT], nodes[:, ROOT], nodes[:, HEAD] = counts, NO_ROOT, np.arange(len(counts))
-    settle(buffers, level, (0,), nodes, nodes[:, :1].copy(), output)
-    return output
+    store_nodes(buffers, level, (0,), nodes, nodes[:, :1].copy(), result)
+    return result

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...jit import Array, Records, kernel
 from ...model.hashing import Index, find, new_index
-from ...model.layout import LOW
+from ...model.layout import count_of, high_of, low_of, pack_counts, pack_pair
 from ...storage import Buffer
 from .blocks import TBlock, fetch_ahead, has_item, rows_with
 from .trie import NO_ROOT
@@ -21,7 +21,7 @@ class Pairs(NamedTuple):
 
     first: Array  # an index into the items that were asked about
     item: Array
-    counts: Array  # count | antecedent_count << 32
+    counts: Array  # packed
     tried: int
 
 
@@ -43,9 +43,9 @@ def frequent_pairs(
         for block in blocks:
             filled = _count(block, firsts, roots, index, filled, probe, everything)
         entries = index.entries[1 : filled + 1]
-        entries = entries.compress(entries[:, 1] & LOW >= min_count, axis=0)
+        entries = entries.compress(count_of(entries[:, 1]) >= min_count, axis=0)
     keys, counts = entries.take(entries[:, 0].argsort(), axis=0).T
-    return Pairs(keys >> 32, keys & LOW, counts, filled)
+    return Pairs(high_of(keys), low_of(keys), counts, filled)
 
 
 def runs(sizes: Array, most: int) -> Iterator[tuple[int, int]]:
@@ -78,12 +78,12 @@ def _count(
             fetch_ahead(block, rows, used)
             items = block.items[block.starts[row] : block.starts[row + 1]]
             weight = np.int64(block.weights[row])
-            counted = weight << 32 | weight * (root == NO_ROOT or has_item(items, root))
+            counted = pack_counts(weight * (root == NO_ROOT or has_item(items, root)), weight)
             for item in items[::-1]:
                 if item == first and len(roots):
                     break
                 if item != first and item != root:
-                    probe[0, 0] = place << 32 | item
+                    probe[0, 0] = pack_pair(place, item)
                     slot = find(slots, entries, probe, 0, mask)
                     if not slots[slot]:
                         slots[slot] = filled = filled + 1

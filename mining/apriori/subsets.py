@@ -13,7 +13,7 @@ import numpy as np
 
 from ...jit import Array, kernel
 from ...jit.intrinsics import prefetch
-from ...model.layout import LOW
+from ...model.layout import high_of, low_of, pack_pair
 from ...storage import Bucket, BufferManager, Extent, grouped
 from .trie import ANTECEDENT_COUNT, BEST_ANTECEDENT_COUNT, BEST_COUNT, COUNT, HEAD, NO_ROOT, ROOT
 
@@ -22,10 +22,14 @@ _AHEAD = 4  # nodes between a prefetch and its use
 
 
 class _Table(NamedTuple):
-    """A slot is 0, or the high half of a path's hash over a value that is not 0."""
+    """Finds a node's count, or its index from 1, by the hash of its items.
+
+    The hash is an XOR of one random word for each item, so a subset's costs one more XOR. An empty
+    slot is 0. Any other is a pair: 32 bits of the hash, and the value.
+    """
 
     slots: Array
-    shares: Array  # int64[2, rank]: what an item and what a root add to a hash, by XOR
+    words: Array  # int64[2, rank]: what an item and what a root add to a hash, by XOR
 
 
 class Subsets:
@@ -62,18 +66,18 @@ class Subsets:
             self._pieces = grouped(level, self.reserved // (node_bytes + 24) * node_bytes)
 
     def look_up(self, batches: Sequence[tuple[Array, Array]]) -> None:
-        """Take (children, notes) in order. `notes[child, k]` comes from the subset without item k.
+        """Fill each (children, counts): `counts[child, k]` is for the subset without item k.
 
-        The note is the subset's count, or in a rooted trie the rows that violate it. There, each
+        That is the subset's count, or in a rooted trie the rows that violate it. There, each
         child's BEST columns also become the best of its subsets'.
         """
-        for children, notes in batches:
+        for children, subset_counts in batches:
             if self._counts:
-                _look_up_counts(self._counts, children, notes)
+                _look_up_counts(self._counts, children, subset_counts)
             else:
-                notes[:] = NOT_FOUND
+                subset_counts[:] = NOT_FOUND
             if self._resident:
-                _look_up(*self._resident, children, notes)
+                _look_up(*self._resident, children, subset_counts)
         if self.reserved:
             self._pass_through(batches)
 
@@ -86,13 +90,13 @@ class Subsets:
             if first <= highest and last >= lowest:
                 with self._load(extents) as (table, nodes):
                     self._spans[number] = nodes[[0, -1], ROOT : HEAD + 1].tolist()
-                    for children, notes in batches:
-                        _look_up(table, nodes, children, notes)
+                    for children, subset_counts in batches:
+                        _look_up(table, nodes, children, subset_counts)
 
     def _table(self, slots: Array, seed: int) -> _Table:
         slots[:] = 0
-        shares = np.frombuffer(random.Random(seed).randbytes(16 * self._ranks), np.int64)
-        return _Table(slots, shares.reshape(2, -1))
+        words = np.frombuffer(random.Random(seed).randbytes(16 * self._ranks), np.int64)
+        return _Table(slots, words.reshape(2, -1))
 
     def _enter_counts(self, table: _Table, level: Sequence[Bucket]) -> bool:
         m2 = self._buffers.m2
@@ -116,15 +120,15 @@ class Subsets:
 
 @kernel
 def _hash(table: _Table, node: Array) -> int:
-    mixed: int = 0 if node[ROOT] == NO_ROOT else table.shares[1, node[ROOT]]
+    mixed: int = 0 if node[ROOT] == NO_ROOT else table.words[1, node[ROOT]]
     for item in node[HEAD:]:
-        mixed ^= table.shares[0, np.uint32(item)]
+        mixed ^= table.words[0, np.uint32(item)]
     return mixed
 
 
 @kernel
 def _home(slots: Array, mixed: int) -> Any:
-    return np.uint64((mixed & LOW) * len(slots) >> 32)
+    return np.uint64(high_of(low_of(mixed) * len(slots)))
 
 
 @kernel
@@ -141,9 +145,9 @@ def _enter(table: _Table, nodes: Array, counts: bool) -> bool:
         mixed = _hash(table, nodes[node])
         slot = _home(slots, mixed)
         while slots[slot]:
-            unambiguous &= (slots[slot] ^ mixed) & ~LOW != 0
+            unambiguous &= high_of(slots[slot] ^ mixed) != 0
             slot = _next(slots, slot)
-        slots[slot] = mixed & ~LOW | (nodes[node, COUNT] if counts else node + 1)
+        slots[slot] = pack_pair(high_of(mixed), nodes[node, COUNT] if counts else node + 1)
     return unambiguous
 
 
@@ -152,58 +156,58 @@ def _prefetch_subsets(table: _Table, children: Array, row: int) -> None:
     child = children[min(row + _AHEAD, len(children) - 1)]
     whole = _hash(table, child)
     for item in child[HEAD:]:
-        prefetch(table.slots, _home(table.slots, whole ^ table.shares[0, np.uint32(item)]))
+        prefetch(table.slots, _home(table.slots, whole ^ table.words[0, np.uint32(item)]))
 
 
 @kernel
 def _prefetch_nodes(table: _Table, nodes: Array, child: Array) -> None:
     whole = _hash(table, child)
     for item in child[HEAD:]:
-        slot = table.slots[_home(table.slots, whole ^ table.shares[0, np.uint32(item)])]
-        prefetch(nodes, ((slot & LOW) - 1) * nodes.shape[1] + ROOT)
+        slot = table.slots[_home(table.slots, whole ^ table.words[0, np.uint32(item)])]
+        prefetch(nodes, (low_of(slot) - 1) * nodes.shape[1] + ROOT)
 
 
 @kernel
-def _look_up_counts(table: _Table, children: Array, notes: Array) -> None:
+def _look_up_counts(table: _Table, children: Array, subset_counts: Array) -> None:
     slots = table.slots
     for row in range(len(children)):
         _prefetch_subsets(table, children, row)
         whole, path = _hash(table, children[row]), children[row, HEAD:]
         for lacking in range(len(path)):
-            mixed = whole ^ table.shares[0, np.uint32(path[lacking])]
+            mixed = whole ^ table.words[0, np.uint32(path[lacking])]
             slot = _home(slots, mixed)
-            while (slots[slot] ^ mixed) & ~LOW:
+            while high_of(slots[slot] ^ mixed):
                 slot = _next(slots, slot)
-            notes[row, lacking] = slots[slot] & LOW
+            subset_counts[row, lacking] = low_of(slots[slot])
 
 
 @kernel
-def _look_up(table: _Table, nodes: Array, children: Array, notes: Array) -> None:
+def _look_up(table: _Table, nodes: Array, children: Array, subset_counts: Array) -> None:
     slots = table.slots
-    lowest, highest = _opening(nodes[0], HEAD), _opening(nodes[-1], HEAD)
+    lowest, highest = _prefix(nodes[0], HEAD), _prefix(nodes[-1], HEAD)
     for row in range(len(children)):
         child = children[row]
-        first, second = _opening(child, HEAD), _opening(child, HEAD + 1)
+        first, second = _prefix(child, HEAD), _prefix(child, HEAD + 1)
         if not (lowest <= first <= highest or lowest <= second <= highest):
             continue
         if lowest <= first <= highest:
             _prefetch_subsets(table, children, row)
             _prefetch_nodes(table, nodes, children[min(row + _AHEAD // 2, len(children) - 1)])
         whole = _hash(table, child)
-        for lacking in range(notes.shape[1] if lowest <= first <= highest else 1):
-            mixed = whole ^ table.shares[0, child[HEAD + lacking]]
+        for lacking in range(subset_counts.shape[1] if lowest <= first <= highest else 1):
+            mixed = whole ^ table.words[0, child[HEAD + lacking]]
             slot = _home(slots, mixed)
             while slots[slot]:
-                if not (slots[slot] ^ mixed) & ~LOW:
-                    subset = nodes[(slots[slot] & LOW) - 1]
+                if not high_of(slots[slot] ^ mixed):
+                    subset = nodes[low_of(slots[slot]) - 1]
                     if _is_without(subset, child, HEAD + lacking):
-                        notes[row, lacking] = _note(subset, child)
+                        subset_counts[row, lacking] = _subset_count(subset, child)
                         break
                 slot = _next(slots, slot)
 
 
 @kernel
-def _note(subset: Array, child: Array) -> int:
+def _subset_count(subset: Array, child: Array) -> int:
     if child[ROOT] == NO_ROOT:
         return int(subset[COUNT])
     raise_best(child, subset[BEST_COUNT], subset[BEST_ANTECEDENT_COUNT])
@@ -217,10 +221,10 @@ def raise_best(node: Array, count: int, antecedent_count: int) -> None:
 
 
 @kernel
-def _opening(node: Array, column: int) -> int:
+def _prefix(node: Array, column: int) -> int:
     """The root and one item, as a number that sorts as the trie does."""
-    opening: int = (node[ROOT] << 32) + node[column]
-    return opening
+    prefix: int = pack_pair(node[ROOT], node[column])
+    return prefix
 
 
 @kernel

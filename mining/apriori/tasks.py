@@ -9,7 +9,7 @@ from ...jit import Array
 from ...storage import Bucket, BufferManager, Extent
 from .blocks import TBlock, loaded
 from .counting import count_joins, new_bitmaps
-from .level import Level, Output, batch_size, settle
+from .level import LevelPlan, LevelResult, Piece, node_bytes, store_nodes
 from .pairs import PAIR_BYTES, frequent_pairs, runs
 from .subsets import Subsets
 from .trie import (
@@ -26,54 +26,36 @@ from .trie import (
 
 PIECES_IN_M2 = 12  # a piece of the level above takes at most one of these shares
 _CACHED_BYTES = 2 << 20
+_LARGEST_BATCH = 8 << 20
+_TASK_STEPS = 1 << 32  # words of bitmaps counted: a few seconds
+_STEPS_A_BYTE = 100  # or this many for each byte that a task must load before it can start
 
 
-def plant(buffers: BufferManager, level: Level, roots: Array, counts: Array, total: int) -> Output:
-    """The first level of a rooted trie: each root with each item. `counts` are the items' own."""
-    stems = np.zeros((len(roots), HEAD), np.int32)
-    stems[:, ROOT], stems[:, COUNT] = roots, counts[roots]
+def count_level(
+    buffers: BufferManager, level: LevelPlan, pieces: Sequence[Piece], above: Sequence[Bucket]
+) -> LevelResult:
+    """Join and count pieces of the level `above`, for a few seconds or up to the quota."""
     with ExitStack() as stack:
-        grower = _Grower(buffers, stack, level, [])
-        for start, nodes in grower.pair(stems):
-            nodes[:, ANTECEDENT_COUNT] = counts[nodes[:, HEAD]]
-            nodes[:, BEST_COUNT], nodes[:, BEST_ANTECEDENT_COUNT] = counts[nodes[:, ROOT]], total
-            violations = total - nodes[:, BEST_COUNT, None]
-            with buffers.m2.hold(nodes.nbytes + violations.nbytes):
-                settle(buffers, level, (int(roots[start]),), nodes, violations, grower.output)
-    return grower.output
-
-
-def grow(
-    buffers: BufferManager,
-    level: Level,
-    share: Sequence[tuple[int, list[Extent]]],
-    above: Sequence[Bucket],
-) -> Output:
-    """Join and count numbered pieces of the level `above`, in as many passes as M2 needs."""
-    with ExitStack() as stack:
-        grower = _Grower(buffers, stack, level, above)
-        for number, extents in share:
-            with buffers.block(extents, buffers.m2) as nodes:
-                made = grower.pair(nodes) if level.length == 2 else grower.join(nodes, extents[-1])
-                for start, children in made:
-                    grower.add((number, start), children)
-            if grower.output.written > level.max_bytes:
+        counter = _LevelCounter(buffers, stack, level, above)
+        for place, piece in enumerate(pieces):
+            if rest := counter.extend(piece):
+                counter.result.unfinished = [rest, *pieces[place + 1 :]]
                 break
-        grower.flush()
-    return grower.output
+        counter.flush()
+    return counter.result
 
 
-class _Grower:
+class _LevelCounter:
     """Shares M2 among the level above, the counters, and new nodes that wait for their subsets.
 
-    `pair` and `join` yield frequent children, each batch with the index of its first parent.
+    `_pair` and `_join` yield frequent children, each batch with the index of its first parent.
     """
 
     def __init__(
-        self, buffers: BufferManager, stack: ExitStack, level: Level, above: Sequence[Bucket]
+        self, buffers: BufferManager, stack: ExitStack, level: LevelPlan, above: Sequence[Bucket]
     ) -> None:
         m2, ranks = buffers.m2, len(level.items)
-        self.output = Output(np.zeros(ranks, bool))
+        self.result = LevelResult(np.zeros(ranks, bool))
         self._buffers, self._level = buffers, level
         self._passes = _Passes(buffers, stack, level)
         if level.length > 2:
@@ -91,64 +73,94 @@ class _Grower:
         # Passes over resident rows are free. The bound on pairs is usually far too high.
         cached = _CACHED_BYTES * (1 if level.length > 2 else 8)
         self._counter_room = min(room // 2, cached) if self._passes.resident else room // 2
-        self._batch = batch_size(level, room // 3)
+        self._batch = min(room // 3, _LARGEST_BATCH) // node_bytes(level)
+        self._rows = sum(block.ends[0] for block in level.blocks)
+        loaded_bytes = sum(b.nbytes for b in [*above, *(block.pages for block in level.blocks)])
+        self._steps_left = max(_TASK_STEPS, _STEPS_A_BYTE * loaded_bytes)
 
-    def pair(self, nodes: Array) -> Iterator[tuple[int, Array]]:
-        """For nodes of one item, or of a root alone."""
-        level, is_stem = self._level, nodes.shape[1] == HEAD
-        longest = max((block.longest for block in level.blocks), default=1)
-        rows = np.maximum(nodes[:, COUNT], nodes[:, ANTECEDENT_COUNT]).astype(np.int64)
-        others = len(level.items) - 1 - (0 if is_stem else nodes[:, HEAD])
-        bounds = np.minimum(others, rows * (longest - 1))
-        for start, stop in runs(bounds, self._counter_room // PAIR_BYTES):
-            some, most = nodes[start:stop], int(bounds[start:stop].sum())
-            roots = None if is_stem else some[:, ROOT]
-            pairs = frequent_pairs(
-                self._buffers.m2, self._passes, some[:, -1], roots, most, level.thresholds.min_count
-            )
-            self.output.candidates += pairs.tried
+    def extend(self, piece: Piece) -> Piece | None:
+        """Make the children of a piece's nodes. Returns what is left, if the task must end."""
+        level, buffers, is_paired = self._level, self._buffers, self._level.length <= 2
+        with buffers.block(piece.extents, buffers.m2) as nodes:
+            nodes = nodes[piece.start :]
+            rows = np.maximum(nodes[:, COUNT], nodes[:, ANTECEDENT_COUNT]).clip(max=self._rows)
+            if is_paired:
+                longest = max((block.longest for block in level.blocks), default=1)
+                others = len(level.items) - 1 - (0 if level.length == 1 else nodes[:, HEAD])
+                steps = rows.astype(np.int64) * (longest - 1)
+                candidates = np.minimum(others, steps)
+            else:
+                last_items = _last_items(buffers, nodes, piece.extents[-1])
+                candidates = nodes[:, LATER]
+                steps = candidates * (4 + rows.clip(max=self._rows // 64).astype(np.int64))
+            most = self._counter_room // (PAIR_BYTES if is_paired else 8)
+            for start, stop in runs(candidates, min(most, level.quota // node_bytes(level))):
+                waiting = sum(len(children) for children, _ in self._waiting.values())
+                written = self.result.written + waiting * node_bytes(level)
+                if written > level.quota or self._steps_left < 0:
+                    return piece._replace(start=piece.start + start)
+                some = nodes[start:stop]
+                if is_paired:
+                    made = self._pair(some, int(candidates[start:stop].sum()))
+                else:
+                    made = self._join(some, last_items[start:])
+                for first, children in made:
+                    self._add((piece.number, piece.start + start + first), children)
+                self._steps_left -= int(steps[start:stop].sum())
+                self.result.joined += int(some[:, LATER].sum())
+        return None
+
+    def _pair(self, nodes: Array, most: int) -> Iterator[tuple[int, Array]]:
+        """For nodes of one item, or of a root alone, which have at `most` so many children."""
+        level, m2, is_root = self._level, self._buffers.m2, self._level.length == 1
+        roots, min_count = None if is_root else nodes[:, ROOT], level.thresholds.min_count
+        pairs = frequent_pairs(m2, self._passes, nodes[:, -1], roots, most, min_count)
+        self.result.candidates += pairs.tried
+        with m2.hold(3 * pairs.counts.nbytes):
             for first, last in runs(np.bincount(pairs.first), self._batch):
                 mine = slice(*pairs.first.searchsorted([first, last]))
                 children = np.zeros((mine.stop - mine.start, nodes.shape[1] + 1), np.int32)
                 children[:, :2] = pairs.counts[mine, None].copy().view(np.int32)
                 children[:, BEST_ANTECEDENT_COUNT] = 1
-                children[:, ROOT:-1], children[:, -1] = (
-                    some[pairs.first[mine], ROOT:],
-                    pairs.item[mine],
-                )
-                yield start + first, children
+                children[:, ROOT:-1] = nodes[pairs.first[mine], ROOT:]
+                children[:, -1] = pairs.item[mine]
+                if is_root:  # the only shorter rule has an empty antecedent
+                    children[:, ANTECEDENT_COUNT] = level.item_counts[children[:, HEAD]]
+                    children[:, BEST_COUNT] = level.item_counts[children[:, ROOT]]
+                    children[:, BEST_ANTECEDENT_COUNT] = level.total
+                yield first, children
 
-    def join(self, nodes: Array, end: Extent) -> Iterator[tuple[int, Array]]:
-        """For longer nodes, the last of which came from `end`."""
-        min_count, tips = self._level.thresholds.min_count, _tips(self._buffers, nodes, end)
-        for start, stop in runs(nodes[:, LATER], self._counter_room // 8):
-            some = nodes[start:stop]
-            with self._buffers.m2.array((int(some[:, LATER].sum()),)) as counters:
-                counters[:] = 0
-                for block in self._passes:
-                    count_joins(block, some, tips[start:], self._bitmaps, counters)
-                self.output.candidates += len(counters)
-                frequent = np.empty(len(some), np.int64)
-                count_frequent(some, counters, min_count, frequent)
-                for first, last in runs(frequent, self._batch):
-                    children = np.empty((frequent[first:last].sum(), nodes.shape[1] + 1), np.int32)
-                    mine, its_tips = counters[some[:first, LATER].sum() :], tips[start + first :]
-                    join(some[first:last], its_tips, mine, frequent[first:], min_count, children)
-                    yield start + first, children
+    def _join(self, nodes: Array, last_items: Array) -> Iterator[tuple[int, Array]]:
+        """For longer nodes."""
+        min_count = self._level.thresholds.min_count
+        with self._buffers.m2.array((int(nodes[:, LATER].sum()),)) as counters:
+            counters[:] = 0
+            for block in self._passes:
+                count_joins(block, nodes, last_items, self._bitmaps, counters)
+            self.result.candidates += len(counters)
+            frequent = np.empty(len(nodes), np.int64)
+            count_frequent(nodes, counters, min_count, frequent)
+            for first, last in runs(frequent, self._batch):
+                children = np.empty((frequent[first:last].sum(), nodes.shape[1] + 1), np.int32)
+                mine, lasts = counters[nodes[:first, LATER].sum() :], last_items[first:]
+                join(nodes[first:last], lasts, mine, frequent[first:], min_count, children)
+                yield first, children
 
-    def add(self, name: tuple[int, ...], nodes: Array) -> None:
-        notes = np.empty((len(nodes), self._level.length), np.int32)
-        self._buffers.m2.take(nodes.nbytes + notes.nbytes)
-        self._waiting_bytes += nodes.nbytes + notes.nbytes
-        self._waiting[name] = nodes, notes
+    def _add(self, name: tuple[int, ...], nodes: Array) -> None:
+        subset_counts = np.empty((len(nodes), self._level.length), np.int32)
+        if self._level.length == 1:  # the rows that violate the rule with an empty antecedent
+            subset_counts[:, 0] = self._level.total - nodes[:, BEST_COUNT]
+        self._buffers.m2.take(nodes.nbytes + subset_counts.nbytes)
+        self._waiting_bytes += nodes.nbytes + subset_counts.nbytes
+        self._waiting[name] = nodes, subset_counts
         if self._waiting_bytes >= self._waiting_room:
             self.flush()
 
     def flush(self) -> None:
         if self._subsets and self._waiting:
             self._subsets.look_up(list(self._waiting.values()))
-        for name, (nodes, notes) in self._waiting.items():
-            settle(self._buffers, self._level, name, nodes, notes, self.output)
+        for name, (nodes, subset_counts) in self._waiting.items():
+            store_nodes(self._buffers, self._level, name, nodes, subset_counts, self.result)
         self._buffers.m2.give_back(self._waiting_bytes)
         self._waiting, self._waiting_bytes = {}, 0
 
@@ -156,7 +168,7 @@ class _Grower:
 class _Passes:
     """Each iteration is a pass over the T-blocks. As many as can stay in M1 are read only once."""
 
-    def __init__(self, buffers: BufferManager, stack: ExitStack, level: Level) -> None:
+    def __init__(self, buffers: BufferManager, stack: ExitStack, level: LevelPlan) -> None:
         self._buffers, self._streamed = buffers, list(level.blocks)
         self._kept: list[TBlock] = []
         while self._streamed:
@@ -173,10 +185,10 @@ class _Passes:
                 yield block
 
 
-def _tips(buffers: BufferManager, nodes: Array, end: Extent) -> Array:
+def _last_items(buffers: BufferManager, nodes: Array, end: Extent) -> Array:
     """The last items of the nodes, and of the last one's later siblings."""
-    tips, (bucket, _, stop) = [nodes[:, -1]], end
+    last_items, (bucket, _, stop) = [nodes[:, -1]], end
     for part in Extent(bucket, stop, stop + int(nodes[-1, LATER])).pieces(buffers.m2.free):
         with buffers.block([part], buffers.m2) as later:
-            tips.append(later[:, -1].copy())
-    return np.concatenate(tips)
+            last_items.append(later[:, -1].copy())
+    return np.concatenate(last_items)

@@ -12,7 +12,7 @@ rules. Otherwise its nodes are itemsets, each of which gives a rule for each of 
 """
 
 from ...jit import Array, kernel
-from ...model.layout import LOW
+from ...model.layout import antecedent_count_of, count_of
 
 COUNT = 0  # rows with the path's items and the root
 ANTECEDENT_COUNT = 1  # rows with the path's items
@@ -63,28 +63,33 @@ def count_frequent(nodes: Array, counters: Array, min_count: int, frequent: Arra
         at += len(mine)
         total = 0
         for sibling in range(len(mine)):
-            total += mine[sibling] & LOW >= min_count
+            total += count_of(mine[sibling]) >= min_count
         frequent[node] = total
 
 
 @kernel
 def join(
-    nodes: Array, tips: Array, counters: Array, frequent: Array, min_count: int, children: Array
+    nodes: Array,
+    last_items: Array,
+    counters: Array,
+    frequent: Array,
+    min_count: int,
+    children: Array,
 ) -> None:
-    """Write the frequent joins as nodes. `tips` are the last items, later siblings' included."""
+    """Write the frequent joins as nodes. `last_items` includes the later siblings'."""
     at = child = 0
     for node in range(len(nodes)):
         mine = counters[at : at + nodes[node, LATER]]
         at += len(mine)
         stop, sibling = child + frequent[node], 0
         while child < stop:
-            if mine[sibling] & LOW >= min_count:
-                children[child, COUNT] = mine[sibling] & LOW
-                children[child, ANTECEDENT_COUNT] = mine[sibling] >> 32
+            if count_of(mine[sibling]) >= min_count:
+                children[child, COUNT] = count_of(mine[sibling])
+                children[child, ANTECEDENT_COUNT] = antecedent_count_of(mine[sibling])
                 children[child, BEST_COUNT], children[child, BEST_ANTECEDENT_COUNT] = 0, 1
                 children[child, LATER] = stop - child - 1
                 for column in range(ROOT, nodes.shape[1]):
                     children[child, column] = nodes[node, column]
-                children[child, -1] = tips[node + 1 + sibling]
+                children[child, -1] = last_items[node + 1 + sibling]
                 child += 1
             sibling += 1

@@ -1,43 +1,84 @@
-"""Shares the search out by its first item, and commits each branch as it ends."""
+"""Shares the search out by its first item, and hands out again what a task leaves unfinished."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
+from ...jit import Array
 from ...model.goal import Goal
 from ...model.rows import Table
 from ...scheduler import Pool, Task, balanced_hash
-from ..checkpoint import Checkpoint
+from ..checkpoint import SEARCHING, UNREPORTED, Checkpoint
 from ..tuples import frequencies, merge_all, selective_first
 from .search import Wanted
 from .tasks import Branch, search_branch
 
+_ROUND = 256  # branches for each worker, after which the unfinished ones go first
+
 
 def mine_families(pool: Pool, checkpoint: Checkpoint, table: Table, goal: Goal) -> None:
     tuples = pool.here(Task(merge_all, table.tuples))
-    fields = [column + 1 for column in selective_first(table)]
-    limit = goal.max_length if goal.max_length and goal.max_length < len(fields) else 0
-    wanted = Wanted(goal.thresholds, goal.wanted_classes(table), limit, table.layout.fields)
+    workers, layout = pool.budget.workers, table.layout
+    wanted = Wanted(
+        goal.thresholds, goal.wanted_classes(table), goal.max_length or 0, layout.fields
+    )
+    if checkpoint.resume_point:
+        next_number, saved = checkpoint.resume_point
+        waiting = {number: Branch.from_plain(plain) for number, plain in saved}
+    else:  # a branch's number names its buckets, so no number is used twice
+        waiting = dict(enumerate(_first_branches(table, 2 * workers - 1)))
+        next_number = len(waiting)
+    work = _work_model(len(layout.sizes) - 1, checkpoint.limits.seconds)
+    left, quota = sum(map(work, waiting.values())), checkpoint.quota(workers)
 
-    saved: list[Any] = checkpoint.resume_point or [2 * pool.budget.workers - 1, []]
-    ways, done = saved
-    branches: list[Branch] = []
-    counts = frequencies(table)
-    for place, field in enumerate(fields):
+    def resume_point() -> list[object]:
+        return [next_number, [(number, branch.to_plain()) for number, branch in waiting.items()]]
+
+    while waiting:
+        numbers = sorted(waiting)[-_ROUND * workers :]
+        tasks = [Task(search_branch, n, waiting[n], tuples, layout, wanted, quota) for n in numbers]
+        for index, result in pool.as_completed(UNREPORTED, tasks):
+            checkpoint.rules += result.families
+            for length, (visited, rules) in result.levels.items():
+                checkpoint.tally(length, visited, rules)
+            left += sum(map(work, result.unfinished)) - work(waiting.pop(numbers[index]))
+            waiting.update(enumerate(result.unfinished, next_number))
+            next_number += len(result.unfinished)
+            checkpoint.save_if_due(resume_point)
+            checkpoint.report(SEARCHING, 1 - left if waiting else 1, 1)
+    checkpoint.rules.sort(key=lambda found: found.bucket.id)
+
+
+def _first_branches(table: Table, ways: int) -> list[Branch]:
+    """Each column's values in up to `ways` parts, with the later columns open below them."""
+    fields, counts = np.array(selective_first(table), np.int32) + 1, frequencies(table)
+    nothing = np.zeros(2 * table.layout.words, np.int64)
+    branches = []
+    for place, field in enumerate(fields.tolist()):
         sizes = counts[field - 1] * (np.arange(len(counts[field - 1])) > 0)
         parts = np.where(sizes > 0, balanced_hash(sizes, ways), -1)
         for part in range(parts.max() + 1):
-            branches.append(Branch(len(branches), fields[place:], parts == part))
+            share = float(sizes[parts == part].sum() / table.total)
+            branches.append(Branch(nothing, 0, 0, fields[place:], parts == part, share))
+    return branches
 
-    branches = [branch for branch in branches if branch.number not in done]
-    tasks = [
-        Task(search_branch, b, tuples, table.layout, wanted, checkpoint.limits.max_bytes)
-        for b in branches
-    ]
-    for index, output in pool.as_completed("Searching", tasks):
-        checkpoint.rules += output.families
-        for length, (visited, rules) in output.levels.items():
-            checkpoint.tally(length, visited, rules)
-        done.append(branches[index].number)
-        checkpoint.save(lambda: saved)
-    checkpoint.rules.sort(key=lambda found: found.bucket.id)
+
+def _work_model(columns: int, seconds: Array | None) -> Callable[[Branch], float]:
+    """A branch's share of the search, if each length's time is spread evenly over the tuples and
+    the sets of columns. Without an estimate, all lengths count alike."""
+    weights = seconds if seconds is not None and seconds.any() else np.arange(columns + 1) > 0
+    weights = weights / max(weights.sum(), 1e-300)
+    log_factorial = np.cumsum(np.log(np.arange(columns + 1).clip(1)))
+
+    def log_choose(n: int, k: Array) -> Array:
+        logarithm: Array = log_factorial[n] - log_factorial[k] - log_factorial[n - k]
+        return logarithm
+
+    def work(branch: Branch) -> float:
+        taken = branch.codes is not None  # then the first column is in every antecedent
+        length, free = branch.length + taken, len(branch.columns) - taken
+        added = np.arange(not taken, min(free + 1, len(weights) - length))
+        sets = np.exp(log_choose(free, added) - log_choose(columns, length + added))
+        return branch.share * float(weights[length + added] @ sets)
+
+    return work

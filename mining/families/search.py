@@ -15,16 +15,16 @@ import numpy as np
 from ...jit import Array, Records, kernel
 from ...model.goal import Thresholds, clears
 from ...model.hashing import copy_record
-from ...model.layout import MASK, SHIFT, WORD, code_at
+from ...model.layout import MASK, SHIFT, WORD, code_at, pack_counts
 
 # The columns of `Stack.frames`. A frame's tuples are sorted by its open column at PLACE, and the
 # children from CURSOR on are still to be visited.
 START, STOP, CURSOR, PLACE, OPEN, LENGTH, OPTIONALS = range(7)
 
 # The entries of `Stack.state`.
-DEPTH, MADE = range(2)
+DEPTH, MADE, STEPS = range(3)
 
-_STEPS = 1 << 21  # tuples scanned in one call, so that a signal is seen soon
+_CALL_STEPS = 1 << 21  # tuples and columns scanned in one call, so that a signal is seen soon
 
 
 class Wanted(NamedTuple):
@@ -51,12 +51,22 @@ def new_stack(fields: Array) -> Stack:
         np.zeros((size, 7), np.int64),
         np.zeros((size, size), np.int32),
         np.zeros((size, 2 * (int(fields[-1, WORD]) + 1)), np.int64),
-        np.zeros(2, np.int64),
+        np.zeros(3, np.int64),
         np.zeros(codes, np.int64),
         np.zeros(codes, np.int64),
         np.zeros((size, size), np.int64),
         np.zeros(size, np.int64),
     )
+
+
+@kernel
+def choose(tuples: Records, field: Array, codes: Array, out: Records) -> int:
+    """Copy out the tuples whose code in the field is marked, and return how many they are."""
+    word, shift, mask, chosen = field[WORD], field[SHIFT], field[MASK], 0
+    for row in range(len(tuples)):
+        copy_record(out, chosen, tuples, row)
+        chosen += codes[tuples[row, word] >> shift & mask]
+    return chosen
 
 
 @kernel
@@ -67,12 +77,13 @@ def search(stack: Stack, tuples: Records, spare: Records, wanted: Wanted, out: A
     """
     frames, fields = stack.frames, wanted.fields
     depth, steps = stack.state[DEPTH], 0
-    while steps < _STEPS and stack.state[MADE] + len(wanted.classes) <= len(out):
+    while steps < _CALL_STEPS and stack.state[MADE] + len(wanted.classes) <= len(out):
         frame = frames[depth]
         if frame[CURSOR] == frame[STOP]:
             frame[PLACE] += 1
             if frame[PLACE] == (frame[OPEN] if depth else 1):
                 if not depth:
+                    stack.state[STEPS] += steps
                     return True
                 depth -= 1
                 continue
@@ -86,11 +97,12 @@ def search(stack: Stack, tuples: Records, spare: Records, wanted: Wanted, out: A
         while stop < frame[STOP] and code_at(tuples, stop, fields, field) == code:
             stop += 1
         frame[CURSOR] = stop
-        steps += stop - start
+        steps += stop - start + frame[OPEN] - frame[PLACE]
         if code and visit(stack, depth, tuples[start:stop], wanted, out):
             depth += 1
             frames[depth, START], frames[depth, STOP], frames[depth, CURSOR] = start, stop, stop
     stack.state[DEPTH] = depth
+    stack.state[STEPS] += steps
     return False
 
 
@@ -139,12 +151,12 @@ def visit(stack: Stack, depth: int, tuples: Records, wanted: Wanted, out: Array)
     for code in stack.seen[:classes]:
         count, stack.tally[code] = stack.tally[code], 0
         frequent |= wanted.classes[code] and count >= wanted.thresholds.min_count
-        if wanted.classes[code] and clears(count | matched << 32, wanted.thresholds):
+        if wanted.classes[code] and clears(pack_counts(count, matched), wanted.thresholds):
             family = out[stack.state[MADE]]
             for word in range(2 * words):
                 family[word] = keys[word]
             family[0] |= code
-            family[2 * words] = count | matched << 32
+            family[2 * words] = pack_counts(count, matched)
             stack.state[MADE] += 1
             stack.shapes[length, optionals] += 1
     return bool(frequent and opened > 0 and length != wanted.max_length)
