@@ -70,7 +70,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def fail(message: str, status: int) -> int:
-
     print("Error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
     return status
 

@@ -51,7 +51,16 @@ class Job:
             if self.engine.store:
                 store = self._draft(vault, store, loaded, goal)
                 stack.callback(store.close, commit=False)
-            mined = self._mine(store, loaded, goal)
+            try:
+                mined = self._mine(store, loaded, goal)
+            except TooLargeError as error:
+                # An unfinished run that is refused before it goes on is kept for a higher limit.
+                if self.engine.store and store.io().pages_written:
+                    store.close(commit=False)
+                    vault.discard_draft()
+                if error.remedy and self._has_default_support(loaded):  # or a length would lift it
+                    error.remedy["min_count"] = goal.min_count
+                raise
             stats = mined.stats | {
                 "default_support": self._has_default_support(loaded),
                 "seconds": round(time.perf_counter() - started, 3),
@@ -115,12 +124,7 @@ class Job:
             )
 
         search = store, loaded.rows, goal, self.engine, self._partition(loaded), self.progress
-        try:
-            return run(*search, max_seconds=self.search.max_time, item_bytes=item_bytes)
-        except TooLargeError as error:
-            if self._has_default_support(loaded):  # which the remedy would otherwise lift
-                error.remedy["min_count"] = goal.min_count
-            raise
+        return run(*search, max_seconds=self.search.max_time, item_bytes=item_bytes)
 
     def _goal(self, loaded: Loaded) -> Goal:
         search, (schema, rows, _) = self.search, loaded

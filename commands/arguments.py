@@ -38,12 +38,16 @@ def add_options(parser: argparse.ArgumentParser, *groups: type[Options]) -> None
 
 def amended(arguments: Sequence[str], options: Mapping[str, object]) -> str:
     """The command as it was typed, with these options in place of any that it had."""
-    words = list(arguments)
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    words, added = list(arguments[:end]), []
     for name, value in options.items():
-        if flag(name) in words[:-1] and value is not True:
-            words[words.index(flag(name)) + 1] = str(value)
-        else:
-            words += [flag(name)] if value is True else [flag(name), str(value)]
+        option = [flag(name)] if value is True else [flag(name), str(value)]
+        words = [word for word in words if not word.startswith(f"{flag(name)}=")]
+        while flag(name) in words:
+            at = words.index(flag(name))
+            del words[at : at + len(option)]
+        added += option
+    words += [*added, *arguments[end:]]
     program = [sys.executable, sys.argv[0]] if sys.argv[0].endswith(".py") else [sys.argv[0]]
     if shutil.which(os.path.basename(program[0])) == program[0]:
         program[0] = os.path.basename(program[0])

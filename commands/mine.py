@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from .. import export
+from ..options.base import size_text
 from ..options.engine import Engine
 from ..options.input import Input
 from ..options.query import Output
@@ -44,7 +45,7 @@ def run(values: dict[str, Any]) -> None:
         export.check_target(target, compact=output.compact)
 
     from ..api import mine
-    from .summary import print_summary, write_stats
+    from .summary import bytes_moved, print_summary, write_stats
 
     with ExitStack() as stack:
         with progress_bar() as progress:
@@ -52,8 +53,12 @@ def run(values: dict[str, Any]) -> None:
             export.check_outputs(*outputs, result=rules.stored)
             if target:
                 rules.write(target, progress=progress, **vars(output))
+        exported = rules.stored.store.io().total().bytes_read
         if stats:
             write_stats(rules, stats)
         print_summary(console(stderr="-" in outputs), rules)
+        if target or values["itemsets"]:
+            total = size_text(bytes_moved(rules.stats) + exported)
+            note(f"The export read {size_text(exported)} of pages, which makes {total} in all.")
     if target and target != "-":
         note(f"Wrote the rules to {target}.")

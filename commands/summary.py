@@ -1,6 +1,7 @@
 """What `mine` and `info` print: the input, the rules found, the best of them, and the I/O cost."""
 
 import json
+import math
 import sys
 from typing import Any
 
@@ -10,7 +11,7 @@ from rich.table import Table
 
 from ..files import whole_file
 from ..model.goal import Goal
-from ..model.rules import REPORTED_KINDS
+from ..model.rules import ITEMSETS, REPORTED_KINDS
 from ..options.base import size_text
 from ..result import Rules
 from .reading import print_reading
@@ -70,23 +71,33 @@ def _outcome(stats: dict[str, Any], goal: Goal) -> list[str]:
 
 
 def _io_table(stats: dict[str, Any]) -> Table:
-    title = f"I/O in pages of {size_text(stats['io']['page_bytes'])}, read / written"
+    """A store of version 0.1.0 counted only pages."""
+    whole = stats["io"]
+    measure, unit, scale = "pages", f"pages of {size_text(whole['page_bytes'])}", 1
+    if "bytes_read" in whole:
+        is_large = bytes_moved(stats) >= 100 << 20
+        measure, unit, scale = ("bytes", "MB", 1 << 20) if is_large else ("bytes", "KB", 1 << 10)
+    kinds = [*REPORTED_KINDS, *[ITEMSETS] * bool(stats["itemsets"] and ITEMSETS in whole)]
+    title = f"I/O in {unit}, read / written"
     table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, show_edge=False)
-    for heading in "length", "candidates", "rules", "tuple I/O", "candidate I/O", "rule I/O":
+    for heading in "length", "candidates", "rules", *(f"{kind[:-1]} I/O" for kind in kinds):
         table.add_column(heading, justify="right")
 
-    def pages(io: dict[str, Any]) -> list[str]:
-        moved = [(io[kind]["pages_read"], io[kind]["pages_written"]) for kind in REPORTED_KINDS]
-        return [f"{read:,} / {written:,}" if read or written else "-" for read, written in moved]
+    def moved(io: dict[str, int]) -> str:
+        read, written = (math.ceil(io[f"{measure}_{way}"] / scale) for way in ("read", "written"))
+        return f"{read:,} / {written:,}" if read or written else "-"
 
-    for level in stats["levels"]:
-        counts = f"{level['candidates']:,}", f"{level['rules']:,}"
-        table.add_row(str(level["length"]), *counts, *pages(level["io"]))
     candidates = sum(level["candidates"] for level in stats["levels"])
-    table.add_row(
-        "whole run", f"{candidates:,}", f"{stats['rules']:,}", *pages(stats["io"]), style="bold"
-    )
+    totals: dict[str, Any] = stats | {"length": "whole run", "candidates": candidates}
+    for row in [*stats["levels"], totals]:
+        counts = str(row["length"]), f"{row['candidates']:,}", f"{row['rules']:,}"
+        style = "bold" if row is totals else None
+        table.add_row(*counts, *(moved(row["io"][kind]) for kind in kinds), style=style)
     return table
+
+
+def bytes_moved(stats: dict[str, Any]) -> int:
+    return int(stats["io"]["bytes_read"] + stats["io"]["bytes_written"])
 
 
 def _resources(stats: dict[str, Any]) -> list[str]:
@@ -97,6 +108,8 @@ def _resources(stats: dict[str, Any]) -> list[str]:
     )
     pins = f"{buffer['hits']:,} hits, {buffer['misses']:,} misses"
     lines = [f"Buffers at their peak: {', '.join(peaks)}; {pins}."]
+    if "bytes_read" in stats["io"]:
+        lines.insert(0, f"Loading and mining moved {size_text(bytes_moved(stats))} of pages.")
     if network := stats.get("network"):
         for name, part in {"Cluster": network, **network["workers"]}.items():
             sent, received = size_text(part["bytes_sent"]), size_text(part["bytes_received"])

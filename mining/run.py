@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from ..model.goal import Goal
-from ..model.rows import Rows, Table
+from ..model.rows import TUPLES, Rows, Table
 from ..model.rules import ITEMSETS, REPORTED_KINDS, RuleBucket
 from ..options.engine import Engine
 from ..progress import Progress, silent
@@ -53,7 +53,7 @@ def run(
         miner.run(pool, checkpoint)
     checkpoint.finish()
     stats = {"rows": rows.total, "algorithm": miner.name, "resumed": resumed}
-    return Mined(checkpoint.rules, checkpoint.itemsets, stats | _figures(checkpoint, pool))
+    return Mined(checkpoint.rules, checkpoint.itemsets, stats | _figures(checkpoint, pool, rows))
 
 
 def _pool(store: PageStore, miner: Miner, progress: Progress) -> Pool:
@@ -76,10 +76,10 @@ def _is_small(rows: Rows) -> bool:
     return rows.contents.records < 50_000
 
 
-def _figures(checkpoint: Checkpoint, pool: Pool) -> dict[str, Any]:
+def _figures(checkpoint: Checkpoint, pool: Pool, rows: Rows) -> dict[str, Any]:
     levels = []
     for length, (candidates, rules) in sorted(checkpoint.levels.items(), reverse=True):
-        io = _by_kind(checkpoint.level_io.get(length, IOCounts()))
+        io = _by_kind(checkpoint.level_io.get(length, IOCounts()), rows)
         levels.append({"length": length, "candidates": candidates, "rules": rules, "io": io})
     figures = {
         "rules": sum(rules for _, rules in checkpoint.levels.values()),
@@ -87,13 +87,17 @@ def _figures(checkpoint: Checkpoint, pool: Pool) -> dict[str, Any]:
         "itemsets": sum(found.bucket.records for found in checkpoint.itemsets),
         "workers": pool.budget.workers,
         "levels": levels,
-        "io": {"page_bytes": checkpoint.store.page_bytes, **_by_kind(checkpoint.io())},
+        "io": {"page_bytes": checkpoint.store.page_bytes, **_by_kind(checkpoint.io(), rows)},
         "buffer": pool.buffer_stats()._asdict(),
     }
     network = pool.network_stats()
     return figures | ({"network": network} if network else {})
 
 
-def _by_kind(io: IOCounts) -> dict[str, Any]:
+def _by_kind(io: IOCounts, rows: Rows) -> dict[str, Any]:
     kinds = {kind: io.total(kind)._asdict() for kind in (*REPORTED_KINDS, ITEMSETS)}
+    # Rows are stored in several forms, so their records are told as rows of the input's size.
+    row_bytes = sum(bucket.nbytes for bucket in rows.buckets) / rows.buckets[0].records
+    for way in "read", "written":
+        kinds[TUPLES][f"records_{way}"] = round(kinds[TUPLES][f"bytes_{way}"] / row_bytes)
     return kinds | {"bytes_read": io.total().bytes_read, "bytes_written": io.total().bytes_written}
