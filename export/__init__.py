@@ -14,7 +14,7 @@ from .guard import STANDARD_OUTPUT, Target, check_outputs, is_stream
 
 if TYPE_CHECKING:
     from ..model.stored import Stored
-    from ..query.source import Source
+    from ..query.stream import RuleStream
 
 __all__ = ["STANDARD_OUTPUT", "Target", "check_outputs", "is_stream"]
 
@@ -44,7 +44,7 @@ def check_target(path: Target, *, compact: bool = False, itemsets: bool = False)
 
 
 def write(
-    source: "Source",
+    stream: "RuleStream",
     path: Target,
     *,
     compact: bool = False,
@@ -57,7 +57,7 @@ def write(
 
     path = os.path.expanduser(path)
     form = check_target(path, compact=compact)
-    write_listing(Listing.of_rules(source, compact, measures), form, path, progress)
+    write_listing(Listing.of_rules(stream, compact, measures), form, path, progress)
 
 
 def write_itemsets(stored: "Stored", path: Target, *, progress: Progress = silent) -> None:

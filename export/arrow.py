@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from ..jit import Array
 from ..model.layout import NO_ITEM
-from ..query.source import Part, Source
+from ..query.stream import RuleChunk, RuleStream
 from .listing import FIGURES, Listing, encoded
 from .size import check_fits_memory
 
@@ -23,24 +23,28 @@ _FRAME_COPIES = 4  # a frame holds Python objects, and is made from a whole tabl
 _MOST_CODED_BYTES = 256 << 10  # Parquet repeats a dictionary in every row group
 
 
-def batches(source: Source, *, compact: bool = False, measures: Sequence[str] = ()) -> Any:
+def batches(stream: RuleStream, *, compact: bool = False, measures: Sequence[str] = ()) -> Any:
     """A RecordBatchReader, which streams however many rules there are."""
-    builder = _Builder(Listing.of_rules(source, compact, measures), coded=False)
+    builder = _BatchBuilder(Listing.of_rules(stream, compact, measures), coded=False)
     return pa.RecordBatchReader.from_batches(builder.schema, builder.batches())
 
 
-def to_arrow(source: Source, *, compact: bool = False, measures: Sequence[str] = ()) -> Any:
-    return table(Listing.of_rules(source, compact, measures))
+def to_arrow(stream: RuleStream, *, compact: bool = False, measures: Sequence[str] = ()) -> Any:
+    return table(Listing.of_rules(stream, compact, measures))
 
 
 def to_pandas(
-    source: Source, *, compact: bool = False, measures: Sequence[str] = (), mlxtend: bool = False
+    stream: RuleStream,
+    *,
+    compact: bool = False,
+    measures: Sequence[str] = (),
+    mlxtend: bool = False,
 ) -> Any:
     """A frame with the table's columns, or with those of mlxtend's `association_rules`."""
     from .frames import mlxtend_frame, plain_frame, require_pandas
 
     require_pandas()
-    listing = Listing.of_rules(source, compact, measures)
+    listing = Listing.of_rules(stream, compact, measures)
     frame = plain_frame(table(listing, _FRAME_COPIES))
     return mlxtend_frame(frame, listing) if mlxtend else frame
 
@@ -52,14 +56,14 @@ def table(listing: Listing, copies: int = 1) -> Any:
 
 
 def _table(listing: Listing) -> Any:
-    builder = _Builder(listing, coded=False)
+    builder = _BatchBuilder(listing, coded=False)
     return pa.Table.from_batches(builder.batches(), builder.schema)
 
 
 def write_parquet(listing: Listing, file: BinaryIO, advance: Callable[[int], None]) -> None:
     import pyarrow.parquet as pq
 
-    builder = _Builder(listing, coded=True)
+    builder = _BatchBuilder(listing, coded=True)
     group_bytes = max(_SMALLEST_GROUP_BYTES, listing.stored.resources.memory // 8)
     statistics = [each.name for each in builder.schema if not pa.types.is_list(each.type)]
     # Without Arrow's own schema in the file, readers see strings and not dictionaries.
@@ -93,7 +97,7 @@ def _row_groups(batches: Iterator[Any], most_bytes: int) -> Iterator[Any]:
         yield pa.Table.from_batches(group)
 
 
-class _Builder:
+class _BatchBuilder:
     """With `coded`, items stay numbers into a dictionary of labels if that is a small one."""
 
     def __init__(self, listing: Listing, coded: bool) -> None:
@@ -120,23 +124,23 @@ class _Builder:
         self.schema = pa.schema(types.items())
 
     def batches(self) -> Iterator[Any]:
-        for part in self._listing.parts(lambda: 1 << 16):
-            row_bytes = len(part.batch.layout.sizes) * self._item_bytes + 8 * len(self.schema)
+        for chunk in self._listing.chunks(lambda: 1 << 16):
+            row_bytes = len(chunk.batch.layout.sizes) * self._item_bytes + 8 * len(self.schema)
             step = max(1, _BATCH_BYTES // row_bytes)
-            for start in range(0, len(part.batch.records), step):
-                yield self._batch(part.rows(slice(start, start + step)))
+            for start in range(0, len(chunk.batch.records), step):
+                yield self._batch(chunk.rows(slice(start, start + step)))
 
-    def _batch(self, part: Part) -> Any:
-        listing, batch = self._listing, part.batch
+    def _batch(self, chunk: RuleChunk) -> Any:
+        listing, batch = self._listing, chunk.batch
         items = batch.layout.unpack(batch.records)
         if listing.itemsets:
             columns = [self._lists(np.roll(items, -1, axis=1))]
-            numbers = [batch.counts, listing.measure("support", part)]
+            numbers = [batch.counts, listing.measure("support", chunk)]
         else:
             columns = [self._lists(items[:, 1:]), self._items(items[:, 0])]
             numbers = [batch.counts, batch.antecedent_counts]
-            numbers += [*(listing.measure(name, part) for name in FIGURES[2:])]
-            numbers += listing.values(part)
+            numbers += [*(listing.measure(name, chunk) for name in FIGURES[2:])]
+            numbers += listing.values(chunk)
         for values, kind in zip(numbers, self.schema.types[len(columns) :], strict=False):
             columns.append(_array(values, np.int64 if kind == pa.int64() else np.float64))
         if listing.compact:

@@ -1,4 +1,4 @@
-"""A source together with what was asked of it: the rows and columns that every format shows."""
+"""The rows and columns of an export, which are the same in every format."""
 
 import functools
 import itertools
@@ -12,7 +12,7 @@ from ..errors import UsageError
 from ..jit import Array
 from ..model import measures
 from ..model.stored import Stored
-from ..query.source import Part, Source
+from ..query.stream import RuleChunk, RuleStream
 
 FIGURES = ("count", "antecedent_count", "support", "confidence", "lift")
 _SMALL_DICTIONARY = 1 << 15  # items, which cost less to format than to look for
@@ -22,27 +22,27 @@ _SMALL_DICTIONARY = 1 << 15  # items, which cost less to format than to look for
 class Listing:
     """A row is a rule, a family if `compact`, or an itemset if `itemsets`."""
 
-    source: Source
+    stream: RuleStream
     items: Array  # rising: those whose text is needed, which includes all that the rows have
     compact: bool = False
     measures: tuple[str, ...] = ()
     itemsets: bool = False
 
     @classmethod
-    def of_rules(cls, source: Source, compact: bool, measures: Sequence[str]) -> Self:
-        return cls(source, _items_in(source), compact, tuple(measures))
+    def of_rules(cls, stream: RuleStream, compact: bool, measures: Sequence[str]) -> Self:
+        return cls(stream, _items_in(stream), compact, tuple(measures))
 
     @classmethod
     def of_itemsets(cls, stored: Stored) -> Self:
         if not stored.goal.itemsets:
             raise UsageError("This result holds no itemsets; mine again with --itemsets FILE.")
         count = sum(each.bucket.records for each in stored.itemsets)
-        source = Source.of_buckets(stored, stored.itemsets, count)
-        return cls(source, _items_in(source), itemsets=True)
+        stream = RuleStream.of_buckets(stored, stored.itemsets, count)
+        return cls(stream, _items_in(stream), itemsets=True)
 
     @property
     def stored(self) -> Stored:
-        return self.source.stored
+        return self.stream.stored
 
     def labels(self) -> Iterator[str]:
         """Of the `items`, in turn."""
@@ -55,43 +55,43 @@ class Listing:
     @property
     def can_shrink(self) -> bool:
         """Whether being compact can save any rows."""
-        return not (self.itemsets or self.source.expanded or self.source.columns)
+        return not (self.itemsets or self.stream.expanded or self.stream.columns)
 
     @property
     def most_rows(self) -> int:
         """How many rows there are at most, without reading any."""
-        if self.compact and self.can_shrink and self.source.rules == self.stored.stats.get("rules"):
+        if self.compact and self.can_shrink and self.stream.rules == self.stored.stats.get("rules"):
             return sum(each.bucket.records for each in self.stored.rules)
-        return self.source.rules
+        return self.stream.rules
 
     @functools.cached_property
     def columns(self) -> dict[str, type]:
         """The columns of numbers that follow the FIGURES."""
-        return {**dict.fromkeys(self._added, float), **self.source.columns}
+        return {**dict.fromkeys(self._added, float), **self.stream.columns}
 
     @functools.cached_property
     def _added(self) -> list[str]:
-        present = {*FIGURES, *self.source.columns}
+        present = {*FIGURES, *self.stream.columns}
         return [name for name in dict.fromkeys(self.measures) if name not in present]
 
-    def values(self, part: Part) -> list[Array]:
+    def values(self, chunk: RuleChunk) -> list[Array]:
         """One array for each of `columns`."""
-        return [*(self.measure(name, part) for name in self._added), *part.columns]
+        return [*(self.measure(name, chunk) for name in self._added), *chunk.columns]
 
-    def measure(self, name: str, part: Part) -> Array:
-        batch, rows = part.batch, self.stored.rows
+    def measure(self, name: str, chunk: RuleChunk) -> Array:
+        batch, rows = chunk.batch, self.stored.rows
         consequent_counts = rows.item_counts[batch.consequents]
         return measures.compute(
             name, batch.counts, batch.antecedent_counts, consequent_counts, rows.total
         )
 
-    def parts(self, most: Callable[[], int]) -> Generator[Part, None, None]:
+    def chunks(self, most: Callable[[], int]) -> Generator[RuleChunk, None, None]:
         """The rows in order, at most `most()` at a time, and never none."""
-        for part in self.source.parts() if self.compact else self.source.plain_parts():
+        for chunk in self.stream.chunks() if self.compact else self.stream.plain_chunks():
             start = 0
-            while start < len(part.batch.records):
+            while start < len(chunk.batch.records):
                 stop = start + most()
-                yield part.rows(slice(start, stop))
+                yield chunk.rows(slice(start, stop))
                 start = stop
 
 
@@ -104,12 +104,12 @@ def encoded(texts: Iterable[str]) -> tuple[bytearray, Array]:
     return joined, np.concatenate(sizes)
 
 
-def _items_in(source: Source) -> Array:
-    size = len(source.stored.rows.item_counts)
+def _items_in(stream: RuleStream) -> Array:
+    size = len(stream.stored.rows.item_counts)
     if size <= _SMALL_DICTIONARY:
         return np.arange(size)
     used = np.zeros(size + 1, bool)  # NO_ITEM marks the last
-    for some in source.families():
+    for some in stream.families():
         batch = some.batch
         used[batch.layout.unpack(batch.records)] = True
         if batch.has_optional:

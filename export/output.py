@@ -38,7 +38,7 @@ def write_listing(listing: Listing, form: str, path: str, progress: Progress) ->
     if not is_stream(path) and export.most_bytes() > disk_room(listing, path)[0]:
         can_compact = form not in RULES_ONLY
         check_fits_disk(listing, path, lambda sample: _Export(sample, form).size(), can_compact)
-    total = None if listing.compact else listing.source.rules * len(export.programs)
+    total = None if listing.compact else listing.stream.rules * len(export.programs)
     done = 0
 
     def advance(rows: int) -> None:

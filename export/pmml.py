@@ -1,6 +1,6 @@
 """PMML 4.4: an AssociationModel.
 
-The standard wants all the itemsets before all the rules, so the source is read twice. Item k has
+The standard wants all the itemsets before all the rules, so the rules are read twice. Item k has
 the id k + 1, and so has the itemset of that item alone. Each antecedent is a further itemset.
 """
 
@@ -31,7 +31,7 @@ numberOfItems="{items}" numberOfItemsets="{itemsets}" numberOfRules="{rules}">
 
 
 def association_model(listing: Listing) -> Document:
-    stored, rules = listing.stored, listing.source.rules
+    stored, rules = listing.stored, listing.stream.rules
     items, total = listing.items, stored.rows.total
     yield _HEAD.format(
         namespace=PMML_NAMESPACE,

@@ -19,7 +19,7 @@ from ..model.families import Families, optional_counts
 from ..model.layout import NO_ITEM
 from ..model.rules import RuleBatch
 from ..options.base import size_text
-from ..query.source import Part, Source
+from ..query.stream import RuleChunk, RuleStream
 from .listing import Listing
 from .shapes import COUNTLESS, Shape, weigh
 
@@ -38,30 +38,30 @@ def disk_room(listing: Listing, path: str) -> tuple[int, int]:
 
 def check_fits_disk(listing: Listing, path: str, size_of: SizeOf, can_compact: bool) -> None:
     room, free = disk_room(listing, path)
-    survey = _Survey(listing, size_of)
-    if survey.nbytes <= room:
+    estimate = _Estimate(listing, size_of)
+    if estimate.nbytes <= room:
         return
-    remedy = survey.remedy(room, can_compact)
-    if "compact" not in remedy and survey.nbytes * _MARGIN < free:
-        remedy = {"max_size": f"{math.ceil(survey.nbytes * _MARGIN / (1 << 20))}MB"}
+    remedy = estimate.remedy(room, can_compact)
+    if "compact" not in remedy and estimate.nbytes * _MARGIN < free:
+        remedy = {"max_size": f"{math.ceil(estimate.nbytes * _MARGIN / (1 << 20))}MB"}
     limit = "that is free on its disk" if room == free else "that --max-size allows"
     raise TooLargeError(
-        f"{survey.subject} would take about {size_text(survey.nbytes)} in {Path(path).name}, "
+        f"{estimate.subject} would take about {size_text(estimate.nbytes)} in {Path(path).name}, "
         f"more than the {size_text(room)} {limit}; {_advice(remedy)}.",
         remedy,
     )
 
 
 def check_fits_memory(listing: Listing, size_of: SizeOf) -> None:
-    if listing.source.rules <= _SURELY_FITS_MEMORY:
+    if listing.stream.rules <= _SURELY_FITS_MEMORY:
         return
     room = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    survey = _Survey(listing, size_of)
-    if survey.nbytes > room:
-        remedy = survey.remedy(room, can_compact=True)
+    estimate = _Estimate(listing, size_of)
+    if estimate.nbytes > room:
+        remedy = estimate.remedy(room, can_compact=True)
         advice = "pass compact=True" if "compact" in remedy else "filter them first"
         raise TooLargeError(
-            f"{survey.subject} would take about {size_text(survey.nbytes)}, more than this "
+            f"{estimate.subject} would take about {size_text(estimate.nbytes)}, more than this "
             f"machine's {size_text(room)} of memory; {advice}.",
             remedy,
         )
@@ -77,7 +77,7 @@ def _advice(remedy: dict[str, object]) -> str:
     return "make room, or write to another disk"
 
 
-class _Survey:
+class _Estimate:
     """One pass over the records, with no family expanded."""
 
     def __init__(self, listing: Listing, size_of: SizeOf) -> None:
@@ -116,7 +116,7 @@ class _Survey:
         """
         drawn: list[tuple[Array, Families]] = []
         step, passed = 1.0, 0.0
-        for some in self._listing.source.families():
+        for some in self._listing.stream.families():
             rows, shapes = weigh(some, self._listing.compact)
             self._shapes.update(shapes)
             ends = passed + np.cumsum(rows)
@@ -137,15 +137,15 @@ class _Survey:
         return max(1.0, (self._measure(sample, compact) - self._fixed) / max(1, rows))
 
     def _measure(self, batches: list[RuleBatch], compact: bool) -> int:
-        """Numbers of a usual width stand in for the source's own columns."""
-        source, rows = self._listing.source, sum(len(batch.records) for batch in batches)
-        kinds = source.columns.values()
-        parts = [
-            Part(batch, tuple(batch.counts / (1 if kind is int else 3) for kind in kinds))
+        """Numbers of a usual width stand in for the stream's own columns."""
+        stream, rows = self._listing.stream, sum(len(batch.records) for batch in batches)
+        kinds = stream.columns.values()
+        chunks = [
+            RuleChunk(batch, tuple(batch.counts / (1 if kind is int else 3) for kind in kinds))
             for batch in batches
         ]
-        sample = Source(source.stored, lambda: iter(parts), rows, source.columns)
-        return self._size_of(dataclasses.replace(self._listing, source=sample, compact=compact))
+        sample = RuleStream(stream.stored, lambda: iter(chunks), rows, stream.columns)
+        return self._size_of(dataclasses.replace(self._listing, stream=sample, compact=compact))
 
 
 def _one_member(some: Families, random: "np.random.Generator") -> RuleBatch:

@@ -28,9 +28,9 @@ def write_lines(
     resources = listing.stored.resources
     # One more than the cores, so that all of those format while a thread waits for the disk.
     most = min(resources.cores + 1, _MOST_THREADS, 3 + resources.memory // _THREAD_BYTES)
-    helpers = min(most - 1, listing.source.rules // _RULES_FOR_A_THREAD) if on_disk else 0
+    helpers = min(most - 1, listing.stream.rules // _RULES_FOR_A_THREAD) if on_disk else 0
     writer = _OrderedWriter(listing, program, write)
-    with closing(writer.parts), ThreadPoolExecutor(max(1, helpers)) as pool:
+    with closing(writer.chunks), ThreadPoolExecutor(max(1, helpers)) as pool:
         try:
             # A sort runs before the first rows come, and only this thread can be interrupted.
             writer.take_turn(formatter := writer.formatter())
@@ -48,7 +48,7 @@ class _OrderedWriter:
         self._listing, self._program, self._write = listing, program, write
         self._memo_bytes = int(np.clip(listing.stored.resources.memory // 32, *_MEMO_BYTES))
         self._rows_at_once = 1024
-        self.parts = listing.parts(lambda: self._rows_at_once)
+        self.chunks = listing.chunks(lambda: self._rows_at_once)
         self._taking = threading.Lock()
         self._turns = threading.Condition()
         self._taken = self._written = 0  # rows; a turn is named by its first row
@@ -75,15 +75,15 @@ class _OrderedWriter:
 
     def take_turn(self, formatter: Formatter) -> bool:
         with self._taking:
-            part = None if self._stopped else next(self.parts, None)
-            if part is None:
+            chunk = None if self._stopped else next(self.chunks, None)
+            if chunk is None:
                 return False
-            first, last = self._taken, self._taken + len(part.batch.records)
+            first, last = self._taken, self._taken + len(chunk.batch.records)
             self._taken = last
-        columns = self._listing.values(part)
+        columns = self._listing.values(chunk)
         if self._program.numbered_from:
             columns.append(np.arange(first, last) + self._program.numbered_from)
-        for text in formatter.text(part.batch, columns):
+        for text in formatter.text(chunk.batch, columns):
             with self._turns:
                 self._turns.wait_for(lambda: self._written == first or self._stopped)
             if self._stopped:

@@ -1,7 +1,7 @@
-"""Turns a bar on a measure into a bar on the count, which costs almost nothing to test.
+"""Turns a threshold on a measure into one on the count, which costs almost nothing to test.
 
 A rule can do no better than one with the same count and no exceptions, and that one does better as
-its count rises. So the least count that could clear a bar is found by bisection.
+its count rises. So the least count that could reach it is found by bisection.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,7 @@ NEVER = MAX_ROWS + 1  # a count that no rule reaches
 def raised_counts(
     stored: Stored, least: Array, measure: str, clears: Callable[[Array, Array], Array]
 ) -> Array:
-    """Raise `least`, by consequent, to the first count at which `clears(merit, count)` can hold."""
+    """Raise `least`, by consequent, to the first count at which `clears(score, count)` can hold."""
     total, confidence = stored.rows.total, stored.goal.min_confidence
     wanted = np.flatnonzero(least < NEVER)
     sizes, which = np.unique(stored.rows.item_counts[wanted], return_inverse=True)
@@ -38,4 +38,4 @@ def raised_counts(
 
 
 def counts_to_reach(stored: Stored, least: Array, measure: str, lowest: float) -> Array:
-    return raised_counts(stored, least, measure, lambda merits, _: merits >= lowest)
+    return raised_counts(stored, least, measure, lambda scores, _: scores >= lowest)

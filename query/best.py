@@ -3,19 +3,19 @@
 A rule adds nothing if a rule shown has the same consequent, a subset of its antecedent, and at
 least its confidence. That shorter rule always comes first in the order, so one greedy pass over the
 order decides. The pass takes the order a pool at a time, and each pool is drawn only from the rules
-that those already shown leave standing.
+that add something to those already shown.
 """
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..errors import TooLargeError
 from ..jit import Array, kernel
-from ..jit.intrinsics import scramble
 from ..model.families import Families, lengths, take
-from ..model.layout import LOW, NO_ITEM
+from ..model.hashing import find, power_of_two
+from ..model.layout import NO_ITEM, antecedent_count_of, count_of, pack_pair
 from ..model.rules import RuleBatch
 from .criteria import Criteria
 from .order import Order
@@ -24,21 +24,23 @@ from .top import capacity, top
 _FIRST_POOL = 64
 _LARGEST_POOL = 1 << 15
 _MOST_GROWTH = 32  # a larger pool makes the next scan dearer
-_SIFTED_ITEMS = 1 << 20  # unpacked at a time
+_UNPACKED_ITEMS = 1 << 20  # unpacked at a time
 
 
 def best(criteria: Criteria, n: int) -> RuleBatch:
     order = Order(criteria.stored, "wilson")
     most = capacity(criteria, order) // len(order.layout.sizes)
     shown = order.rules(np.empty((0, order.words), np.int64))
-    trie = _Trie.with_room(0)
+    trie = _RuleTrie.with_room(0)
     size = max(_FIRST_POOL, 2 * min(n, most))
     while True:
-        pool = top(criteria, order, size, functools.partial(_standing, trie))
+        pool = top(criteria, order, size, functools.partial(_adding, trie))
         before = len(shown.records)
         rules = RuleBatch(order.layout, np.concatenate([shown.records, pool.records]))
-        trie = _Trie.with_room(int(lengths(rules).sum()) + len(rules.records))
-        shown = RuleBatch(order.layout, take(rules.records, trie.sift(rules, add=True))[:n])
+        trie = _RuleTrie.with_room(int(lengths(rules).sum()) + len(rules.records))
+        shown = RuleBatch(
+            order.layout, take(rules.records, trie.adds_something(rules, add=True))[:n]
+        )
         if len(shown.records) == n or len(pool.records) < size:
             return shown
         if len(shown.records) > most:
@@ -51,73 +53,88 @@ def best(criteria: Criteria, n: int) -> RuleBatch:
         size = max(size, min(size * min(growth, _MOST_GROWTH), _LARGEST_POOL, most))
 
 
-def _standing(trie: "_Trie", families: Families) -> Families:
+def _adding(trie: "_RuleTrie", families: Families) -> Families:
     """Only a family's shortest rules can add anything, and none does unless its base would."""
     if families.batch.has_optional:
         fewest, _ = families.window()
         families = Families(families.batch, fewest, fewest)
-    return families.rows(trie.sift(families.batch, add=False)) if len(trie.edges) > 1 else families
+    return (
+        families.rows(trie.adds_something(families.batch, add=False)) if trie.size[0] else families
+    )
 
 
-class _Trie(NamedTuple):
-    """The rules shown, each a path of its consequent and then its items. A node is a hash slot."""
+class _RuleTrie(NamedTuple):
+    """The rules shown, each a path of its consequent and then its items, in a hash table.
 
-    edges: Array  # int64[slot]: `parent's slot << 32 | item`, plus 1; 0 if the slot is free
-    counts: Array  # int64[slot]: the counts of the rule that ends here, or 0
+    Node 0 is the root, and also stands for a child that is not there.
+    """
+
+    nodes: Array  # int64[node, 2]: its parent and item, then the counts of a rule that ends here
+    slots: Array
+    size: Array  # int64[1]: the last node in use
+    probe: Array  # int64[1, 2]: the key that is being looked for
+    mask: Array
 
     @classmethod
-    def with_room(cls, nodes: int) -> "_Trie":
-        slots = 1 << (3 * nodes // 2).bit_length()
-        return cls(np.zeros(slots, np.int64), np.zeros(slots, np.int64))
+    def with_room(cls, nodes: int) -> "_RuleTrie":
+        table = np.zeros((nodes + 1, 2), np.int64), np.zeros(power_of_two(2 * nodes), np.uint32)
+        return cls(*table, np.zeros(1, np.int64), np.zeros((1, 2), np.int64), np.full(1, -1))
 
-    def sift(self, batch: RuleBatch, add: bool) -> Array:
+    def adds_something(self, batch: RuleBatch, add: bool) -> Array:
         """bool[record]: whether its base adds something. With `add`, each that does is shown."""
         fields = len(batch.layout.sizes)
-        stands, stack = np.empty(len(batch.records), np.uint8), np.empty((fields, 2), np.int64)
-        step = max(1, _SIFTED_ITEMS // fields)
-        for start in range(0, len(stands), step):
+        adds, stack = np.empty(len(batch.records), np.uint8), np.empty((fields, 2), np.int64)
+        step = max(1, _UNPACKED_ITEMS // fields)
+        for start in range(0, len(adds), step):
             records = batch.records[start : start + step]
             items, counts = batch.layout.unpack(records), records[:, -1].copy()
-            _sift(self, items, counts, add, stack, stands[start:])
-        return stands.view(bool)
+            _find_adding(self, items, counts, add, stack, adds[start:])
+        return adds.view(bool)
 
 
 @kernel
-def _sift(trie: _Trie, items: Array, counts: Array, add: int, stack: Array, stands: Array) -> None:
+def _find_adding(
+    trie: _RuleTrie, items: Array, counts: Array, add: int, stack: Array, adds: Array
+) -> None:
     """`stack[depth]` is a node whose path is a subset of the rule, and the next field to try."""
-    root, fields = len(trie.edges), items.shape[1]
+    fields = items.shape[1]
     for row in range(len(items)):
-        count, antecedent_count = counts[row] & LOW, counts[row] >> 32
-        stack[0, 0], stack[0, 1] = _slot(trie, root, items[row, 0]), 1
-        depth, stands[row] = 0 if trie.edges[stack[0, 0]] else -1, 1
-        while depth >= 0 and stands[row]:
+        count, antecedent_count = count_of(counts[row]), antecedent_count_of(counts[row])
+        stack[0, 0], stack[0, 1] = trie.slots[_slot(trie, 0, items[row, 0])], 1
+        depth, adds[row] = 0 if stack[0, 0] else -1, 1
+        while depth >= 0 and adds[row]:
             field = stack[depth, 1]
             stack[depth, 1] += 1
             if field == fields:
                 depth -= 1
             elif items[row, field] != NO_ITEM:
-                node = _slot(trie, stack[depth, 0], items[row, field])
-                if trie.edges[node]:
+                node = trie.slots[_slot(trie, stack[depth, 0], items[row, field])]
+                if node:
                     depth += 1
                     stack[depth, 0], stack[depth, 1] = node, field + 1
-                    shorter = trie.counts[node]
-                    if shorter and (shorter & LOW) * antecedent_count >= count * (shorter >> 32):
-                        stands[row] = 0
-        if add and stands[row]:
-            node = root
-            for field in range(fields):
-                if items[row, field] != NO_ITEM:
-                    edge = (node << 32 | items[row, field]) + 1
-                    node = _slot(trie, node, items[row, field])
-                    trie.edges[node] = edge
-            trie.counts[node] = counts[row]
+                    right, matched = (
+                        count_of(trie.nodes[node, 1]),
+                        antecedent_count_of(trie.nodes[node, 1]),
+                    )
+                    if matched and right * antecedent_count >= count * matched:
+                        adds[row] = 0
+        if add and adds[row]:
+            last = 0
+            for item in items[row]:
+                if item != NO_ITEM:
+                    slot = _slot(trie, last, item)
+                    if not trie.slots[slot]:
+                        trie.size[0] += 1
+                        trie.slots[slot], trie.nodes[trie.size[0], 0] = (
+                            trie.size[0],
+                            trie.probe[0, 0],
+                        )
+                    last = trie.slots[slot]
+            trie.nodes[last, 1] = counts[row]
 
 
 @kernel
-def _slot(trie: _Trie, parent: int, item: int) -> int:
+def _slot(trie: _RuleTrie, parent: int, item: int) -> Any:
     """The child's slot, or else the free one where it belongs."""
-    edge, mask = (parent << 32 | item) + 1, len(trie.edges) - 1
-    slot = scramble(edge) >> 32 & mask
-    while trie.edges[slot] != 0 and trie.edges[slot] != edge:
-        slot = (slot + 1) & mask
-    return slot
+    trie.probe[0, 0] = pack_pair(parent, item)
+    return find(trie.slots, trie.nodes, trie.probe, 0, trie.mask)

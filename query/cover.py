@@ -29,8 +29,8 @@ from .counter import BATCH_ITEMS, RowCounter
 from .criteria import Criteria
 from .order import Order, before, lowest
 from .scan import scan, search
-from .source import Part
-from .top import Leaders
+from .stream import RuleChunk
+from .top import LowestKeys
 
 COLUMNS = {"new_count": int, "cumulative_precision": float, "cumulative_recall": float}
 _POOL = 1024
@@ -41,7 +41,7 @@ _COVERS_AT_A_TIME = 1024
 Candidates = Callable[[Callable[[], int]], Iterable[RuleBatch]]
 
 
-def cover(criteria: Criteria, most: int, named: bool, progress: Progress) -> list[Part]:
+def cover(criteria: Criteria, most: int, named: bool, progress: Progress) -> list[RuleChunk]:
     """Up to `most` rules for each consequent. `named` says that the user chose the consequents."""
     stored = criteria.stored
     if not (named or stored.goal.consequents):
@@ -105,15 +105,15 @@ def _greedy(
     order: Order, candidates: Candidates, remaining: RowCounter, uncovered: int
 ) -> Iterator[Array]:
     """The row of `_ranked` for each rule of one class's cover."""
-    pool, floor = _scanned(order, candidates, remaining)
+    pool, cutoff = _scanned(order, candidates, remaining)
     while len(pool):
         yield (leader := pool[lowest(pool, 1)[0]].copy())
         if not (uncovered := uncovered + leader[0]):
             return
         remaining.remove(order.layout.unpack(order.rules(leader[None, 1:]).records)[0, 1:])
         pool = _ranked(order, remaining, order.rules(pool[:, 1:]), 1)
-        if floor is not None and not before(pool, floor).any():
-            pool, floor = _scanned(order, candidates, remaining)
+        if cutoff is not None and not before(pool, cutoff).any():
+            pool, cutoff = _scanned(order, candidates, remaining)
 
 
 def _ranked(order: Order, counter: RowCounter, rules: RuleBatch, least_gain: int) -> Array:
@@ -129,17 +129,17 @@ def _scanned(
     order: Order, candidates: Candidates, counter: RowCounter
 ) -> tuple[Array, Array | None]:
     """The leading rows of `_ranked`, and one that precedes all others, unless no other gains."""
-    leaders = Leaders(_POOL, 1 + order.words)
+    kept = LowestKeys(_POOL, 1 + order.words)
 
     def least_gain() -> int:
-        return 1 if leaders.floor is None else -int(leaders.floor[0])
+        return 1 if kept.cutoff is None else -int(kept.cutoff[0])
 
     for rules in candidates(least_gain):
-        leaders.offer(_ranked(order, counter, rules, least_gain()))
-    return leaders.settle(), leaders.floor
+        kept.offer(_ranked(order, counter, rules, least_gain()))
+    return kept.merge(), kept.cutoff
 
 
-def _with_figures(stored: Stored, order: Order, covers: list[Array]) -> Part:
+def _with_figures(stored: Stored, order: Order, covers: list[Array]) -> RuleChunk:
     """The covers' rules and their COLUMNS, from one pass over the rows."""
     ranked, sizes = np.concatenate(covers), np.array([len(each) for each in covers])
     rules, firsts = order.rules(ranked[:, 1:]), np.cumsum(sizes) - sizes
@@ -168,7 +168,7 @@ def _with_figures(stored: Stored, order: Order, covers: list[Array]) -> Part:
                     matched[first[going] + step] += counts @ bitmaps.weights
     covered = np.concatenate([np.cumsum(-each[:, 0]) for each in covers])
     recall = covered / stored.rows.item_counts[rules.consequents]
-    return Part(rules, (-ranked[:, 0], covered / matched, recall))
+    return RuleChunk(rules, (-ranked[:, 0], covered / matched, recall))
 
 
 def _rows_by_item(stored: Stored, items: Sequence[int]) -> Iterator[tuple[int, RowBatch]]:

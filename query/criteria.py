@@ -19,7 +19,7 @@ from ..model.rules import RuleBatch
 from ..model.schema import Schema
 from ..model.stored import Stored
 from ..options.query import Query
-from .significance import critical_merits
+from .significance import critical_scores
 
 ANY_LENGTH = 1 << 19
 _FLOAT_BOUNDS = ("lift", "leverage", "conviction", "odds_ratio", "wilson", "chi_squared")
@@ -53,8 +53,8 @@ class Criteria:
     longest: int = ANY_LENGTH
     least_antecedent_count: int = 0
     ratios: tuple[Ratio, ...] = ()
-    merits: tuple[tuple[str, float], ...] = ()  # the lowest that each measure may have
-    critical: Array | None = None  # see `critical_merits`
+    scores: tuple[tuple[str, float], ...] = ()  # the lowest that each measure may have
+    critical: Array | None = None  # see `critical_scores`
 
     @classmethod
     def everything(cls, stored: Stored) -> Self:
@@ -77,17 +77,17 @@ class Criteria:
         ratios = [Ratio(query.min_confidence or Fraction())]
         ratios.append(Ratio(query.min_laplace or Fraction(), 1, 2))
         bounds = ((name, getattr(query, f"min_{name}")) for name in _FLOAT_BOUNDS)
-        merits = [(name, float(lowest)) for name, lowest in bounds if lowest is not None]
+        scores = [(name, float(lowest)) for name, lowest in bounds if lowest is not None]
         if query.max_fisher is not None:
             # The slack is the p-value's own rounding error, so that the bound is inclusive.
-            merits.append(("fisher", -math.log(query.max_fisher) - 1e-12))
+            scores.append(("fisher", -math.log(query.max_fisher) - 1e-12))
         critical = self.critical
         if query.significant is not None:
-            own = critical_merits(stored, query.significant)
+            own = critical_scores(stored, query.significant)
             critical = own if critical is None else np.maximum(own, critical)
         least_counts = np.maximum(self.least_counts, min(least, NEVER))
-        shortest_bar = [] if critical is None else [("fisher", bar) for bar in critical[:1]]
-        for name, lowest in merits + shortest_bar:
+        easiest = [] if critical is None else [("fisher", score) for score in critical[:1]]
+        for name, lowest in scores + easiest:
             least_counts = counts_to_reach(stored, least_counts, name, lowest)
         consequents = tuple(_consequent(stored, text) for text in query.consequent)
         return dataclasses.replace(
@@ -101,7 +101,7 @@ class Criteria:
                 self.least_antecedent_count, math.ceil((query.min_coverage or 0) * total)
             ),
             ratios=(*self.ratios, *(ratio for ratio in ratios if ratio.lowest)),
-            merits=(*self.merits, *merits),
+            scores=(*self.scores, *scores),
             critical=critical,
         ).predicting(consequents or None)
 
@@ -121,8 +121,8 @@ class Criteria:
             batch = _kept(batch, batch.antecedent_counts >= self.least_antecedent_count)
         for ratio in self.ratios:
             batch = _kept(batch, ratio.holds(batch))
-        for name, lowest in self.merits:
-            batch = _kept(batch, merits_of(name, batch, self.stored) >= lowest)
+        for name, lowest in self.scores:
+            batch = _kept(batch, scores_of(name, batch, self.stored) >= lowest)
         return self._within_lengths(batch)
 
     def _within_lengths(self, batch: RuleBatch) -> Families:
@@ -130,8 +130,8 @@ class Criteria:
             return Families(batch)
         longest: Array | int = self.longest
         if self.critical is not None:
-            merits = merits_of("fisher", batch, self.stored)
-            longest = np.minimum(longest, np.searchsorted(self.critical, merits, "right"))
+            scores = scores_of("fisher", batch, self.stored)
+            longest = np.minimum(longest, np.searchsorted(self.critical, scores, "right"))
         base = lengths(batch)
         fewest = np.maximum(self.shortest - base, 0)
         most = np.minimum(longest - base, optional_counts(batch))
@@ -139,7 +139,8 @@ class Criteria:
         return families.rows(fewest <= most)
 
 
-def merits_of(name: str, batch: RuleBatch, stored: Stored) -> Array:
+def scores_of(name: str, batch: RuleBatch, stored: Stored) -> Array:
+    """A measure on a scale where higher is better, which for `fisher` is -log p."""
     consequent_counts = stored.rows.item_counts[batch.consequents]
     return measures.merit(
         name, batch.counts, batch.antecedent_counts, consequent_counts, stored.rows.total

@@ -14,7 +14,7 @@ from ..model.stored import Stored
 from ..options.base import reject_unknown
 from ..options.input import Format
 from .counter import RowCounter
-from .source import Part, Source
+from .stream import RuleChunk, RuleStream
 
 COLUMNS = {"holdout_count": int, "holdout_antecedent_count": int, "holdout_confidence": float}
 
@@ -28,25 +28,25 @@ class Holdout:
         reject_unknown(reading)
         self._counter = RowCounter(stored, _rows(stored, data, options))
 
-    def added_to(self, source: Source) -> Source:
+    def added_to(self, stream: RuleStream) -> RuleStream:
         """The same rules with the COLUMNS. A family's rules can differ on other data."""
 
-        def parts() -> Iterator[Part]:
-            return map(self._counted, source.plain_parts())
+        def chunks() -> Iterator[RuleChunk]:
+            return map(self._counted, stream.plain_chunks())
 
         def unsorted() -> Iterator[Families]:
-            return (Families(part.batch) for part in source.parts())
+            return (Families(chunk.batch) for chunk in stream.chunks())
 
-        columns = {**source.columns, **COLUMNS}
-        cheap = source.unsorted or unsorted
-        return Source(source.stored, parts, source.rules, columns, cheap, expanded=True)
+        columns = {**stream.columns, **COLUMNS}
+        cheap = stream.unsorted or unsorted
+        return RuleStream(stream.stored, chunks, stream.rules, columns, cheap, expanded=True)
 
-    def _counted(self, part: Part) -> Part:
-        items = part.batch.layout.unpack(part.batch.records)
+    def _counted(self, chunk: RuleChunk) -> RuleChunk:
+        items = chunk.batch.layout.unpack(chunk.batch.records)
         words = self._counter.count(items[:, 1:], items[:, 0])
         counts, matched = count_of(words), antecedent_count_of(words)
         with np.errstate(invalid="ignore"):
-            return Part(part.batch, (*part.columns, counts, matched, counts / matched))
+            return RuleChunk(chunk.batch, (*chunk.columns, counts, matched, counts / matched))
 
 
 def _rows(stored: Stored, data: Any, options: Format) -> Iterator[RowBatch]:

@@ -10,12 +10,12 @@ import numpy as np
 from ..jit import Array, kernel
 from ..model.bounds import raised_counts
 from ..model.families import Families, lengths
-from ..model.layout import KEY_BITS, LOW, MAX_ROWS, Layout
+from ..model.layout import KEY_BITS, MAX_ROWS, Layout, high_of, low_of, pack_counts, pack_pair
 from ..model.rules import RuleBatch
 from ..model.stored import Stored
-from .criteria import merits_of
+from .criteria import scores_of
 
-_SCORE, _COUNTS, _ITEMS = range(3)
+_RANK, _COUNTS, _ITEMS = range(3)
 _MAGNITUDE = (1 << 63) - 1
 
 
@@ -38,24 +38,24 @@ class Order:
         self._moves = np.array(moves, np.int64)
         self.words = word + 1
 
-    def scores(self, batch: RuleBatch) -> Array:
-        """The first word of each key."""
+    def ranks(self, batch: RuleBatch) -> Array:
+        """The first word of each key, which is lower for a better rule."""
         if self._name == "length":
             return lengths(batch)
-        return _descending(merits_of(self._name, batch, self._stored))
+        return _descending(scores_of(self._name, batch, self._stored))
 
-    def reaching(self, families: Families, floor: Array) -> Families:
-        """Those whose base scores at least as well as the key `floor`."""
+    def reaching(self, families: Families, cutoff: Array) -> Families:
+        """Those whose base scores at least as well as the key `cutoff`."""
         if self._name == "wilson":  # which is below the confidence, a far cheaper test
-            lowest = merits_of("wilson", self.rules(floor[None]), self._stored)[0]
+            lowest = scores_of("wilson", self.rules(cutoff[None]), self._stored)[0]
             families = families.rows(
                 families.batch.counts >= lowest * families.batch.antecedent_counts
             )
-        return families.rows(self.scores(families.batch) <= floor[_SCORE])
+        return families.rows(self.ranks(families.batch) <= cutoff[_RANK])
 
     def keys(self, batch: RuleBatch) -> Array:
         keys = np.zeros((len(batch.records), self.words), np.int64)
-        keys[:, _SCORE] = self.scores(batch)
+        keys[:, _RANK] = self.ranks(batch)
         keys[:, _COUNTS] = _counts_word(batch.counts, batch.antecedent_counts)
         keys[:, _ITEMS] = lengths(batch) << self._length_shift
         records = np.ascontiguousarray(batch.records)
@@ -67,7 +67,7 @@ class Order:
 
     def rules(self, keys: Array) -> RuleBatch:
         records = np.zeros((len(keys), self.layout.words + 1), np.int64)
-        records[:, -1] = MAX_ROWS - (keys[:, _COUNTS] >> 32) | (keys[:, _COUNTS] & LOW) << 32
+        records[:, -1] = pack_counts(MAX_ROWS - high_of(keys[:, _COUNTS]), low_of(keys[:, _COUNTS]))
         back = self._moves.take([2, 3, 0, 1, 4], axis=1)
         _move_fields(np.ascontiguousarray(keys), back, 1, records)
         return RuleBatch(self.layout, records)
@@ -75,24 +75,24 @@ class Order:
     def length(self, key: Array) -> int:
         return int(key[_ITEMS]) >> self._length_shift
 
-    def least_counts(self, least: Array, floor: Array, length: int) -> Array:
-        """Raise `least` to the count that a rule of `length` or more needs to precede `floor`."""
-        loses_ties = length > self.length(floor)
+    def least_counts(self, least: Array, cutoff: Array, length: int) -> Array:
+        """Raise `least` to the count that a rule of `length` or more needs to precede `cutoff`."""
+        loses_ties = length > self.length(cutoff)
         by_length = self._name == "length"
 
-        def precedes(merits: Array, counts: Array) -> Array:
-            scores = length if by_length else _descending(merits)
-            wins_ties = _counts_word(counts, counts) + loses_ties <= floor[_COUNTS]
-            ahead: Array = (scores < floor[_SCORE]) | (scores == floor[_SCORE]) & wins_ties
+        def precedes(scores: Array, counts: Array) -> Array:
+            ranks = length if by_length else _descending(scores)
+            wins_ties = _counts_word(counts, counts) + loses_ties <= cutoff[_COUNTS]
+            ahead: Array = (ranks < cutoff[_RANK]) | (ranks == cutoff[_RANK]) & wins_ties
             return ahead
 
         return raised_counts(self._stored, least, "support" if by_length else self._name, precedes)
 
 
-def before(keys: Array, floor: Array) -> Array:
-    """bool[row]: whether the key comes before `floor`."""
+def before(keys: Array, cutoff: Array) -> Array:
+    """bool[row]: whether the key comes before `cutoff`."""
     ahead = np.zeros(len(keys), bool)
-    for words, limit in zip(keys.T[::-1], floor[::-1], strict=True):
+    for words, limit in zip(keys.T[::-1], cutoff[::-1], strict=True):
         ahead = (words < limit) | (words == limit) & ahead
     return ahead
 
@@ -112,13 +112,13 @@ def lowest(keys: Array, n: int) -> Array:
 
 
 def _counts_word(counts: Array, antecedent_counts: Array) -> Array:
-    word: Array = (MAX_ROWS - counts) << 32 | antecedent_counts
+    word: Array = pack_pair(MAX_ROWS - counts, antecedent_counts)
     return word
 
 
-def _descending(merits: Array) -> Array:
+def _descending(scores: Array) -> Array:
     """Integers that fall as the floats rise."""
-    bits = (merits + 0.0).view(np.int64)
+    bits = (scores + 0.0).view(np.int64)
     falling: Array = ~(bits ^ (bits >> 63 & _MAGNITUDE))
     return falling
 

@@ -6,21 +6,21 @@ from ..jit import Array
 from ..model.families import Families
 from ..model.rules import RuleBatch, RuleBucket
 from .criteria import Criteria
-from .source import Source
+from .stream import RuleStream
 
 _READ_BYTES = 1 << 20
 
 
 def scan(criteria: Criteria) -> Iterator[Families]:
     """In the order of the store. None is empty."""
-    for part in Source.of_buckets(criteria.stored, _buckets(criteria), 0).parts():
-        families = criteria.apply(part.batch, criteria.least_counts)
+    for chunk in RuleStream.of_buckets(criteria.stored, _buckets(criteria), 0).chunks():
+        families = criteria.apply(chunk.batch, criteria.least_counts)
         if len(families.batch.records):
             yield families
 
 
 def search(criteria: Criteria, least_counts: Callable[[int], Array]) -> Iterator[Families]:
-    """The same for a search whose bar rises, so the buckets with the highest counts come first.
+    """The same under a rising threshold, so the buckets with the highest counts come first.
 
     `least_counts(level)` is asked before each read, for the count that a rule of a bucket at that
     level now needs, by consequent. It is never below the criteria's own.

@@ -21,7 +21,7 @@ from ..model.stored import Stored
 _SUPERVISED = ("mdlp", "entropy")
 
 
-def critical_merits(stored: Stored, alpha: float) -> Array:
+def critical_scores(stored: Stored, alpha: float) -> Array:
     """float64[length - 1]: the -log p that a rule needs.
 
     It never falls with length, so the significant rules of a family are those up to some length.
@@ -46,8 +46,8 @@ def critical_merits(stored: Stored, alpha: float) -> Array:
     layers = min(longest, goal.max_length or longest)
     found = max((len(each.layout.sizes) - 1 for each in stored.rules), default=0)
     tests = max(1, layers * consequents)
-    merits = _log_antecedents(sizes, min(layers, found))[1:] + math.log(tests) - math.log(alpha)
-    return np.maximum.accumulate(merits)
+    scores = _log_antecedents(sizes, min(layers, found))[1:] + math.log(tests) - math.log(alpha)
+    return np.maximum.accumulate(scores)
 
 
 def _possible_intervals(stored: Stored) -> dict[str, int]:

@@ -13,7 +13,7 @@ from .order import Order, before, lowest
 from .scan import search
 
 _SMALLEST_BUDGET = 32 << 20
-_COPIES = 6  # of each key, while the leaders and their challengers are sorted together
+_COPIES = 6  # of each key, while the kept keys and the new ones are sorted together
 
 
 def capacity(criteria: Criteria, order: Order) -> int:
@@ -25,64 +25,64 @@ def top(
     criteria: Criteria, order: Order, n: int, narrow: Callable[[Families], Families] | None = None
 ) -> RuleBatch:
     """In order. `narrow` may drop rules, and sees only families that could be among the first."""
-    leaders = Leaders(n, order.words)
+    kept = LowestKeys(n, order.words)
 
     @functools.lru_cache(maxsize=3)
-    def raised(floor: bytes, length: int) -> Array:
-        return order.least_counts(criteria.least_counts, np.frombuffer(floor, np.int64), length)
+    def raised(cutoff: bytes, length: int) -> Array:
+        return order.least_counts(criteria.least_counts, np.frombuffer(cutoff, np.int64), length)
 
     def least_counts(level: int) -> Array:
-        if leaders.floor is None:
+        if kept.cutoff is None:
             return criteria.least_counts
-        # All that matters of a length is how it compares with the floor's.
-        own = order.length(leaders.floor)
-        return raised(leaders.floor.tobytes(), min(max(level, own - 1), own + 1))
+        # All that matters of a length is how it compares with the cutoff's.
+        own = order.length(kept.cutoff)
+        return raised(kept.cutoff.tobytes(), min(max(level, own - 1), own + 1))
 
     for families in search(criteria, least_counts):
-        if leaders.floor is not None:
+        if kept.cutoff is not None:
             # No rule of a family scores better than its base.
-            families = order.reaching(families, leaders.floor)
+            families = order.reaching(families, kept.cutoff)
         if narrow and len(families.batch.records):
             families = narrow(families)
         if len(families.batch.records):
-            _offer(families, order, leaders)
-    return order.rules(leaders.settle())
+            _offer(families, order, kept)
+    return order.rules(kept.merge())
 
 
-def _offer(families: Families, order: Order, leaders: "Leaders") -> None:
+def _offer(families: Families, order: Order, kept: "LowestKeys") -> None:
     firsts = order.keys(families.first_members())
     if not families.batch.has_optional:
-        leaders.offer(firsts)
+        kept.offer(firsts)
         return
     # Expand the most promising families first, a few more each time, until the rest cannot lead.
-    queue, step = lowest(firsts, leaders.n), 16
+    queue, step = lowest(firsts, kept.n), 16
     while len(queue):
-        if leaders.floor is not None:
-            queue = queue[before(firsts[queue], leaders.floor)]
-        for rules in families.rows(queue[:step]).members(each=leaders.n):
-            leaders.offer(order.keys(rules))
+        if kept.cutoff is not None:
+            queue = queue[before(firsts[queue], kept.cutoff)]
+        for rules in families.rows(queue[:step]).members(each=kept.n):
+            kept.offer(order.keys(rules))
         queue, step = queue[step:], 2 * step
 
 
-class Leaders:
-    """The n lowest keys so far. Once there are n, a key must come before `floor` to join them."""
+class LowestKeys:
+    """The n lowest keys so far. Once there are n, a key must come before `cutoff` to join them."""
 
     def __init__(self, n: int, words: int) -> None:
         self.n = n
-        self.floor: Array | None = None
+        self.cutoff: Array | None = None
         self._keys = [np.empty((0, words), np.int64)]
-        self._unsettled = 0
+        self._unmerged = 0
 
     def offer(self, keys: Array) -> None:
-        self._keys.append(keys if self.floor is None else keys[before(keys, self.floor)])
-        self._unsettled += len(self._keys[-1])
-        if 2 * self._unsettled >= self.n:
-            self.settle()
+        self._keys.append(keys if self.cutoff is None else keys[before(keys, self.cutoff)])
+        self._unmerged += len(self._keys[-1])
+        if 2 * self._unmerged >= self.n:
+            self.merge()
 
-    def settle(self) -> Array:
-        """The leaders, in order."""
+    def merge(self) -> Array:
+        """Drop all but the n lowest keys, and return those in order."""
         keys = np.concatenate(self._keys)
-        self._keys, self._unsettled = [keys.take(lowest(keys, self.n), axis=0)], 0
+        self._keys, self._unmerged = [keys.take(lowest(keys, self.n), axis=0)], 0
         if len(keys) >= self.n:
-            self.floor = self._keys[0][-1]
+            self.cutoff = self._keys[0][-1]
         return self._keys[0]

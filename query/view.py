@@ -14,7 +14,7 @@ from . import scan
 from .best import best
 from .criteria import Criteria
 from .order import Order
-from .source import Part, Source
+from .stream import RuleChunk, RuleStream
 from .top import capacity, top
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ _ARRANGING = {"sort", "top", "cover", "holdout"}
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """Nothing is read until `source`, `count` or `first` is asked for."""
+    """Nothing is read until `stream`, `count` or `first` is asked for."""
 
     criteria: Criteria
     filters: frozenset[str] = frozenset()  # the names of those that were given
@@ -66,14 +66,14 @@ class View:
             return self._arranged.rules
         return min(self._matching, self.limit or self._matching)
 
-    def source(self) -> Source:
+    def stream(self) -> RuleStream:
         return self.holdout.added_to(self._arranged) if self.holdout else self._arranged
 
-    def first(self, n: int) -> Source:
+    def first(self, n: int) -> RuleStream:
         """The first n of the view's order, or else the best n. A cover stays whole."""
         if self.cover or (self.limit and self.limit <= n):
-            return self.source()
-        return dataclasses.replace(self, limit=n).source()
+            return self.stream()
+        return dataclasses.replace(self, limit=n).stream()
 
     def predicting(self, item: int) -> Self:
         """The rules with this consequent. Only for a view with no limit and no cover."""
@@ -85,7 +85,7 @@ class View:
         return scan.count(self.criteria) if self.filters else int(self.stored.stats["rules"])
 
     @functools.cached_property
-    def _arranged(self) -> Source:
+    def _arranged(self) -> RuleStream:
         if self.cover:
             from .cover import COLUMNS, cover
 
@@ -94,25 +94,25 @@ class View:
         if self.sort:
             order = Order(self.stored, self.sort)
             if self.limit and self.limit <= capacity(self.criteria, order):
-                return self._held([Part(top(self.criteria, order, self.limit))], {})
+                return self._held([RuleChunk(top(self.criteria, order, self.limit))], {})
             return self._sorted(order)
         if self.limit:
-            return self._held([Part(best(self.criteria, self.limit))], {})
+            return self._held([RuleChunk(best(self.criteria, self.limit))], {})
         if not self.filters:
-            return Source.of_buckets(self.stored, self.stored.rules, self._matching)
+            return RuleStream.of_buckets(self.stored, self.stored.rules, self._matching)
         families = functools.partial(scan.scan, self.criteria)
-        return Source(
+        return RuleStream(
             self.stored,
-            lambda: (Part(batch) for some in families() for batch in some.batches()),
+            lambda: (RuleChunk(batch) for some in families() for batch in some.batches()),
             self._matching,
             unsorted=families,
         )
 
-    def _held(self, parts: list[Part], columns: dict[str, type]) -> Source:
-        count = sum(len(part.batch.records) for part in parts)
-        return Source(self.stored, lambda: iter(parts), count, columns)
+    def _held(self, chunks: list[RuleChunk], columns: dict[str, type]) -> RuleStream:
+        count = sum(len(chunk.batch.records) for chunk in chunks)
+        return RuleStream(self.stored, lambda: iter(chunks), count, columns)
 
-    def _sorted(self, order: Order) -> Source:
+    def _sorted(self, order: Order) -> RuleStream:
         from ..storage import sorting
 
         criteria, matching, wanted = self.criteria, self._matching, self.count
@@ -127,16 +127,16 @@ class View:
                     progress("Sorting", done, matching)
                     yield order.keys(rules)
 
-        def parts() -> Iterator[Part]:
+        def chunks() -> Iterator[RuleChunk]:
             left = wanted
             for block in sorting.sort(keys(), matching, order.words, resources):
-                yield Part(order.rules(block[:left]))
+                yield RuleChunk(order.rules(block[:left]))
                 left -= len(block)
                 if left <= 0:
                     return
 
         unsorted = functools.partial(scan.scan, criteria) if wanted == matching else None
-        return Source(self.stored, parts, wanted, unsorted=unsorted, expanded=True)
+        return RuleStream(self.stored, chunks, wanted, unsorted=unsorted, expanded=True)
 
 
 def _is_given(value: Any) -> bool:

@@ -10,7 +10,7 @@ from ..export.shapes import weigh
 from ..jit import Array
 from ..model.rule import Rule
 from ..model.stored import Stored
-from ..query.source import Source
+from ..query.stream import RuleStream
 from ..query.view import View
 
 MOST_CONSEQUENTS = 10
@@ -56,20 +56,20 @@ class Facts:
 
 
 def gather(view: View) -> Facts:
-    spread = _spread(view.source())
+    spread = _spread(view.stream())
     name = view.stored.reading.get("source") or "the data"
     return Facts(view.stored, name, view.count, spread, _best(view, spread.by_consequent))
 
 
-def _spread(source: Source) -> Spread:
-    stored = source.stored
+def _spread(stream: RuleStream) -> Spread:
+    stored = stream.stored
     least = stored.goal.min_count
     most = max([10, 2 * least, *(bucket.max_count for bucket in stored.rules)])
     axes = Axes(least, most, min(float(stored.goal.min_confidence), 0.99))
     shape = (CONFIDENCE_BINS + 1, COUNT_BINS + 1)
     cells, by_consequent = np.zeros(math.prod(shape)), np.zeros(len(stored.rows.item_counts))
     by_count = np.zeros(COUNT_STEPS[-1] + 1)
-    for some in source.families():
+    for some in stream.families():
         batch = some.batch
         counts, weights = batch.counts, weigh(some)[0]
         across = (axes.across(counts.astype(np.float32)) * COUNT_BINS + 0.5).astype(np.int32)
@@ -86,8 +86,8 @@ def _best(view: View, by_consequent: Array) -> dict[int, list[Rule]]:
     predicted = np.flatnonzero(by_consequent)
     chosen = predicted[np.argsort(-stored.rows.item_counts[predicted], kind="stable")].tolist()
     if len(chosen) > MOST_CONSEQUENTS:
-        parts = view.first(MOST_RULES_EACH).parts()
-        leading = (item for part in parts for item in part.batch.consequents.tolist())
+        chunks = view.first(MOST_RULES_EACH).chunks()
+        leading = (item for chunk in chunks for item in chunk.batch.consequents.tolist())
         chosen = list(dict.fromkeys(itertools.chain(leading, chosen)))[:MOST_CONSEQUENTS]
     each = min(MOST_RULES_EACH, MOST_RULES // max(1, len(chosen)))
 
@@ -95,6 +95,6 @@ def _best(view: View, by_consequent: Array) -> dict[int, list[Rule]]:
         if not (view.limit or view.cover):
             return list(view.predicting(item).first(each))
         label = stored.schema.label(item)
-        return list(itertools.islice((r for r in view.source() if r.consequent == label), each))
+        return list(itertools.islice((r for r in view.stream() if r.consequent == label), each))
 
     return {item: best_for(item) for item in chosen}

@@ -114,7 +114,7 @@ def test_the_remedy_for_a_refused_sort_works(vast):
         vast.filter(sort="lift").to_arrow()
     remedy = refusal.value.remedy
     assert (
-        sum(len(p.batch.records) for p in vast.filter(sort="lift", **remedy).source().parts())
+        sum(len(p.batch.records) for p in vast.filter(sort="lift", **remedy).stream().chunks())
         == remedy["top"]
     )
 
