@@ -257,7 +257,7 @@ def _io(stats: dict[str, Any]) -> Element:
     lines = [
         pages(str(level["length"]), level["io"])
         for level in stats["levels"][:_MOST_LEVELS]
-        if any(any(traffic.values()) for traffic in level["io"].values())
+        if any(any(level["io"][kind].values()) for kind in REPORTED_KINDS)
     ]
     buffer = stats["buffer"]
     m1, m2 = (
