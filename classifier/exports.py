@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import UsageError
-from ..export import check_folder
+from ..export import check_outputs
 from ..files import whole_file
 
 if TYPE_CHECKING:
@@ -14,14 +14,13 @@ if TYPE_CHECKING:
 FORMATS = ("json", "pmml", "sql")
 
 
-def check_target(path: str | os.PathLike[str]) -> str:
-    """Return the format that `path` names. Raises UsageError if it cannot be written."""
+def format_of(path: str | os.PathLike[str]) -> str:
+    """The format that the name's ending asks for. Raises UsageError."""
     form = Path(path).suffix.lower().removeprefix(".")
     if form not in FORMATS:
         raise UsageError(
             f"{os.fspath(path)} names no model format; end the name in .json, .pmml or .sql."
         )
-    check_folder(path)
     return form
 
 
@@ -30,7 +29,7 @@ def write_model(model: "Model", path: str | os.PathLike[str]) -> None:
     from .pmml import to_pmml
     from .sql import to_sql
 
-    path = os.path.expanduser(path)
-    text = {"json": to_json, "pmml": to_pmml, "sql": to_sql}[check_target(path)](model)
+    check_outputs(path)
+    text = {"json": to_json, "pmml": to_pmml, "sql": to_sql}[format_of(path)](model)
     with whole_file(path) as file:
         file.write(text.encode())

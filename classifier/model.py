@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from ..ingest.inference.discretize import labels
-from ..model.column import Column
-from ..model.conditions import Condition, Cut
+from ..model.column import INTEGERS, Column
+from ..model.conditions import Condition, Cut, exact_number
 from ..model.notation import AND, joinable
 from ..model.schema import Schema
 
@@ -78,3 +78,11 @@ class Model:
                 column = replace(column, cuts=cuts, values=labels(cuts))
             columns.append(column)
         return replace(self, schema=replace(self.schema, columns=(*columns, self.target)))
+
+
+def exported(column: Column) -> Column:
+    """Marked as INTEGERS if its numbers are whole, and a double would round some of them."""
+    numbers = (column.cuts or [*map(exact_number, column.values)]) if column.numeric else ()
+    is_whole = all(number % 1 == 0 and abs(number) < 2**63 for number in numbers)
+    is_wide = is_whole and any(isinstance(n, int) and abs(n) >= 2**53 for n in numbers)
+    return replace(column, dtype=INTEGERS) if is_wide else column

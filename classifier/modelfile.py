@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 from typing import Any
 
@@ -58,7 +59,7 @@ def read_model(path: str | os.PathLike[str]) -> Model:
             f"version {VERSION}; upgrade RuleVault, or train again."
         )
     try:
-        if digest == _digest(body) and _is_sound(model := _model_of(body)):
+        if digest == _digest(body) and _is_sound(model := _model_of(body, version)):
             return model
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, UsageError):
         pass
@@ -70,13 +71,24 @@ def _digest(body: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
 
 
-def _model_of(body: dict[str, Any]) -> Model:
+def _model_of(body: dict[str, Any], version: int) -> Model:
+    if version == 1:
+        body = json.loads(json.dumps(body), parse_float=_version_1_cut)
     rules = []
     for rule in body["rules"]:
         conditions = tuple(map(Condition.from_plain, rule["conditions"]))
         rules.append(ModelRule(conditions, rule["label"], rule["points"], tuple(rule["counts"])))
     schema = Schema.from_plain(body["schema"])
     return Model(body["strategy"], schema, tuple(rules), tuple(body["start"]))
+
+
+def _version_1_cut(text: str) -> float:
+    """Version 1 rounded a 64-bit integer before it met a cut. This exact cut parts them alike."""
+    cut = float(text)
+    if not 2**53 < abs(cut) <= 2**64:
+        return cut
+    middle = (int(math.nextafter(cut, -math.inf)) + int(cut)) // 2
+    return middle if float(middle) == cut else middle + 1
 
 
 def _is_sound(model: Model) -> bool:

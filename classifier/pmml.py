@@ -9,7 +9,7 @@ from .. import __version__
 from ..export.quoting import PMML_NAMESPACE, xml_attribute
 from ..model.column import Column
 from ..model.conditions import Condition, Cut, cut_text, exact_number
-from .model import Model
+from .model import Model, exported
 
 
 def to_pmml(model: Model) -> str:
@@ -52,12 +52,7 @@ def _lines(model: Model) -> Iterator[str]:
 
 
 def _data_type(column: Column) -> str:
-    """A number is an int only where a double would round it."""
-    if not column.numeric:
-        return "string"
-    numbers = column.cuts or [*map(exact_number, column.values)]
-    is_whole = all(number % 1 == 0 and abs(number) < 2**63 for number in numbers)
-    return "integer" if is_whole and int in map(type, numbers) else "double"
+    return "integer" if exported(column).dtype else "double" if column.numeric else "string"
 
 
 def _tests(column: Column, condition: Condition) -> list[str]:

@@ -38,7 +38,9 @@ class Evidence(NamedTuple):
     columns: Array  # int64
 
 
-class _Room(NamedTuple):
+class _Workspace(NamedTuple):
+    """The sample's arrays, and those that a climb writes."""
+
     codes: Array
     starts: Array
     ordered: Array
@@ -53,7 +55,7 @@ class Climber:
     def __init__(self, sample: Sample, merit: Merit, max_length: int | None) -> None:
         slots, columns = int(sample.starts[-1]), len(sample.sizes)
         self._merit = merit
-        self._room = _Room(
+        self._work = _Workspace(
             sample.codes,
             sample.starts,
             sample.ordered,
@@ -65,75 +67,75 @@ class Climber:
         )
 
     def draft(self, spans: Iterable[Span]) -> Draft:
-        room = self._room
-        draft = Draft(np.zeros_like(room.trial), np.zeros(len(room.used)))
+        work = self._work
+        draft = Draft(np.zeros_like(work.trial), np.zeros(len(work.used)))
         for column, first, last in spans:
-            codes = draft.allowed[room.starts[column] : room.starts[column + 1]]
+            codes = draft.allowed[work.starts[column] : work.starts[column + 1]]
             codes[first : last + 1] = True
             bounds = (first > 1) + (last < len(codes) - 1)
-            draft.costs[column] = max(bounds, 1) if room.ordered[column] else 1
+            draft.costs[column] = max(bounds, 1) if work.ordered[column] else 1
         return draft
 
     def climb(self, spans: Iterable[Span], evidence: Evidence) -> tuple[float, Draft]:
         """The merit and the rule at the top. The evidence must have the spans' columns."""
         draft = self.draft(spans)
-        _climb(self._room, self._merit, evidence, draft)
-        return float(self._room.found[0]), draft
+        _climb(self._work, self._merit, evidence, draft)
+        return float(self._work.found[0]), draft
 
     def matching(self, draft: Draft, rows: Array) -> Array:
         """Those of the rows that the rule matches."""
         kept = np.empty_like(rows)
-        return kept[: _keep_matching(self._room, draft, rows, kept)]
+        return kept[: _keep_matching(self._work, draft, rows, kept)]
 
 
 @kernel
-def _keep_matching(room: _Room, draft: Draft, rows: Array, kept: Array) -> int:
+def _keep_matching(work: _Workspace, draft: Draft, rows: Array, kept: Array) -> int:
     count, source = len(rows), rows
     for column in range(len(draft.costs)):
         if draft.costs[column]:
-            allowed, passed = draft.allowed[room.starts[column] :], 0
+            allowed, passed = draft.allowed[work.starts[column] :], 0
             for row in source[:count]:
                 kept[passed] = row
-                passed += allowed[room.codes[row, column]]
+                passed += allowed[work.codes[row, column]]
             count, source = passed, kept
     return count
 
 
 @kernel
-def _climb(room: _Room, merit: Merit, evidence: Evidence, draft: Draft) -> None:
-    """Leaves the rule's merit in `room.found[0]`. A rule with no condition has none."""
+def _climb(work: _Workspace, merit: Merit, evidence: Evidence, draft: Draft) -> None:
+    """Leaves the rule's merit in `work.found[0]`. A rule with no condition has none."""
     reached = 0.0
     for _ in range(_MOST_STEPS):
         length, cost = 0, 0.0
         for column in range(len(draft.costs)):
-            room.used[length] = column
+            work.used[length] = column
             length += draft.costs[column] > 0
             cost += draft.costs[column]
-        gain, mass = _tally(room, evidence, draft, length)
+        gain, mass = _tally(work, evidence, draft, length)
         reached = _judge(merit, gain, mass, cost) if length else 0.0
         chosen, chosen_cost, best = -1, 0.0, reached * (1 + 1e-9)
         for column in evidence.columns:
-            if draft.costs[column] or length < room.max_length:
+            if draft.costs[column] or length < work.max_length:
                 others = max(cost - draft.costs[column], 0.0)
-                _best_condition(room, merit, draft, column, others)
-                if room.found[0] > best:
-                    chosen, best, chosen_cost = column, room.found[0], room.found[1]
+                _best_condition(work, merit, draft, column, others)
+                if work.found[0] > best:
+                    chosen, best, chosen_cost = column, work.found[0], work.found[1]
         if chosen < 0:
             break
         reached, draft.costs[chosen] = best, chosen_cost
-        for slot in range(room.starts[chosen], room.starts[chosen + 1]):
-            draft.allowed[slot] = room.trial[slot]
-    room.found[0] = reached
+        for slot in range(work.starts[chosen], work.starts[chosen + 1]):
+            draft.allowed[slot] = work.trial[slot]
+    work.found[0] = reached
 
 
 @kernel
-def _tally(room: _Room, evidence: Evidence, draft: Draft, length: int) -> tuple[float, float]:
-    """Fill `room.sums`, and return the sums of the rows that match."""
-    sums, starts, total_gain, total_mass = room.sums, room.starts, 0.0, 0.0
+def _tally(work: _Workspace, evidence: Evidence, draft: Draft, length: int) -> tuple[float, float]:
+    """Fill `work.sums`, and return the sums of the rows that match."""
+    sums, starts, total_gain, total_mass = work.sums, work.starts, 0.0, 0.0
     sums[:] = 0
     for place in range(len(evidence.rows)):
-        codes, failures, failed = room.codes[evidence.rows[place]], 0, 0
-        for column in room.used[:length]:
+        codes, failures, failed = work.codes[evidence.rows[place]], 0, 0
+        for column in work.used[:length]:
             fails = 1 - draft.allowed[starts[column] + codes[column]]
             failures += fails
             failed += fails * column
@@ -161,12 +163,14 @@ def _judge(merit: Merit, gain: float, mass: float, cost: float) -> float:
 
 
 @kernel
-def _best_condition(room: _Room, merit: Merit, draft: Draft, column: int, others: float) -> None:
-    """Put the column's best condition in `room.trial`. `others` is the cost of the rest."""
-    first, end = room.starts[column], room.starts[column + 1]
-    sums, trial, found = room.sums[first:end], room.trial[first:end], room.found
+def _best_condition(
+    work: _Workspace, merit: Merit, draft: Draft, column: int, others: float
+) -> None:
+    """Put the column's best condition in `work.trial`. `others` is the cost of the rest."""
+    first, end = work.starts[column], work.starts[column + 1]
+    sums, trial, found = work.sums[first:end], work.trial[first:end], work.found
     found[0] = 0
-    if room.ordered[column]:
+    if work.ordered[column]:
         _best_interval(merit, sums, draft.allowed[first:end], others, trial, found)
     else:
         _best_values(merit, sums, others, trial, found)

@@ -5,15 +5,10 @@ missing cell is NULL there, and so meets no condition.
 """
 
 import itertools
-from dataclasses import replace
-from typing import Any
 
-from ..export.predicates import sql_cell, sql_conditions
+from ..export.predicates import sql_cell, sql_predicate
 from ..export.quoting import sql_name, sql_string
-from ..ingest.inference.discretize import labels
-from ..model.column import Column
-from ..model.conditions import Condition
-from .model import Model
+from .model import Model, exported
 
 _TERMS = 30  # in one bracket of a sum, as databases limit an expression's depth
 
@@ -24,13 +19,11 @@ def to_sql(model: Model) -> str:
     suffixes = ("_" * length for length in itertools.count(1))
     suffix = next(s for s in suffixes if taken.isdisjoint(name + s for name in taken))
     cells = {name: sql_name(name + suffix) for name in features}
-    tests = [
-        " AND ".join(_test(features[c.subject], cells[c.subject], c) for c in rule.conditions)
-        for rule in model.rules[:-1]
-    ]
+    sql_of = {name: sql_predicate(features[name], cell) for name, cell in cells.items()}
+    tests = [" AND ".join(sql_of[c.subject](c) for c in r.conditions) for r in model.rules[:-1]]
     place = str(model.rules[-1].label)
     if tests:
-        read = (f"{sql_cell(features[name], markers)} AS {cell}" for name, cell in cells.items())
+        read = (f"{sql_cell(exported(c), markers)} AS {cells[c.name]}" for c in features.values())
         source = "(SELECT\n  " + ",\n  ".join(read) + "\n) AS cells"
         place = f"(\n{(_vote if model.is_vote else _list)(model, tests, source)}\n)"
     cases = "".join(f"  WHEN {k} THEN {sql_string(name)}\n" for k, name in enumerate(model.classes))
@@ -61,12 +54,3 @@ def _sum(terms: list[str]) -> str:
     if len(terms) > _TERMS:
         return _sum([_sum(terms[at : at + _TERMS]) for at in range(0, len(terms), _TERMS)])
     return "(" + "\n  + ".join(terms) + ")"
-
-
-def _test(column: Column, cell: str, condition: Condition) -> str:
-    if condition.values:
-        tests = sql_conditions(replace(column, values=condition.values), cell)
-        return tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"
-    cuts: Any = tuple(bound for bound in (condition.low, condition.high) if bound is not None)
-    tests = sql_conditions(replace(column, cuts=cuts, values=labels(cuts)), cell)
-    return tests[condition.low is not None] or f"{cell} IS NOT NULL"

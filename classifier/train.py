@@ -1,6 +1,5 @@
 """From any source to a model."""
 
-import tempfile
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,7 +14,7 @@ from ..options.classifier import Training
 from ..options.input import Input, Method
 from ..progress import Progress, silent
 from ..scheduler import page_bytes_for
-from ..storage import PageStore
+from ..storage import PageStore, temporary_folder
 from .lists import build_list
 from .model import Model
 from .predictor import Predictor
@@ -40,10 +39,7 @@ def train(
         raise UsageError("A classifier needs a table with a class column, and not baskets.")
     if training.strategy != "cba":  # CBA keeps the loader's MDLP, as its authors did
         options = replace(options, discretize=(_FINE, *options.discretize))
-    with (
-        tempfile.TemporaryDirectory(prefix="rulevault-") as folder,
-        PageStore.create(folder, page_bytes_for(memory)) as store,
-    ):
+    with temporary_folder() as folder, PageStore.create(folder, page_bytes_for(memory)) as store:
         schema, table, _ = loaded = load(source, options, store, memory=memory, progress=progress)
         assert isinstance(table, Table)
         if len(table.classes) > MAX_CLASSES:

@@ -54,15 +54,15 @@ def build_vote(
         spans = [] if seed == NO_RULE else seeds.conditions(seed)
 
         gains, masses = odds.derivatives(label)
-        lots = chance.random(len(everyone))
+        draws = chance.random(len(everyone))
         columns = _some_columns(chance, len(sample.columns), [column for column, _, _ in spans])
-        merit, draft = climber.climb(spans, Evidence(*_some_rows(lots, gains, masses), columns))
+        merit, draft = climber.climb(spans, Evidence(*_some_rows(draws, gains, masses), columns))
         if merit <= 0:
             continue
         rows = climber.matching(draft, everyone)
         step = min(gains[rows].sum() / (masses[rows].sum() + _RIDGE), _LONGEST_STEP)
         gained = round(rate * step * POINTS)
-        is_kept = gained > 0 and gains[rows[lots[rows] >= 0.5]].sum() >= 0
+        is_kept = gained > 0 and gains[rows[draws[rows] >= 0.5]].sum() >= 0
         refused += (1 - is_kept - refused) / _MEMORY
         if refused > _MOSTLY or odds.is_sure():
             break
@@ -111,11 +111,11 @@ class _Odds:
             self._totals[:], self._risen = 1, 0
 
 
-def _some_rows(lots: Array, gains: Array, masses: Array) -> tuple[Array, Array]:
-    """The rows with a lot below a half. Those that matter little are thinned and weighed up."""
+def _some_rows(draws: Array, gains: Array, masses: Array) -> tuple[Array, Array]:
+    """The rows whose draw is below a half. Those that matter little are thinned and weighed up."""
     sizes = np.abs(gains)
     chances = np.minimum(sizes * (_SEARCHED_ROWS / max(sizes.sum(), 1e-9)), 1)
-    rows = np.flatnonzero(2 * lots < chances)
+    rows = np.flatnonzero(2 * draws < chances)
     return rows, np.column_stack([gains[rows], masses[rows]]) / chances[rows, None]
 
 

@@ -3,7 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from ..classifier.exports import check_target, write_model
+from ..classifier.exports import format_of, write_model
 from ..export import check_outputs
 from ..options.classifier import Training
 from ..options.engine import Resources
@@ -42,7 +42,7 @@ def run(values: dict[str, Any]) -> None:
     training, options, resources = Training.take(values), Input.take(values), Resources.take(values)
     check_outputs(*targets, inputs=[source])
     for target in targets:
-        check_target(target)
+        format_of(target)
 
     from ..classifier.train import train
     from .reading import print_reading

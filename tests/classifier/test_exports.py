@@ -4,12 +4,14 @@ import shutil
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import duckdb
 import pandas as pd
 import pytest
 
 from rulevault import RuleClassifier
+from rulevault.classifier.modelfile import read_model
 from rulevault.options.classifier import STRATEGIES
 
 
@@ -82,3 +84,33 @@ def test_numbers_that_are_kept_as_values(read, tmp_path):
     classifier = RuleClassifier(categorical=["a"]).fit(X, y)
     X.loc[0, "a"] = 2
     assert read(classifier, X, tmp_path) == ["p", *y[1:]] == classifier.predict(X).tolist()
+
+
+def in_pmml_as_integers(classifier, rows, folder):
+    """A list on one column. pypmml cannot serve, as it compares all numbers as doubles."""
+    tests = {"equal": int.__eq__, "lessThan": int.__lt__, "greaterOrEqual": int.__ge__}
+    root = ElementTree.fromstring(written(classifier, folder / "m.pmml"))
+    assert root.find(".//{*}DataField").get("dataType") == "integer"
+
+    def holds(node, cell):
+        if node.get("booleanOperator"):
+            join = any if node.get("booleanOperator") == "or" else all
+            return join(holds(each, cell) for each in node)
+        return tests[node.get("operator")](cell, int(node.get("value")))
+
+    rules = root.find(".//{*}RuleSet")
+    scores = (
+        (rule.get("score") for rule in rules.findall("{*}SimpleRule") if holds(rule[0], cell))
+        for cell in rows.iloc[:, 0].tolist()
+    )
+    return [next(each, rules.get("defaultScore")) for each in scores]
+
+
+@pytest.mark.parametrize("read", [in_sqlite, in_sqlite_as_text, in_duckdb, in_pmml_as_integers])
+@pytest.mark.parametrize(("step", "categorical"), [(1, None), (1, "n"), (1001, "n")])
+def test_integers_that_a_float_would_round(read, step, categorical, tmp_path):
+    X, y = pd.DataFrame({"n": [2**60 + 1 + k * step for k in range(6)] * 9}), [*"ppqqrr"] * 9
+    classifier = RuleClassifier("list", categorical=categorical).fit(X, y)
+    assert read(classifier, X, tmp_path) == y == classifier.predict(X).tolist()
+    classifier.write(tmp_path / "m.json")
+    assert read_model(tmp_path / "m.json") == classifier.model_

@@ -1,6 +1,8 @@
+import csv
 import hashlib
 import json
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,7 @@ from rulevault.classifier.model import ModelRule
 from rulevault.classifier.modelfile import read_model
 from rulevault.classifier.predictor import Predictor
 from rulevault.model.conditions import Condition
+from rulevault.options.classifier import STRATEGIES
 from rulevault.options.input import Format
 
 FIXTURE = Path(__file__).with_name("model-version-1.json")
@@ -34,6 +37,16 @@ def test_version_1_is_read_whole():
     [(_, made)] = Predictor(model).classify(rows, Format())
     assert made.rules.tolist() == [0, 1, 2, 2]
     assert made.confidences == pytest.approx([0.7493, 0.7512, 0.5999, 0.5999], abs=1e-4)
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_a_model_of_the_first_release_predicts_as_it_did(strategy, cli):
+    """Some stamps round to a cut. Those cuts now print exactly, so their digits are left out."""
+    folder = FIXTURE.with_name("written-by-0.1.0")
+    now = cli("predict", folder / f"{strategy}.json", folder / "rows.csv").stdout
+    then = (folder / f"{strategy}.csv").read_text(encoding="utf-8")
+    now, then = (re.sub(r"\d{19}|[\d.]+e\+18", "N", text).splitlines() for text in (now, then))
+    assert list(csv.reader(now)) == list(csv.reader(then))
 
 
 def test_new_line_ends_and_indents_do_no_harm(tmp_path):
@@ -76,6 +89,8 @@ def test_damage_gives_the_same_model_or_a_refusal(tmp_path):
         lambda body: body["rules"][0].update(counts=[1]),
         lambda body: body["rules"][0]["conditions"][0].update(column="moon"),
         lambda body: body["rules"][1]["conditions"][0].update(high=3),
+        lambda body: body["rules"][0]["conditions"][0].update(values=["fog", "hail"]),
+        lambda body: body["rules"][0]["conditions"][0].update(negated=True),
         lambda body: body["start"].pop(),
         lambda body: body["schema"]["columns"][1]["values"].pop(),
     ],
