@@ -319,19 +319,14 @@ def test_sql_of_every_kind_of_condition(result, database, tmp_path):
 
 
 @pytest.mark.parametrize("database", DATABASES)
-def test_sql_keeps_wide_cuts_exact(database, tmp_path):
-    rows = [[str(BIG + n), "ab"[n > 2]] for n in range(7)]
-    coded = [["1" if y == "a" else "3", y] for _, y in rows]
-    path = oracle.write_table(tmp_path / "coded.csv", ["id", "y"], coded)
-    with rulevault.mine(path, discretize={"id": [2]}) as mined:
-        first, last = mined.stored.schema.columns
-        columns = dataclasses.replace(first, cuts=(BIG + 3,)), last
-        schema = dataclasses.replace(mined.stored.schema, columns=columns)
-        rules = rulevault.Rules(dataclasses.replace(mined.stored, schema=schema), lambda: None)
-        assert sorted(query_results(rules, database, ["id", "y"], rows, tmp_path)) == [
-            (3, 3),
-            (4, 4),
-        ]
+def test_wide_cuts_stay_exact(database, tmp_path):
+    rows = [[str(BIG + n), "ab"[n > 22]] for n in range(50)] * 2
+    with rulevault.mine(oracle.write_table(tmp_path / "t.csv", ["at", "y"], rows)) as rules:
+        found = query_results(rules, database, ["at", "y"], rows, tmp_path)
+        assert sorted(found) == [(46, 46), (54, 54)]
+        for path in tmp_path / "rules.pl", tmp_path / "rules.pmml":
+            rules.write(path)
+            assert f"[{BIG + 23}, inf)" in path.read_text()
 
 
 def test_prolog_of_every_kind_of_condition(result, tmp_path):
