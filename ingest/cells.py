@@ -25,7 +25,7 @@ class Cells(NamedTuple):
         return Cells(self.values.where(used), (np.cumsum(used, dtype=np.int32) - 1)[codes])
 
 
-class Words:
+class StringSet:
     """A set of strings, such as the markers of a missing cell."""
 
     def __init__(self, words: Iterable[str]) -> None:

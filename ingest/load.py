@@ -16,9 +16,9 @@ from ..options.engine import Resources
 from ..options.input import Input
 from ..progress import Progress, silent
 from ..storage import PageStore
-from .account import Account
+from .log import ReadingLog
+from .readers.frame import WIDE
 from .readers.source import default_layout, opened
-from .readers.wide import WIDE
 
 _THREAD_BYTES = 32 << 20  # of the budget, for each thread that parses
 _MAX_THREADS = 4  # one thread reads for them all
@@ -28,7 +28,7 @@ _RAW_COLUMNS = 16  # of a raw table, for each block of text in a batch
 class Loaded(NamedTuple):
     schema: Schema
     rows: Any  # `Rows`, or a `RawTable` if one was asked for
-    reading: dict[str, Any]  # an `Account`, as plain values
+    reading: dict[str, Any]  # an `ReadingLog`, as plain values
 
 
 def load(
@@ -48,16 +48,16 @@ def load(
 
     With `raw`, a table is stored as a `RawTable`, and is cut only where the options say so.
     """
-    account = Account(progress, layout=options.layout or default_layout(source, options))
+    log = ReadingLog(progress, layout=options.layout or default_layout(source, options))
     rows: Rows | RawTable
-    with opened(source, options, account) as frame:
+    with opened(source, options, log, memory=memory) as frame:
         if not frame.names and not frame.ragged:
-            raise UsageError(f"There are no rows in {account.source}; give data that has some.")
+            raise UsageError(f"There are no rows in {log.source}; give data that has some.")
         if options.weight is not None:
-            account.weight = frame.names[frame.find(options.weight)]
-        unused = [*options.ignore, options.id_column if account.layout != "long" else None]
-        account.ignored = [frame.names[frame.find(name)] for name in unused if name]
-        if account.layout == "table":
+            log.weight = frame.names[frame.find(options.weight)]
+        unused = [*options.ignore, options.id_column if log.layout != "long" else None]
+        log.ignored = [frame.names[frame.find(name)] for name in unused if name]
+        if log.layout == "table":
             from .encode.table import TableLoader
 
             threads = min(cores or Resources().cores, _MAX_THREADS, memory // _THREAD_BYTES)
@@ -67,13 +67,13 @@ def load(
             elif raw and frame.delimiter and len(frame.names) >= _RAW_COLUMNS:
                 most = memory // (_THREAD_BYTES * max(1, threads))
                 frame.widen(min(len(frame.names) // _RAW_COLUMNS, most))
-            loader = TableLoader(frame, options, store, account, raw)
+            loader = TableLoader(frame, options, store, log, raw)
             schema, rows = loader.load(want_class, memory, threads, min_support, min_count)
         else:
             from .encode.baskets import load_baskets
 
-            schema, rows = load_baskets(frame, options, store, account, memory)
-    account.missing = list(schema.markers)
-    inherited = {name: getattr(account, name) for name in INHERITED}
+            schema, rows = load_baskets(frame, options, store, log, memory)
+    log.missing = list(schema.markers)
+    inherited = {name: getattr(log, name) for name in INHERITED}
     schema = replace(schema, delimiter=frame.delimiter, options=inherited)
-    return Loaded(schema, rows, account.to_plain())
+    return Loaded(schema, rows, log.to_plain())

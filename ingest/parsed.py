@@ -8,14 +8,14 @@ import pyarrow as pa
 
 from ..jit import Array, kernel
 from ..model.numbers import EXACT, NOT_AVAILABLE, is_number, number_of
-from .cells import Cells, Words, cells_of, text_of, tidied, view
+from .cells import Cells, StringSet, cells_of, text_of, tidied, view
 from .dates import wall_clock
 from .numbers import leading_zeros, parse_bare
 from .texts import Texts
 
 NO_TEXTS = Texts.of([])
 
-_GLIMPSE = 16  # cells that show most columns of text for what they are
+_SAMPLE = 16  # cells that show most columns of text for what they are
 _SHORT = 2  # bytes a cell, at which there are so few values that a dictionary is quicker
 _POWERS = np.array([float(10**power) for power in range(23)])  # all that a double holds exactly
 
@@ -49,7 +49,7 @@ class Parser:
     """Reads the arrays that can be taken in only one way, and gives None for the others."""
 
     def __init__(self, markers: Sequence[str]) -> None:
-        self._missing = Words([*markers, *NOT_AVAILABLE])
+        self._missing = StringSet([*markers, *NOT_AVAILABLE])
         self._has_numeric_marker = any(map(is_number, markers))
         self._marked = [n for text in markers if text and text_of(n := number_of(text)) == text]
 
@@ -85,7 +85,7 @@ class Parser:
         if len(texts.data) <= _SHORT * texts.size:
             return None
         numbers = None if self._has_numeric_marker else parse_bare(texts)
-        if numbers is None and self._with_markers(texts.head(_GLIMPSE)) is not None:
+        if numbers is None and self._with_markers(texts.head(_SAMPLE)) is not None:
             numbers = self._with_markers(texts)
         if numbers is None or (np.abs(numbers) >= EXACT).any() or leading_zeros(texts).any():
             return None

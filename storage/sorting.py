@@ -4,6 +4,7 @@ import contextlib
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -41,24 +42,33 @@ def check_room(count: int, words: int, resources: Resources) -> None:
 
 def sort(blocks: Iterable[Array], count: int, words: int, resources: Resources) -> Iterator[Array]:
     """The `count` rows of the blocks, which are int64[row, words], in rising order."""
-    budget = _budget(resources)
-    capacity = max(1, budget // (16 * words))
-    runs = _sorted_runs(blocks, min(count, capacity), words)
-    if count <= capacity:
-        step = max(1, _YIELDED_BYTES // (8 * words))
-        yield from (run[at : at + step] for run in runs for at in range(0, len(run), step))
-        return
-    with contextlib.closing(scratch_store()) as store:
-        stored = [store.write("run", 0, number, run) for number, run in enumerate(runs)]
-        made, fan_in = len(stored), _fan_in(budget)
-        while len(stored) > fan_in:
-            group, stored = stored[:fan_in], stored[fan_in:]
-            writer = store.writer("run", 0, made, group[0].empty(0))
-            for keys in _merged(store, group):
-                writer.append(keys)
-            stored, made = [*stored, writer.close()], made + 1
-            store.drop(*group)
-        yield from _merged(store, stored)
+    budget, nbytes = _budget(resources), 8 * words * count
+    with contextlib.ExitStack() as stack:
+        spills = 2 * nbytes > budget
+        store = stack.enter_context(contextlib.closing(scratch_store())) if spills else None
+        yield from sort_in(store, "run", blocks, words, min(budget, 2 * nbytes))
+
+
+def sort_in(
+    store: Any, kind: str, blocks: Iterable[Array], words: int, budget: int
+) -> Iterator[Array]:
+    """As `sort`. Rows beyond half the budget make it use the store's scratch buckets of a kind."""
+    stored: list[Bucket] = []
+    for run, is_last in _sorted_runs(blocks, max(1, budget // (16 * words)), words):
+        if is_last and not stored:
+            step = max(1, _YIELDED_BYTES // (8 * words))
+            yield from (run[at : at + step] for at in range(0, len(run), step))
+            return
+        stored.append(store.write(kind, 0, len(stored), run, scratch=True))
+    del run  # which holds the buffers
+    made, fan_in = len(stored), _fan_in(budget)
+    while len(stored) > fan_in:
+        group, stored = stored[:fan_in], stored[fan_in:]
+        writer = store.writer(kind, 0, made, group[0].empty(0), scratch=True)
+        for keys in _merged(store, group):
+            writer.append(keys)
+        stored, made = [*stored, writer.close()], made + 1
+    yield from _merged(store, stored)
 
 
 def _budget(resources: Resources) -> int:
@@ -70,28 +80,33 @@ def _fan_in(budget: int) -> int:
     return max(2, budget // (2 * _BLOCK_BYTES))
 
 
-def _sorted_runs(blocks: Iterable[Array], capacity: int, words: int) -> Iterator[Array]:
-    """A run is valid until the next is asked for."""
+def _sorted_runs(
+    blocks: Iterable[Array], capacity: int, words: int
+) -> Iterator[tuple[Array, bool]]:
+    """Each run, which is valid until the next is asked for, and whether it is the last."""
     buffers = np.empty((2, capacity, words), np.int64)
 
     def in_order(filled: int) -> Array:
         sides = buffers[0, :filled], buffers[1, :filled]
+        if words == 1:
+            sides[0].sort(axis=0)
+            return sides[0]
         return sides[_merge_sort(*sides)]
 
     filled = 0
     for block in blocks:
         while len(block):
+            if filled == capacity:
+                yield in_order(filled), False
+                filled = 0
             taken, block = block[: capacity - filled], block[capacity - filled :]
             buffers[0, filled : filled + len(taken)] = taken
             filled += len(taken)
-            if filled == capacity:
-                yield in_order(filled)
-                filled = 0
-    if filled:
-        yield in_order(filled)
+    yield in_order(filled), True
 
 
 def _merged(store: PageStore, runs: list[Bucket]) -> Iterator[Array]:
+    """Drops the runs at its end."""
     pieces = [iter(run.pieces(_BLOCK_BYTES)) for run in runs]
     block = max(1, _BLOCK_BYTES // runs[0].record_bytes)
     heads = runs[0].empty(block * len(runs))
@@ -110,6 +125,7 @@ def _merged(store: PageStore, runs: list[Bucket]) -> Iterator[Array]:
             yield out[:filled]
             out, filled = runs[0].empty(room), 0
         if not added:
+            store.drop(*runs)
             return
 
 

@@ -1,8 +1,8 @@
 """Other data, coded by a stored schema: for a holdout test, and for prediction."""
 
 import functools
-import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,9 +18,9 @@ from ...model.numbers import NOT_AVAILABLE
 from ...model.rows import RowBatch
 from ...model.schema import Schema
 from ...options.input import Format
-from ...storage import PageStore
-from ..account import Account
-from ..cells import Cells, Words, cells_of
+from ...storage import scratch_store
+from ..cells import Cells, StringSet, cells_of
+from ..log import ReadingLog
 from ..parsed import Parser
 from ..readers.frame import Frame
 from ..readers.lists import read_lists
@@ -114,16 +114,16 @@ def apply_schema(source: Any, options: Format, schema: Schema) -> Iterator[Appli
 
     If the schema has conditions, so may any column that they do not name. A batch is a few MB.
     """
-    missing = Words({*schema.markers, *markers_of(options)})
-    account = Account(layout=_layout(source, options, schema))
-    with opened(source, options, account, schema) as frame:
-        names = ("weight", "id_column", "item_column") if account.layout == "long" else ("weight",)
+    missing = StringSet({*schema.markers, *markers_of(options)})
+    log = ReadingLog(layout=_layout(source, options, schema))
+    with opened(source, options, log, schema) as frame:
+        names = ("weight", "id_column", "item_column") if log.layout == "long" else ("weight",)
         for name in names:
             column = schema.options.get(name)
             if column and not getattr(options, name) and naming.matches(column, frame.names):
                 options = replace(options, **{name: column})
         code = _table if schema.columns else _baskets
-        yield from code(frame, options, schema, missing, account)
+        yield from code(frame, options, schema, missing, log)
 
 
 def _layout(source: Any, options: Format, schema: Schema) -> str:
@@ -142,9 +142,9 @@ def _is_nameless(names: Sequence[str]) -> bool:
 
 
 def _table(
-    frame: Frame, options: Format, schema: Schema, missing: Words, account: Account
+    frame: Frame, options: Format, schema: Schema, missing: StringSet, log: ReadingLog
 ) -> Iterator[Applied]:
-    places = _places(frame, schema, account)
+    places = _places(frame, schema, log)
     coders = [Coder(column, missing) for column in schema.columns]
     weight = None if options.weight is None else frame.find(options.weight)
     target = len(places) - 1 if schema.has_class else None
@@ -172,7 +172,7 @@ def _table(
             usable &= (np.diff(classes.values.offsets) > 0)[classes.codes]
         elif (blank := spacing_rows(frame, batch, read)) is not None:
             usable &= ~blank
-        numbers = take_numbers(batch.num_rows, account)
+        numbers = take_numbers(batch.num_rows, log)
         yield Applied(batch, schema, coded, classes, weights, numbers, usable)
 
 
@@ -193,10 +193,10 @@ def _mark(array: Any, frame: Frame, options: Format, schema: Schema) -> str | No
     return options.decimal or ("." if frame.delimiter == "," != schema.delimiter else None)
 
 
-def _classes(cells: Cells, numeric: bool, missing: Words) -> Cells:
+def _classes(cells: Cells, numeric: bool, missing: StringSet) -> Cells:
     absent = missing.among(cells.values)
     if numeric:
-        absent |= Words(NOT_AVAILABLE).among(cells.values)
+        absent |= StringSet(NOT_AVAILABLE).among(cells.values)
     if not absent.any():
         return cells
     values = Dictionary()
@@ -205,13 +205,13 @@ def _classes(cells: Cells, numeric: bool, missing: Words) -> Cells:
     return Cells(values.values(), codes[cells.codes])
 
 
-def _places(frame: Frame, schema: Schema, account: Account) -> list[int | None]:
+def _places(frame: Frame, schema: Schema, log: ReadingLog) -> list[int | None]:
     """Where the source has each of the schema's columns."""
     wanted = [column.name for column in schema.columns]
     needed = wanted[: len(wanted) - schema.has_class]
     names = frame.names
     if not names:
-        raise UsageError(f"There are no rows in {account.source}; give data that has some.")
+        raise UsageError(f"There are no rows in {log.source}; give data that has some.")
     foreign = _is_nameless(schema.source_columns) and not set(needed) <= set(names)
     if not frame.named or foreign:
         every = list(schema.source_columns) or wanted
@@ -221,7 +221,7 @@ def _places(frame: Frame, schema: Schema, account: Account) -> list[int | None]:
         ]
         if not orders:
             raise UsageError(
-                f"{account.source} has {len(names):,} columns, and the rules were mined from "
+                f"{log.source} has {len(names):,} columns, and the rules were mined from "
                 f"{len(unlabelled):,}{' and a class' * schema.has_class}; give those, in order."
             )
         names = orders[0]
@@ -234,35 +234,30 @@ def _places(frame: Frame, schema: Schema, account: Account) -> list[int | None]:
     used = {condition.column for condition in schema.conditions} or set(needed)
     if absent := [n for n, at in zip(needed, places, strict=False) if at is None and n in used]:
         raise UsageError(
-            f"{account.source} lacks the column{'s' * (len(absent) > 1)} {naming.listing(absent)}, "
+            f"{log.source} lacks the column{'s' * (len(absent) > 1)} {naming.listing(absent)}, "
             "which the rules use; add what is missing, empty if need be."
         )
     return places
 
 
 def _baskets(
-    frame: Frame, options: Format, schema: Schema, missing: Words, account: Account
+    frame: Frame, options: Format, schema: Schema, missing: StringSet, log: ReadingLog
 ) -> Iterator[Applied]:
     known = Dictionary(Texts.of(schema.products))
 
     def number_items(values: Texts) -> Array:
         return np.where(missing.among(values), NO_ITEM, known.find(values))
 
-    if account.layout == "long":
-        with (
-            tempfile.TemporaryDirectory(prefix="rulevault-") as folder,
-            PageStore.create(folder) as store,
-        ):
-            for owners, items, numbers in gather(
-                frame, options, missing, store, account, number_items
-            ):
+    if log.layout == "long":
+        with closing(scratch_store()) as store:
+            for owners, items, numbers in gather(frame, options, missing, store, log, number_items):
                 ones = np.ones(len(numbers), np.int64)
                 rows = row_batch(owners, items, ones, numbers)
                 yield Applied(None, schema, (), None, ones, numbers, ones > 0, rows)
         return
     ignore = [name for name in schema.options.get("ignored", ()) if name in frame.names]
     for cells, owners, weights, numbers, blank, batch in read_lists(
-        frame, options, ignore, missing, account
+        frame, options, ignore, missing, log
     ):
         rows = row_batch(owners, number_items(cells.values)[cells.codes], weights, numbers)
         yield Applied(batch, schema, (), None, weights, numbers, ~blank & (weights > 0), rows)

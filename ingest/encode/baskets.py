@@ -6,31 +6,31 @@ import numpy as np
 
 from ...errors import UsageError
 from ...jit import Array
-from ...model.layout import LOW, NO_ITEM
+from ...model.layout import NO_ITEM, high_of, pack_pair, pack_tag, row_number_of, weight_of
 from ...model.names import folded
 from ...model.rows import TUPLES, Baskets, RowBatch
 from ...model.schema import Schema
 from ...options.input import Input
 from ...storage import PageStore
-from ..account import Account
-from ..cells import Words
+from ..cells import StringSet
 from ..inference.profile import sorted_distinct
 from ..limits import check_dictionary, check_rows
+from ..log import ReadingLog
 from ..numbers import ordered
 from ..readers.frame import Frame
 from ..readers.lists import read_lists
 from ..readers.longform import gather
 from ..readers.source import markers_of
 from ..texts import Dictionary, Texts, starts_of
-from .spool import Spool
+from .spill import SpillBuffer
 
 
 def load_baskets(
-    frame: Frame, options: Input, store: PageStore, account: Account, memory: int
+    frame: Frame, options: Input, store: PageStore, log: ReadingLog, memory: int
 ) -> tuple[Schema, Baskets]:
     _refuse_table_options(options)
     markers, known = markers_of(options), Dictionary()
-    missing = Words(markers)
+    missing = StringSet(markers)
 
     def number_items(values: Texts) -> Array:
         present, codes = ~missing.among(values), np.full(values.size, NO_ITEM, np.int32)
@@ -41,71 +41,71 @@ def load_baskets(
 
     def parts() -> Iterator[tuple[Array, Array, Array]]:
         """Each basket's length, the items, and each basket's tag."""
-        if account.layout == "long":
-            for owners, items, numbers in gather(
-                frame, options, missing, store, account, number_items
-            ):
-                yield np.bincount(owners), items, 1 | numbers << 32
+        if log.layout == "long":
+            for owners, items, numbers in gather(frame, options, missing, store, log, number_items):
+                yield np.bincount(owners), items, pack_tag(1, numbers)
             return
         for cells, owners, weights, numbers, blank, _ in read_lists(
-            frame, options, options.ignore, missing, account
+            frame, options, options.ignore, missing, log
         ):
             kept = ~blank & (weights > 0)
-            account.skipped["blank"] += int(blank.sum())
-            account.skipped["with no weight"] += int((~blank & ~kept).sum())
-            if account.layout == "onehot" or not kept.all():
+            log.skipped["blank"] += int(blank.sum())
+            log.skipped["with no weight"] += int((~blank & ~kept).sum())
+            if log.layout == "onehot" or not kept.all():
                 cells, owners = cells.where(kept[owners]), owners[kept[owners]]
             lengths = np.bincount(owners, minlength=len(kept))[kept]
             yield (
                 lengths,
                 number_items(cells.values).take(cells.codes),
-                (weights | numbers << 32)[kept],
+                pack_tag(weights, numbers)[kept],
             )
 
-    spool = Spool(store, "staged baskets")
+    spill = SpillBuffer(store, "staged baskets")
     for lengths, items, tags in parts():
-        account.rows += len(tags)
-        account.total += int((tags & LOW).sum())
-        check_rows(account.total)
-        spool.add(lengths.astype(np.int32), items.astype(np.int32, copy=False), tags)
+        log.rows += len(tags)
+        log.total += int(weight_of(tags).sum())
+        check_rows(log.total)
+        spill.add(lengths.astype(np.int32), items.astype(np.int32, copy=False), tags)
     if not known.size:
-        raise UsageError(f"There are no items in {account.source}; give baskets that have some.")
+        raise UsageError(f"There are no items in {log.source}; give baskets that have some.")
     products = ordered(known.values().to_list())
     worded = (product for product in products if not product.isdigit())
-    account.note_twins("Items that differ only in letter case or spacing", worded, folded)
+    log.note_near_duplicates("Items that differ only in letter case or spacing", worded, folded)
     final = np.full(known.size + 1, NO_ITEM)  # its last entry is where NO_ITEM itself leads
     final[known.find(Texts.of(products))] = np.arange(known.size)
-    rows = _store(spool, final, store, account)
-    spool.drop()
+    rows = _store(spill, final, store, log)
+    spill.drop()
     return Schema(products=tuple(products), markers=markers), rows
 
 
 def row_batch(owners: Array, items: Array, weights: Array, numbers: Array) -> RowBatch:
     """Each basket's items made distinct and rising, without NO_ITEM."""
-    keys = owners << 32 | items
+    keys = pack_pair(owners, items)
     keys = keys[keys >= 0]
     if not (keys[1:] > keys[:-1]).all():
         keys = sorted_distinct(keys)
-    starts = starts_of(np.bincount(keys >> 32, minlength=len(weights)))
+    starts = starts_of(np.bincount(high_of(keys), minlength=len(weights)))
     return RowBatch(starts, keys.astype(np.int32), weights, numbers)
 
 
-def _store(spool: Spool, final: Array, store: PageStore, account: Account) -> Baskets:
+def _store(spill: SpillBuffer, final: Array, store: PageStore, log: ReadingLog) -> Baskets:
     heads = store.writer(TUPLES, 0, "heads", np.empty((0, 2), np.int64))
     contents = store.writer(TUPLES, 0, "contents", np.empty(0, np.int32))
     item_counts = np.zeros(len(final) - 1, np.int64)
-    for first in range(0, len(spool), 3):
-        account.progress("storing baskets", first, len(spool))
-        lengths, items, tags = spool.get(first, 3)
+    for first in range(0, len(spill), 3):
+        log.progress("storing baskets", first, len(spill))
+        lengths, items, tags = spill.get(first, 3)
         tags = tags.view(np.int64)
         owners = np.repeat(np.arange(len(tags)), lengths.view(np.int32))
-        batch = row_batch(owners, final.take(items.view(np.int32)), tags & LOW, tags >> 32)
+        batch = row_batch(
+            owners, final.take(items.view(np.int32)), weight_of(tags), row_number_of(tags)
+        )
         sizes = np.diff(batch.starts)
-        weights = 1 if account.total == account.rows else np.repeat(batch.weights, sizes)
+        weights = 1 if log.total == log.rows else np.repeat(batch.weights, sizes)
         np.add.at(item_counts, batch.items, weights)
         heads.append(np.column_stack([sizes, tags]))
         contents.append(batch.items)
-    return Baskets(heads.close(), contents.close(), item_counts, account.total)
+    return Baskets(heads.close(), contents.close(), item_counts, log.total)
 
 
 def _refuse_table_options(options: Input) -> None:

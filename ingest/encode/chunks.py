@@ -9,16 +9,16 @@ import numpy as np
 from ...errors import UsageError
 from ...jit import Array
 from ...model.column import DATES, FLOATS
-from ...model.layout import LOW, MAX_ROWS
+from ...model.layout import MAX_ROWS, pack_tag, weight_of
 from ...storage import PageStore
-from ..account import Account
-from ..cells import Cells, Words, cells_of
+from ..cells import Cells, StringSet, cells_of
 from ..limits import check_rows
+from ..log import ReadingLog
 from ..numbers import parse
 from ..parsed import NO_TEXTS, Parsed, as_cells
 from ..readers.frame import Frame
 from ..texts import Dictionary, Texts
-from .spool import Spool
+from .spill import SpillBuffer
 
 GROUP_VALUES = 1 << 11
 _GROUP_BYTES = 1 << 20
@@ -30,23 +30,23 @@ class Chunk(NamedTuple):
     weights: Array  # int64[row]
     numbers: Array  # int64[row]: its place in the source, from 1
 
-    def without(self, unwanted: Array | None, reason: str, account: Account) -> "Chunk":
+    def without(self, unwanted: Array | None, reason: str, log: ReadingLog) -> "Chunk":
         if unwanted is None or not unwanted.any():
             return self
-        account.skipped[reason] += int(unwanted.sum())
+        log.skipped[reason] += int(unwanted.sum())
         kept = ~unwanted
         columns = [cells.where(kept) for cells in self.columns]
         return Chunk(columns, self.weights[kept], self.numbers[kept])
 
 
-def take_numbers(rows: int, account: Account) -> Array:
-    """The places of the source's next rows."""
-    account.rows_read += rows
-    check_rows(account.rows_read)
-    return np.arange(account.rows_read - rows + 1, account.rows_read + 1)
+def take_numbers(rows: int, log: ReadingLog) -> Array:
+    """Count the source's next rows as read, and give their numbers."""
+    log.rows_read += rows
+    check_rows(log.rows_read)
+    return np.arange(log.rows_read - rows + 1, log.rows_read + 1)
 
 
-def rows_with(words: Words, cells: Cells) -> Array | None:
+def rows_with(words: StringSet, cells: Cells) -> Array | None:
     """bool[row], or None if no cell is one of the words."""
     found = words.among(cells.values)
     return found[cells.codes] if found.any() else None
@@ -73,13 +73,13 @@ def spacing_rows(frame: Frame, batch: Any, read: dict[int, Cells]) -> Array | No
     return blank_rows(itertools.chain(read.values(), others))
 
 
-def batch_weights(batch: Any, column: int | None, missing: Words, mark: str | None) -> Array:
+def batch_weights(batch: Any, column: int | None, missing: StringSet, mark: str | None) -> Array:
     if column is None:
         return np.ones(batch.num_rows, np.int64)
     return weights_of(cells_of(batch.column(column), batch.schema.names[column]), missing, mark)
 
 
-def weights_of(cells: Cells, missing: Words, mark: str | None) -> Array:
+def weights_of(cells: Cells, missing: StringSet, mark: str | None) -> Array:
     """int64[row]. A missing weight is 0."""
     numbers = np.where(missing.among(cells.values), 0, parse(cells.values, mark or "."))
     if mark is None and np.isnan(numbers).any():
@@ -94,14 +94,16 @@ def weights_of(cells: Cells, missing: Words, mark: str | None) -> Array:
     return weights
 
 
-class Stage:
-    """Holds every chunk, so that a column can be studied alone before the rows are coded."""
+class StagingTable:
+    """Holds every chunk, so that a column can be profiled alone before the rows are coded."""
 
     def __init__(self, store: PageStore, name: str, chunks: Iterable[Chunk]) -> None:
         self.rows = self.total = self.chunks = self._width = 0
-        self._values = Spool(store, f"{name} values")  # three arrays a column
-        self._codes = Spool(store, f"{name} codes")  # the tags, then one array a column
-        self._texts = Spool(store, f"{name} texts")  # two arrays for each column that was parsed
+        self._values = SpillBuffer(store, f"{name} values")  # three arrays a column
+        self._codes = SpillBuffer(store, f"{name} codes")  # the tags, then one array a column
+        self._texts = SpillBuffer(
+            store, f"{name} texts"
+        )  # two arrays for each column that was parsed
         self._forms: list[bytes] = []  # [chunk][column]: a place in _FORMS
         self._first_texts: list[int] = []  # [chunk]
         for chunk in chunks:
@@ -115,7 +117,7 @@ class Stage:
         self.chunks, self._width = self.chunks + 1, len(columns)
         check_rows(self.total)
         plain = total == rows and numbers[-1] - numbers[0] == rows - 1
-        tags = weights[:1] | numbers[:1] << 32 if plain else weights | numbers << 32
+        tags = pack_tag(weights[:1], numbers[:1]) if plain else pack_tag(weights, numbers)
         self._codes.add(np.append(rows, tags))
         forms = (
             _FORMS.index(c.numbers.dtype.name) if isinstance(c, Parsed) else 0 for c in columns
@@ -137,7 +139,9 @@ class Stage:
         """The column's values in one chunk, and the weight of each."""
         if self._forms[chunk][column]:
             values, codes = self.cells(chunk, column)
-            return values, np.bincount(codes, self.tags(chunk) & LOW, values.size).astype(np.int32)
+            return values, np.bincount(codes, weight_of(self.tags(chunk)), values.size).astype(
+                np.int32
+            )
         offsets, data, counts = self._values.get(3 * (chunk * self._width + column), 3)
         return Texts(offsets.view(np.int32), data), counts.view(np.int32)
 
@@ -178,7 +182,7 @@ class Stage:
         return as_cells(self.column(chunk, column))
 
     def tags(self, chunk: int) -> Array:
-        """int64[row]: `weight | number << 32`."""
+        """int64[row]: see `pack_tag`."""
         return _tags(self._codes.get(chunk * (self._width + 1), 1)[0])
 
     def whole(self, chunk: int) -> tuple[list[Any], list[Array], Array]:
@@ -208,4 +212,4 @@ def _code_type(values: Texts) -> np.dtype[np.unsignedinteger]:
 def _tags(stored: Array) -> Array:
     """Consecutive rows of weight 1 are stored as the first of them."""
     rows, tags = int(stored[:8].view(np.int64)[0]), stored[8:].view(np.int64)
-    return tags if len(tags) == rows else tags[0] + (np.arange(rows) << 32)
+    return tags if len(tags) == rows else tags[0] + pack_tag(0, np.arange(rows))

@@ -14,7 +14,7 @@ from ...jit import Array
 from ...model.column import DATES, FLOATS, MISSING_INTEGER, UNSEEN, Column
 from ...model.layout import NO_ITEM
 from ...model.numbers import EXACT, NOT_AVAILABLE, exact_number_of, with_point
-from ..cells import Words
+from ..cells import StringSet
 from ..dates import ORDERS, YEAR_FIRST, parse_dates
 from ..numbers import leading_zeros, parse, parse_integers
 from ..texts import UNKNOWN, Dictionary, Texts
@@ -26,7 +26,7 @@ _LARGEST = Decimal(-MISSING_INTEGER - 1)
 class Coder:
     """Gives each value its place among the column's values, or NO_ITEM."""
 
-    def __init__(self, column: Column, missing: Words) -> None:
+    def __init__(self, column: Column, missing: StringSet) -> None:
         self._column = column
         self._missing = missing
 
@@ -37,7 +37,7 @@ class Coder:
         if column.dtype is None:
             places = self.places(values, mark)
             if column.cuts is None and (unseen := present & (places == NO_ITEM)).any():
-                places[unseen & ~(column.numeric & Words(NOT_AVAILABLE).among(values))] = UNSEEN
+                places[unseen & ~(column.numeric & StringSet(NOT_AVAILABLE).among(values))] = UNSEEN
             return places
         blank = {FLOATS: np.nan, DATES: "NaT"}.get(column.dtype, MISSING_INTEGER)
         cells, values = np.full(values.size, blank, column.dtype), values.where(present)

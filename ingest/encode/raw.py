@@ -10,17 +10,17 @@ from ...model.raw import RawTable
 from ...model.rows import TUPLES
 from ...progress import Progress
 from ...storage import PageStore
-from ..cells import Cells, Words
-from .chunks import Stage
+from ..cells import Cells, StringSet
+from .chunks import StagingTable
 from .coder import Coder
 
 _SMALLEST_PAGE = 4096
 
 
 def store_raw(
-    stage: Stage,
+    staging: StagingTable,
     columns: dict[int, Column],
-    missing: Words,
+    missing: StringSet,
     store: PageStore,
     memory: int,
     progress: Progress,
@@ -35,21 +35,21 @@ def store_raw(
     }
     tag_writer = store.writer(TUPLES, 0, "tags", np.empty(0, np.int64))
     gaps = dict.fromkeys(columns, 0)
-    for chunk in range(stage.chunks):
-        progress("storing rows", chunk, stage.chunks)
-        staged, _, tags = stage.whole(chunk)
+    for chunk in range(staging.chunks):
+        progress("storing rows", chunk, staging.chunks)
+        staged, _, tags = staging.whole(chunk)
         tag_writer.append(tags)
         for index, column in columns.items():
             cells = staged[index]
             form = None if isinstance(cells, Cells) else cells.dtype.name
             if form is None or form != column.dtype or column.decimal != ".":
-                values, codes = stage.cells(chunk, index) if form else cells
+                values, codes = staging.cells(chunk, index) if form else cells
                 cells = coders[index].cells(values).take(codes)
             gaps[index] += int(weight_of(tags[column.is_missing(cells)]).sum())
             writers[index].append(cells.astype(types[index], copy=False))
     counted = tuple(replace(column, missing=gaps[index]) for index, column in columns.items())
     buckets = tuple(writer.close() for writer in writers.values())
-    return RawTable(counted, buckets, tag_writer.close(), stage.total)
+    return RawTable(counted, buckets, tag_writer.close(), staging.total)
 
 
 def _stored_type(column: Column) -> np.dtype[np.generic]:

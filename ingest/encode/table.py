@@ -12,7 +12,7 @@ import pyarrow as pa
 from ...errors import UsageError
 from ...jit import Array
 from ...model.column import DATES, TIME_OF_DAY, Column
-from ...model.layout import LOW, NO_ITEM, SHIFT, WORD, Layout
+from ...model.layout import NO_ITEM, SHIFT, WORD, Layout, row_number_of, weight_of
 from ...model.names import numbered
 from ...model.numbers import NOT_AVAILABLE
 from ...model.raw import RawTable
@@ -20,21 +20,22 @@ from ...model.rows import TUPLES, Table
 from ...model.schema import Schema
 from ...options.input import Input
 from ...storage import PageStore
-from ..account import Account
-from ..cells import Cells, Words, cells_of
-from ..inference.columns import Planner
+from ..cells import Cells, StringSet, cells_of
+from ..inference.columns import SchemaBuilder
+from ..inference.field import Field, choose_marks, is_id_name
 from ..inference.profile import profile_of
-from ..inference.study import Study, choose_marks, is_id_name
+from ..log import ReadingLog
 from ..parsed import Parsed, Parser, as_cells
 from ..readers.frame import Frame
 from ..readers.heading import likely_long_columns, numbers_places
 from ..readers.source import markers_of
 from ..texts import Texts
-from .chunks import Chunk, Stage, batch_weights, rows_with, spacing_rows, take_numbers
+from .chunks import Chunk, StagingTable, batch_weights, rows_with, spacing_rows, take_numbers
 from .coder import Coder, first_items
 from .raw import store_raw
 
-_GLIMPSE = 64  # cells of a parsed column that are profiled
+_SAMPLE = 64  # cells of a parsed column that are profiled
+_TRIM_EVERY = 8  # batches of a raw table, whose large arrays leave the heap full of holes
 
 
 @dataclass
@@ -42,7 +43,7 @@ class TableLoader:
     frame: Frame
     options: Input
     store: PageStore
-    account: Account
+    log: ReadingLog
     raw: bool
 
     def load(
@@ -54,39 +55,39 @@ class TableLoader:
         min_count: int | None,
     ) -> tuple[Schema, Table | RawTable]:
         markers = markers_of(self.options)
-        self._missing = Words(markers)
+        self._missing = StringSet(markers)
         self._has_class = want_class or self.options.target is not None
-        self._unavailable = Words(NOT_AVAILABLE)
+        self._unavailable = StringSet(NOT_AVAILABLE)
         self._times: set[int] = set()  # the source's columns whose type is a time of day
         self._choose_columns()
         with closing(self._chunks(threads)) as chunks:  # so that an error stops the threads
-            stage = Stage(self.store, "staged", chunks)
-        if self._has_class and stage.rows:
-            stage = self._without_unavailable_classes(stage)
-        self._require_rows(stage)
-        self._suggest_layout(stage)
-        studies = [self._study(stage, index) for index in range(len(self._used))]
-        if any(study.numeric and "," in study.profile.punctuation for study in studies):
-            for study in studies:  # 1.200 may then be a thousand and more, so every cell has a say
-                if study.parsed and len(study.profile.marks) > 1:
-                    studies[study.index] = self._study(stage, study.index, in_full=True)
-        choose_marks(studies, self.frame.delimiter, self.account)
-        support = Fraction(min_count, stage.total) if min_count else min_support
-        planner = Planner(stage, markers, memory, support, self.account, self.raw)
-        columns = planner.plan(studies, self._has_class)
+            staging = StagingTable(self.store, "staged", chunks)
+        if self._has_class and staging.rows:
+            staging = self._without_unavailable_classes(staging)
+        self._require_rows(staging)
+        self._suggest_layout(staging)
+        fields = [self._field(staging, index) for index in range(len(self._used))]
+        if any(field.numeric and "," in field.profile.punctuation for field in fields):
+            for field in fields:  # 1.200 may then be a thousand and more, so every cell has a say
+                if field.parsed and len(field.profile.marks) > 1:
+                    fields[field.index] = self._field(staging, field.index, in_full=True)
+        choose_marks(fields, self.frame.delimiter, self.log)
+        support = Fraction(min_count, staging.total) if min_count else min_support
+        builder = SchemaBuilder(staging, markers, memory, support, self.log, self.raw)
+        columns = builder.build(fields, self._has_class)
         self._require_columns(columns)
         table: Table | RawTable
         if self.raw:
             for index, column in columns.items():
                 if column.dtype == DATES and self._used[index] in self._times:
                     columns[index] = replace(column, date_order=TIME_OF_DAY)
-            progress = self.account.progress
-            table = store_raw(stage, columns, self._missing, self.store, memory, progress)
+            progress = self.log.progress
+            table = store_raw(staging, columns, self._missing, self.store, memory, progress)
             kept = table.columns
         else:
-            table, kept = self._pack(stage, columns), tuple(columns.values())
-        stage.drop()
-        self.account.rows, self.account.total = stage.rows, stage.total
+            table, kept = self._pack(staging, columns), tuple(columns.values())
+        staging.drop()
+        self.log.rows, self.log.total = staging.rows, staging.total
         names = tuple(self.frame.names)
         return Schema(kept, self._has_class, (), markers, names), table
 
@@ -120,7 +121,7 @@ class TableLoader:
             raise UsageError("Every column is ignored; keep at least two.")
 
     def _chunks(self, threads: int) -> Generator[Chunk, None, None]:
-        account, names, used = self.account, self.frame.names, list(self._used)
+        log, names, used = self.log, self.frame.names, list(self._used)
 
         parser = Parser(markers_of(self.options))
         uncut = {at for at in used[: len(used) - self._has_class] if self._stays_uncut(at)}
@@ -141,20 +142,22 @@ class TableLoader:
             coded = {at: cells for at, cells in columns.items() if isinstance(cells, Cells)}
             return columns, weights, spacing_rows(self.frame, batch, coded)
 
-        for columns, weights, blank in self.frame.map(encode, threads):
-            if not account.rows_read and len(weights) and self.options.target is None:
+        for done, (columns, weights, blank) in enumerate(self.frame.map(encode, threads), 1):
+            if not log.rows_read and len(weights) and self.options.target is None:
                 self._pass_over_padding(columns)
-            numbers = take_numbers(len(weights), account)
+            numbers = take_numbers(len(weights), log)
             if self._has_class:
                 columns[self._used[-1]] = as_cells(columns[self._used[-1]])
             chunk = Chunk([columns[at] for at in self._used], weights, numbers)
-            chunk = chunk.without(blank, "blank", account)
+            chunk = chunk.without(blank, "blank", log)
             if self._weight is not None:
-                chunk = chunk.without(chunk.weights == 0, "with no weight", account)
+                chunk = chunk.without(chunk.weights == 0, "with no weight", log)
             if self._has_class:
                 unknown = rows_with(self._missing, chunk.columns[-1])
-                chunk = chunk.without(unknown, "with no class", account)
+                chunk = chunk.without(unknown, "with no class", log)
             yield chunk
+            if self.raw and done % _TRIM_EVERY == 0:
+                pa.system_memory_pool().release_unused()
 
     def _stays_uncut(self, at: int) -> bool:
         method = self._methods.get(at, self._methods.get(None))
@@ -170,90 +173,90 @@ class TableLoader:
                 self._used.append(at)
                 return
 
-    def _without_unavailable_classes(self, stage: Stage) -> Stage:
+    def _without_unavailable_classes(self, staging: StagingTable) -> StagingTable:
         """NA is no class if the others are numbers, which is known only once all are read."""
-        study = self._study(stage, len(self._used) - 1)
-        if not (study.numeric and study.profile.unavailable):
-            return stage
+        field = self._field(staging, len(self._used) - 1)
+        if not (field.numeric and field.profile.unavailable):
+            return staging
 
         def chunks() -> Iterator[Chunk]:
-            for at in range(stage.chunks):
-                columns, _, tags = stage.whole(at)
+            for at in range(staging.chunks):
+                columns, _, tags = staging.whole(at)
                 columns = [
-                    cells if isinstance(cells, Cells) else stage.column(at, index)
+                    cells if isinstance(cells, Cells) else staging.column(at, index)
                     for index, cells in enumerate(columns)
                 ]
                 unknown = rows_with(self._unavailable, columns[-1])
-                chunk = Chunk(columns, tags & LOW, tags >> 32)
-                yield chunk.without(unknown, "with no class", self.account)
+                chunk = Chunk(columns, weight_of(tags), row_number_of(tags))
+                yield chunk.without(unknown, "with no class", self.log)
 
-        restaged = Stage(self.store, "restaged", chunks())
-        stage.drop()
+        restaged = StagingTable(self.store, "restaged", chunks())
+        staging.drop()
         return restaged
 
-    def _study(self, stage: Stage, index: int, in_full: bool = False) -> Study:
+    def _field(self, staging: StagingTable, index: int, in_full: bool = False) -> Field:
         at, marks = self._used[index], self.options.decimal or ".,"
         name, method = self.frame.names[at], self._methods.get(at, self._methods.get(None))
-        groups, parsed = stage.groups(index), None if in_full else stage.parsed(index)
+        groups, parsed = staging.groups(index), None if in_full else staging.parsed(index)
         if parsed:
-            chunks = (stage.column(chunk, index) for chunk in range(stage.chunks))
-            groups, is_text = _glimpse(chunks)
+            chunks = (staging.column(chunk, index) for chunk in range(staging.chunks))
+            groups, is_text = _first_values(chunks)
             marks = marks if is_text else "."
         profile = profile_of(groups, self._missing, self._unavailable, marks)
         declared, kept = name in self.frame.categorical, at in self._kept
-        return Study(
+        return Field(
             index, name, self.frame.named, profile, method, declared, kept, at == 0, parsed
         )
 
-    def _suggest_layout(self, stage: Stage) -> None:
+    def _suggest_layout(self, staging: StagingTable) -> None:
         """Baskets that are padded, or in long form, also pass for a table."""
         if self.options.layout or self.options.target or not self.frame.named:
             return
-        names, unlabelled = self.frame.names, self.account.skipped["with no class"]
-        if unlabelled > stage.rows and numbers_places(names):
+        names, unlabelled = self.frame.names, self.log.skipped["with no class"]
+        if unlabelled > staging.rows and numbers_places(names):
             raise UsageError(
-                f"The rows of {self.account.source} look like lists of items, padded to one "
+                f"The rows of {self.log.source} look like lists of items, padded to one "
                 "length; give --layout baskets, or --layout table if they are not."
             )
-        if unlabelled > stage.rows:
-            self.account.notes.append("Most rows have no class; --target chooses another column.")
+        if unlabelled > staging.rows:
+            self.log.notes.append("Most rows have no class; --target chooses another column.")
         ids, items = likely_long_columns(names)
-        if ids is not None and items is not None and stage.rows > 1:
-            self.account.notes.append(
+        if ids is not None and items is not None and staging.rows > 1:
+            self.log.notes.append(
                 f"If each row is one item of the basket in {names[ids]!r}, give --layout long."
             )
 
-    def _require_rows(self, stage: Stage) -> None:
-        if stage.rows:
+    def _require_rows(self, staging: StagingTable) -> None:
+        if staging.rows:
             return
-        if self.account.skipped["with no class"]:
+        if self.log.skipped["with no class"]:
             name = self.frame.names[self._used[-1]]
             raise UsageError(
                 f"No row has a value of {name!r}; choose another column with --target."
             )
-        if self.account.skipped["with no weight"]:
+        if self.log.skipped["with no weight"]:
             raise UsageError("No row has a weight above 0; check the --weight column.")
-        raise UsageError(f"There are no rows in {self.account.source}; give a table that has some.")
+        raise UsageError(f"There are no rows in {self.log.source}; give a table that has some.")
 
     def _require_columns(self, columns: dict[int, Column]) -> None:
         if len(self.frame.names) == 1:
             raise UsageError(
-                f"{self.account.source} has only one column, and a rule needs two; check "
+                f"{self.log.source} has only one column, and a rule needs two; check "
                 "--delimiter, or give --layout baskets if each row is a list of items."
             )
         if not columns:
             raise UsageError("No column can give a condition; keep some with --categorical.")
 
-    def _pack(self, stage: Stage, columns: dict[int, Column]) -> Table:
+    def _pack(self, staging: StagingTable, columns: dict[int, Column]) -> Table:
         sizes = tuple(len(column.values) for column in columns.values())
         layout, firsts = Layout.of_table(sizes, self._has_class), first_items(columns.values())
         fields = list(range(1, len(sizes) + 1 - self._has_class)) + [0] * self._has_class
         coders = [Coder(column, self._missing) for column in columns.values()]
         item_counts = np.zeros(firsts[-1], np.int64)
         writer = self.store.writer(TUPLES, 0, "rows", np.empty((0, layout.words + 1), np.int64))
-        for chunk in range(stage.chunks):
-            self.account.progress("storing rows", chunk, stage.chunks)
-            cells, counts, tags = stage.whole(chunk)
+        for chunk in range(staging.chunks):
+            self.log.progress("storing rows", chunk, staging.chunks)
+            cells, counts, tags = staging.whole(chunk)
             words = np.zeros((layout.words + 1, len(tags)), np.int64)
             words[-1] = tags
             for index, coder, field, first in zip(columns, coders, fields, firsts, strict=False):
@@ -265,14 +268,14 @@ class TableLoader:
                 bits = (places + 1) << layout.fields[field, SHIFT]
                 words[layout.fields[field, WORD]] |= bits.take(cells[index].codes)
             writer.append(np.ascontiguousarray(words.T))
-        return Table(sizes, self._has_class, writer.close(), item_counts, stage.total)
+        return Table(sizes, self._has_class, writer.close(), item_counts, staging.total)
 
 
-def _glimpse(chunks: Iterator[Any]) -> tuple[Iterator[tuple[Texts, Array]], bool]:
+def _first_values(chunks: Iterator[Any]) -> tuple[Iterator[tuple[Texts, Array]], bool]:
     """A parsed column's first few values with their counts, and whether they came as text."""
     for parsed in chunks:
         present = ~np.isnan(parsed.numbers)
         if present.any():
-            values, codes = as_cells(parsed.where(present & (np.cumsum(present) <= _GLIMPSE)))
+            values, codes = as_cells(parsed.where(present & (np.cumsum(present) <= _SAMPLE)))
             return iter([(values, np.bincount(codes))]), parsed.texts.size > 0
     return iter(()), False

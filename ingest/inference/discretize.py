@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...jit import Array
+from ...model.binning import equal_frequency_starts
 from ...model.conditions import interval_text
 
 _READABLE_DIGITS = 8
@@ -23,6 +24,11 @@ class Histogram(NamedTuple):
     lows: Array  # float64[range], or 64-bit integers where floats would round them
     highs: Array
     counts: Array  # int64[range, class], with no empty range
+
+    @property
+    def totals(self) -> Array:
+        totals: Array = self.counts.sum(axis=1)
+        return totals
 
 
 def labels(cuts: Sequence[float]) -> tuple[str, ...]:
@@ -40,25 +46,25 @@ def equal_width(histogram: Histogram, bins: int) -> list[float]:
         # A cut is shortened only as far as leaves every row in its interval.
         cut, slack = float(low + step * width), float(width / 1000)
         above = int(np.searchsorted(histogram.highs, cut))
-        floor = max(cut - slack, float(histogram.highs[max(0, above - 1)]))
-        ceiling = min(cut + slack, max(cut, float(histogram.lows[above])))
-        cuts.add(_readable(cut, floor, ceiling))
+        lower = max(cut - slack, float(histogram.highs[max(0, above - 1)]))
+        upper = min(cut + slack, max(cut, float(histogram.lows[above])))
+        cuts.add(_readable(cut, lower, upper))
     return sorted(cuts)
 
 
 def equal_frequency(histogram: Histogram, bins: int) -> list[float]:
-    return [_start_of(histogram, at) for at in _equal_depths(histogram, bins)]
+    return [_start_of(histogram, at) for at in equal_frequency_starts(histogram.totals, bins)]
 
 
 def midpoints(histogram: Histogram, bins: int) -> list[float]:
     """Equal frequencies, with each cut halfway across its gap, which suits new data better."""
-    return [_midpoint(histogram, at) for at in _equal_depths(histogram, bins)]
+    return [_midpoint(histogram, at) for at in equal_frequency_starts(histogram.totals, bins)]
 
 
 def srikant(histogram: Histogram, intervals: int, max_support: Fraction) -> list[float]:
     """Equi-depth intervals, then neighbours merged while their support stays within the maximum."""
-    below = np.append(0, np.cumsum(histogram.counts.sum(axis=1))).tolist()
-    edges = [0, *_equal_depths(histogram, intervals), len(histogram.lows)]
+    below = np.append(0, np.cumsum(histogram.totals)).tolist()
+    edges = [0, *equal_frequency_starts(histogram.totals, intervals), len(histogram.lows)]
     kept = [0]
     for edge, following in itertools.pairwise(edges[1:]):
         if below[following] - below[kept[-1]] > max_support * below[-1]:
@@ -89,22 +95,6 @@ def mdlp(histogram: Histogram) -> list[float]:
                 edges.append(edge)
                 spans += [(start, edge), (edge, stop)]
     return [_midpoint(histogram, edge) for edge in sorted(edges)]
-
-
-def _equal_depths(histogram: Histogram, bins: int) -> list[int]:
-    """The ranges that start a bin. What ties put in one bin, the later bins make up for."""
-    through = np.cumsum(histogram.counts.sum(axis=1))
-    if bins >= len(through):
-        return list(range(1, len(through)))
-    edges, edge = [], 0
-    for left in range(bins, 1, -1):
-        done = int(through[edge - 1]) if edge else 0
-        goal = done + (int(through[-1]) - done) / left
-        at = int(np.searchsorted(through, math.ceil(goal)))
-        nearer_before = at > 0 and goal - through[at - 1] < through[at] - goal
-        edge = min(max(edge + 1, at + 1 - int(nearer_before)), len(through) - left + 1)
-        edges.append(edge)
-    return edges
 
 
 def _bits(counts: Array) -> Array:
@@ -145,12 +135,12 @@ def _start_of(histogram: Histogram, edge: int) -> float:
     return _midpoint(histogram, edge)
 
 
-def _readable(cut: float, floor: float, ceiling: float) -> float:
-    """A short cut as it is, and a long one rounded as far as keeps it in (floor, ceiling]."""
+def _readable(cut: float, lower: float, upper: float) -> float:
+    """A short cut as it is, and a long one rounded as far as keeps it in (lower, upper]."""
     if _rounded(cut, _READABLE_DIGITS) == cut:
         return cut
     shorter = (_rounded(cut, digits) for digits in range(6, 17))
-    return next((each for each in shorter if floor < each <= ceiling), cut)
+    return next((each for each in shorter if lower < each <= upper), cut)
 
 
 def _rounded(number: float, digits: int) -> float:

@@ -6,9 +6,9 @@ import numpy as np
 
 from ...jit import Array
 from ...jit.intrinsics import GOLDEN
-from ...model.layout import LOW, row_number_of
-from ..cells import Cells, Words
-from ..encode.chunks import Stage
+from ...model.layout import row_number_of, weight_of
+from ..cells import Cells, StringSet
+from ..encode.chunks import StagingTable
 from ..numbers import parse, parse_integers
 from ..parsed import Parsed
 from ..texts import Texts
@@ -21,38 +21,41 @@ _MIN_RANGES = 16
 _INVERSE = np.uint64(pow(GOLDEN, -1, 1 << 64))
 
 
-class Numbers:
-    """Infinities belong to the outer intervals, so they have no say in the cuts."""
+class NumericColumn:
+    """A staged column read as numbers. Infinities fall in the outer intervals, and move no cut."""
 
-    def __init__(self, stage: Stage, column: int, mark: str, missing: Words, huge: bool) -> None:
+    def __init__(
+        self, staging: StagingTable, column: int, mark: str, missing: StringSet, huge: bool
+    ) -> None:
         """They are held as floats, unless some are `huge` and an integer type holds them all."""
-        self._stage, self._column, self._mark, self._missing = stage, column, mark, missing
+        self._staging, self._column, self._mark, self._missing = staging, column, mark, missing
         exact = filter(self._fit, (np.int64, np.uint64) if huge else ())
         self.dtype: type = next(exact, np.float64)
 
     def sample(self, limit: int = MAX_RANGES) -> Array:
         """The distinct numbers, rising. Of more than `limit`, an even sample."""
         sketch = Sketch(limit)
-        for values, _ in self._stage.groups(self._column):
+        for values, _ in self._staging.groups(self._column):
             numbers, finite = self._parse(values)
             bits = numbers[finite].view(np.uint64)
+            # The hash can be undone, so the lowest hashes give back their numbers.
             sketch.add((bits ^ bits >> 32) * np.uint64(GOLDEN))
         bits = sketch.lowest() * _INVERSE
         return np.sort((bits ^ bits >> 32).view(self.dtype))
 
     def _fit(self, dtype: type) -> bool:
         """Whether all are whole numbers that an integer type holds."""
-        groups = (values for values, _ in self._stage.groups(self._column))
+        groups = (values for values, _ in self._staging.groups(self._column))
         present = (values.where(~self._missing.among(values)) for values in groups)
         return all(parse_integers(values, self._mark, dtype) is not None for values in present)
 
     def by_row(self) -> Iterator[tuple[Array, Array]]:
         """Each chunk's numbers, and the places of their rows in the source."""
-        for chunk in range(self._stage.chunks):
-            column = self._stage.column(chunk, self._column)
+        for chunk in range(self._staging.chunks):
+            column = self._staging.column(chunk, self._column)
             if isinstance(column, Cells):
                 column = Parsed(parse(column.values, self._mark)[column.codes])
-            yield column.numbers, row_number_of(self._stage.tags(chunk))
+            yield column.numbers, row_number_of(self._staging.tags(chunk))
 
     def histogram(
         self, classes: int = 1, class_of: Callable[[int], Array] | None = None
@@ -77,12 +80,12 @@ class Numbers:
         self, class_of: Callable[[int], Array] | None
     ) -> Iterator[tuple[Texts, Array, Array | int, Array]]:
         if class_of is None:
-            for values, counts in self._stage.groups(self._column):
+            for values, counts in self._staging.groups(self._column):
                 yield values, np.arange(values.size), 0, counts.astype(np.int64)
             return
-        for chunk in range(self._stage.chunks):
-            values, codes = self._stage.cells(chunk, self._column)
-            yield values, codes, class_of(chunk), self._stage.tags(chunk) & LOW
+        for chunk in range(self._staging.chunks):
+            values, codes = self._staging.cells(chunk, self._column)
+            yield values, codes, class_of(chunk), weight_of(self._staging.tags(chunk))
 
     def _parse(self, values: Texts) -> tuple[Array, Array]:
         """Each value's number, and whether it has a finite one."""

@@ -7,19 +7,19 @@ import numpy as np
 
 from ...jit import Array
 from ...model.numbers import EXACT
-from ..cells import Words
+from ..cells import StringSet
 from ..numbers import leading_zeros, parse
 from ..texts import Texts
 
 SKETCH = 1 << 16  # distinct values are counted exactly up to here, and then to within about 1%
-MAX_STRAYS = 3
+MAX_NON_NUMBERS = 3
 
-_GLIMPSE = 32  # values that show most columns of text for what they are
+_SAMPLE = 32  # values that show most columns of text for what they are
 
 
 @dataclass
 class Profile:
-    """Apart from `marks`, the fields take words such as NA as values."""
+    """A column's statistics. Only `marks` and `numbers` take words such as NA as missing."""
 
     marks: list[str]  # the decimal marks with which every value is a number or NA
     present: int = 0  # the weight of the cells that are not missing
@@ -37,7 +37,7 @@ class Profile:
 
 
 def profile_of(
-    groups: Iterable[tuple[Texts, Array]], missing: Words, unavailable: Words, marks: str
+    groups: Iterable[tuple[Texts, Array]], missing: StringSet, unavailable: StringSet, marks: str
 ) -> Profile:
     profile, sketch = Profile(list(marks)), Sketch(SKETCH)
     first = None
@@ -46,7 +46,7 @@ def profile_of(
         values = values.where(present)
         profile.present += int(counts[present].sum())
         if profile.marks:
-            _study_numbers(profile, values, counts[present], unavailable)
+            _profile_numbers(profile, values, counts[present], unavailable)
         if first is None:
             first = values
         else:
@@ -68,14 +68,14 @@ class Sketch:
         self._limit = limit
         self._parts: list[Array] = []
         self._size = 0
-        self._ceiling = None
+        self._threshold = None
 
     @property
     def is_empty(self) -> bool:
         return not self._size
 
     def add(self, hashes: Array) -> None:
-        self._parts.append(hashes if self._ceiling is None else hashes[hashes < self._ceiling])
+        self._parts.append(hashes if self._threshold is None else hashes[hashes < self._threshold])
         self._size += len(self._parts[-1])
         if self._size > 3 * self._limit:
             self.lowest()
@@ -84,7 +84,7 @@ class Sketch:
         lowest = sorted_distinct(np.concatenate(self._parts))[: self._limit]
         self._parts, self._size = [lowest], len(lowest)
         if len(lowest) == self._limit:
-            self._ceiling = lowest[-1]
+            self._threshold = lowest[-1]
         return lowest
 
 
@@ -93,7 +93,9 @@ def sorted_distinct(values: Array) -> Array:
     return values[np.append(True, values[1:] != values[:-1])] if len(values) else values
 
 
-def _study_numbers(profile: Profile, values: Texts, counts: Array, unavailable: Words) -> None:
+def _profile_numbers(
+    profile: Profile, values: Texts, counts: Array, unavailable: StringSet
+) -> None:
     words = unavailable.among(values)
     if words.any():
         profile.unavailable.update(values.where(words).to_list())
@@ -110,20 +112,20 @@ def _study_numbers(profile: Profile, values: Texts, counts: Array, unavailable: 
 
 
 def _all_numbers(profile: Profile, values: Texts, mark: str) -> bool:
-    for part in [values.head(_GLIMPSE), values] if values.size > _GLIMPSE else [values]:
+    for part in [values.head(_SAMPLE), values] if values.size > _SAMPLE else [values]:
         if np.isnan(numbers := parse(part, mark)).any():
             return False
     profile.huge |= bool((np.abs(numbers) >= EXACT).any())
     return True
 
 
-def strays(groups: Iterable[tuple[Texts, Array]], missing: Words) -> list[str]:
-    """The few values that are not numbers. If there are more, the first `MAX_STRAYS + 1`."""
+def non_numbers(groups: Iterable[tuple[Texts, Array]], missing: StringSet) -> list[str]:
+    """The few values that are not numbers. If there are more, the first `MAX_NON_NUMBERS + 1`."""
     found: set[str] = set()
     for group, _ in groups:
-        for values in (group.head(_GLIMPSE), group):
+        for values in (group.head(_SAMPLE), group):
             text = values.where(np.isnan(parse(values, ".")) & ~missing.among(values))
-            found.update(text.where(np.isnan(parse(text, ","))).head(MAX_STRAYS + 1).to_list())
-            if len(found) > MAX_STRAYS:
-                return sorted(found)[: MAX_STRAYS + 1]
+            found.update(text.where(np.isnan(parse(text, ","))).head(MAX_NON_NUMBERS + 1).to_list())
+            if len(found) > MAX_NON_NUMBERS:
+                return sorted(found)[: MAX_NON_NUMBERS + 1]
     return sorted(found)

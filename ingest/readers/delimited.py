@@ -1,12 +1,5 @@
-"""CSV and its relatives, cut into blocks of whole rows that are parsed independently.
+"""CSV and its relatives, cut into blocks of whole rows that are parsed independently."""
 
-Arrow parses a table's block. One that it rejects goes to Python's reader, which allows lines of
-spaces and spaces before a quote, and knows the line of a ragged row.
-"""
-
-import csv
-import io
-import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -17,19 +10,15 @@ import numpy as np
 import pyarrow as pa
 
 from ...errors import UsageError
-from ...jit import Array, kernel
-from ..account import Account
-from ..cells import batch_of
 from ..limits import MAX_ROW_BYTES, check_columns
-from ..texts import Texts
-from .frame import Frame, lists_of, ragged_batch
-from .heading import SAMPLE_ROWS, Hints, find_heading
-from .wide import WIDE, wide_batch
+from ..log import ReadingLog
+from .frame import WIDE, Frame, ragged_batch
+from .heading import SAMPLE_ROWS, HeaderHints, find_heading
+from .splitting import split, whole_rows_end
 
 BLOCK_CHARACTERS = 1 << 20
 _SAMPLE_CHARACTERS = 1 << 16
 _DELIMITERS = "\t;|,"  # rarest in cells first, as the first wins a tie
-_QUOTE, _NEWLINE, _SPACE, _TAB = b'"\n \t'
 
 
 class _Block(NamedTuple):
@@ -37,25 +26,26 @@ class _Block(NamedTuple):
     line: int  # the number of its first
 
 
-def read_delimited(text: TextIO, delimiter: str | None, hints: Hints, account: Account) -> Frame:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
+def read_delimited(
+    text: TextIO, delimiter: str | None, hints: HeaderHints, log: ReadingLog
+) -> Frame:
     head, line = _head(text), 1
     if head.count("\0") > len(head) // 20:
         raise UsageError(
-            f"{account.source} is not text in this encoding; give --encoding (such as utf-16), or "
+            f"{log.source} is not text in this encoding; give --encoding (such as utf-16), or "
             "the file's own extension."
         )
     if declared := re.match(r"sep=([ -~\t])\n", head):
         head, line, delimiter = head[declared.end() :], 2, delimiter or declared[1]
-    delimiter = delimiter or _find_delimiter(head, hints.ragged)
-    reader = _reader(head, delimiter)
-    sample = [(row, reader.line_num) for row in itertools.islice(reader, SAMPLE_ROWS)]
+    data = _encoded(head)
+    delimiter = delimiter or _find_delimiter(data, hints.ragged)
+    rows = split(_terminated(data), delimiter)
+    sample = rows.rows(0, SAMPLE_ROWS)
     if not hints.ragged:
-        check_columns(max((len(row) for row, _ in sample), default=0))
-    skip, names, named = find_heading([row for row, _ in sample], hints, account)
-    lines = sample[skip - 1][1] if skip else 0
-    rest = "".join(head.split("\n", lines)[lines:])
-    blocks = _blocks(rest.encode(errors="replace"), text, line + lines, delimiter)
+        check_columns(max(map(len, sample), default=0))
+    skip, names, named = find_heading(sample, hints, log)
+    start = rows.offsets[skip]
+    blocks = _blocks(data[start:], text, line + data.count(b"\n", 0, start), delimiter)
     parse = partial(_baskets, delimiter) if hints.ragged else partial(_table, delimiter, names)
     pieces = (partial(parse, block) for block in blocks)
     return Frame(names, pieces, named, hints.ragged, delimiter=delimiter, skips_blank=True)
@@ -71,22 +61,25 @@ def _head(text: TextIO) -> str:
     return head
 
 
-def _reader(text: str, delimiter: str) -> Any:
-    lines: Iterator[str] = io.StringIO(text, newline=None)
-    if delimiter == " ":
-        lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+def _encoded(text: str) -> bytes:
+    """A caller's own text stream may not have had its line endings translated."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return text.encode(errors="replace")
 
 
-def _find_delimiter(head: str, ragged: bool) -> str:
+def _terminated(data: bytes) -> bytes:
+    return data + b"\n" if data and not data.endswith(b"\n") else data
+
+
+def _find_delimiter(head: bytes, ragged: bool) -> str:
     def rows_split(delimiter: str) -> int:
-        rows = itertools.islice(_reader(head, delimiter), SAMPLE_ROWS)
-        widths = Counter(len(row) for row in rows if len(row) > 1)
+        sizes = np.diff(split(_terminated(head), delimiter).starts[: SAMPLE_ROWS + 1])
+        widths = Counter(sizes[sizes > 1].tolist())
         return widths.total() if ragged else max(widths.values(), default=0)
 
-    scores = {delimiter: rows_split(delimiter) for delimiter in _DELIMITERS if delimiter in head}
+    scores = {each: rows_split(each) for each in _DELIMITERS if each.encode() in head}
     best = max(scores, key=scores.__getitem__, default=" ")
-    if not scores.get(best) or (not head.strip("0123456789 \t\n") and ragged):
+    if not scores.get(best) or (not head.strip(b"0123456789 \t\n") and ragged):
         return " "
     return " " if ragged and rows_split(" ") > 20 * scores[best] else best
 
@@ -95,14 +88,11 @@ def _blocks(pending: bytes, text: TextIO, line: int, delimiter: str) -> Iterator
     while True:
         more = text.read(BLOCK_CHARACTERS)
         ended = len(more) < BLOCK_CHARACTERS
-        pending += more.encode(errors="replace")
-        if ended and pending and not pending.endswith(b"\n"):
-            pending += b"\n"
-        data = np.frombuffer(pending, np.uint8)
-        end = _rows_end(data, ord(delimiter)) if b'"' in pending else pending.rfind(b"\n") + 1
-        if end:
+        pending += _encoded(more + text.readline(1) if more.endswith("\r") else more)
+        pending = _terminated(pending) if ended else pending
+        if end := whole_rows_end(pending, delimiter):
             yield _Block(pending[:end], line)
-        line += int(np.count_nonzero(data[:end] == _NEWLINE))
+        line += int(np.count_nonzero(np.frombuffer(pending, np.uint8, end) == ord("\n")))
         pending = pending[end:]
         if len(pending) > MAX_ROW_BYTES:
             raise _too_long(line)
@@ -119,79 +109,52 @@ def _too_long(line: int) -> UsageError:
     )
 
 
-@kernel
-def _rows_end(data: Array, delimiter: int) -> int:
-    """Where the last whole row ends. A quote inside an unquoted cell is only a character."""
-    end, quoted, may_open = 0, False, True
-    for at in range(len(data)):
-        byte = data[at]
-        if quoted:
-            quoted = byte != _QUOTE
-        elif byte == _QUOTE:
-            quoted = may_open
-        else:
-            may_open = (byte == delimiter) | (byte == _NEWLINE) | (may_open & (byte == _SPACE))
-            end = at + 1 if byte == _NEWLINE else end
-    return end
-
-
 def _table(delimiter: str, names: list[str], block: _Block) -> Any:
-    import pyarrow.csv
+    if (batch := _read_by_arrow(block.data, delimiter, names)) is not None:
+        return batch
+    rows, width = split(block.data, delimiter), len(names)
+    sizes = np.diff(rows.starts)
+    uneven = np.flatnonzero(sizes != width).tolist()
+    listed = rows.rows(uneven[0], uneven[-1] - uneven[0] + 1) if uneven else []
+    for at in uneven:
+        row = listed[at - uneven[0]]
+        if "".join(row if len(row) < width else row[width:]).strip():
+            line = block.line + block.data.count(b"\n", 0, rows.offsets[at + 1] - 1)
+            raise UsageError(
+                f"Line {line:,} has {len(row):,} cell{'s' * (len(row) != 1)} where the table has "
+                f"{width:,}; mend that line, or give --layout baskets if each row is a list of "
+                "items."
+            )
+    return rows.batch((sizes >= width) & (np.diff(rows.offsets) > 1), names)
 
-    data = block.data
+
+def _read_by_arrow(data: bytes, delimiter: str, names: list[str]) -> Any:
+    """None unless the block is regular and narrow: Arrow spends some 20 KB on each column."""
     quotes = b'"' in data
     spaced = quotes and b' "' in data and re.search(_spaced_quote(delimiter), b"\n" + data)
-    if delimiter != " " and not spaced:
-        if len(names) > WIDE and (batch := wide_batch(data, delimiter, names)) is not None:
-            return batch
-        try:
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(data),
-                pyarrow.csv.ReadOptions(
-                    column_names=names, use_threads=False, block_size=len(data) + 1
-                ),
-                pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=quotes),
-                pyarrow.csv.ConvertOptions(default_column_type=pa.string(), check_utf8=False),
-                memory_pool=pa.system_memory_pool(),
-            )
-        except pa.ArrowInvalid:
-            pass
-        else:
-            if table.num_rows:
-                return table.combine_chunks().to_batches()[0]
-    return batch_of(list(_even_rows(block, delimiter, len(names))), names)
+    if delimiter == " " or len(names) > WIDE or spaced:
+        return None
+    import pyarrow.csv
+
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(
+                column_names=names, use_threads=False, block_size=len(data) + 1
+            ),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=quotes),
+            pyarrow.csv.ConvertOptions(default_column_type=pa.string(), check_utf8=False),
+            memory_pool=pa.system_memory_pool(),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return table.combine_chunks().to_batches()[0] if table.num_rows else None
 
 
 def _spaced_quote(delimiter: str) -> bytes:
     return f'[{re.escape(delimiter)}\n] +"'.encode()
 
 
-def _even_rows(block: _Block, delimiter: str, width: int) -> Iterator[list[str]]:
-    reader = _reader(block.data.decode(), delimiter)
-    for row in reader:
-        if len(row) >= width and not "".join(row[width:]).strip():
-            yield row[:width]
-        elif "".join(row).strip():
-            raise UsageError(
-                f"Line {block.line + reader.line_num - 1:,} has {len(row):,} "
-                f"cell{'s' * (len(row) != 1)} where the table has {width:,}; mend that line, or "
-                "give --layout baskets if each row is a list of items."
-            )
-
-
 def _baskets(delimiter: str, block: _Block) -> Any:
-    if b'"' in block.data:
-        return lists_of(list(_reader(block.data.decode(), delimiter)))
-    data = np.frombuffer(block.data, np.uint8)
-    breaks = (data == _NEWLINE) | (data == ord(delimiter))
-    if delimiter == " ":
-        breaks |= data == _TAB
-    ends = np.flatnonzero(breaks)
-    offsets = np.zeros(len(ends) + 1, np.int32)
-    offsets[1:] = ends + 1
-    row_ends = np.flatnonzero(data[ends] == _NEWLINE) + 1
-    if delimiter != " ":
-        # Each cell keeps its delimiter, as a space that is trimmed with the others.
-        data = data.copy()
-        data[ends] = _SPACE
-    return ragged_batch(np.append(0, row_ends), Texts(offsets, data))
+    rows = split(block.data, delimiter)
+    return ragged_batch(rows.starts, rows.cells)

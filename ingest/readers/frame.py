@@ -19,6 +19,7 @@ from ..limits import check_columns
 from ..texts import Texts, starts_of
 
 BATCH_CELLS = 1 << 19
+WIDE = 128  # columns, from which the fixed cost of each outweighs that of its cells
 _PYTHON_CELLS = 1 << 16  # in a batch that is built from Python objects
 
 # Makes one record batch. Pieces are independent, so threads can run them.
@@ -110,19 +111,12 @@ def rows_in_batch(columns: int) -> int:
 
 def pieces_of_rows(rows: Iterable[Sequence[str]], names: list[str] | None) -> Iterator[Piece]:
     """With no names, the rows are ragged."""
-    make = lists_of if names is None else partial(batch_of, names=names)
-    group, cells = [], 0
-    for row in rows:
-        group.append(row)
-        cells += len(row) + 1
-        if cells >= _PYTHON_CELLS:
-            yield partial(make, group)
-            group, cells = [], 0
-    if group:
-        yield partial(make, group)
+    make = _lists_of if names is None else partial(batch_of, names=names)
+    groups = in_batches(rows, _PYTHON_CELLS, lambda row: len(row) + 1)
+    return (partial(make, group) for group in groups)
 
 
-def lists_of(rows: Sequence[Sequence[str]]) -> Any:
+def _lists_of(rows: Sequence[Sequence[str]]) -> Any:
     starts = starts_of(np.fromiter(map(len, rows), np.int64))
     return ragged_batch(starts, Texts.of(itertools.chain.from_iterable(rows)))
 

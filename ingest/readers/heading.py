@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ...model import names as naming
 from ...model.numbers import NOT_AVAILABLE, is_number
-from ..account import Account
+from ..log import ReadingLog
 
 SAMPLE_ROWS = 200
 _TITLE_ROWS = 20
@@ -22,7 +22,7 @@ _LONG_NAMES = (
 Row = Sequence[str]
 
 
-class Hints(NamedTuple):
+class HeaderHints(NamedTuple):
     """What the caller knows of a source's first row."""
 
     ragged: bool  # the rows are baskets
@@ -38,7 +38,7 @@ class Heading(NamedTuple):
     named: bool
 
 
-def find_heading(sample: Sequence[Row], hints: Hints, account: Account) -> Heading:
+def find_heading(sample: Sequence[Row], hints: HeaderHints, log: ReadingLog) -> Heading:
     rows = [[naming.tidy(cell) for cell in row] for row in sample]
     filled = [at for at, row in enumerate(rows) if any(row)]
     if not filled:
@@ -58,13 +58,13 @@ def find_heading(sample: Sequence[Row], hints: Hints, account: Account) -> Headi
     elif not named and not any(len(row) < len(first) or not any(row) for row in rows[:start]):
         start = filled[0]  # full-width rows with no header after them are data with gaps
     if title := [" ".join(filter(None, rows[at])) for at in filled if at < start]:
-        account.notes.append(f"Skipped the title above the table: {naming.listing(title)}.")
+        log.notes.append(f"Skipped the title above the table: {naming.listing(title)}.")
     if named:
         return Heading(start + 1, naming.distinct(first), True)
     if hints.ragged:
         return Heading(start * bool(title), naming.numbered(max(map(len, rows))), False)
     if hints.header is None:
-        account.notes.append(
+        log.notes.append(
             "The first row looks like data, so the columns are named column1, column2 and so on; "
             "if it is a header, give --header."
         )
@@ -100,7 +100,7 @@ def _after_basket_title(rows: list[list[str]], filled: list[int]) -> int:
     return gaps[0] if is_title and len(filled) >= 10 else start
 
 
-def _is_header(first: Row, body: Sequence[Row], hints: Hints) -> bool:
+def _is_header(first: Row, body: Sequence[Row], hints: HeaderHints) -> bool:
     """Each column votes on whether its first cell is like the cells below it."""
     no_value = _NO_VALUE.union(hints.markers)
     if hints.values:

@@ -11,10 +11,10 @@ from ...errors import UsageError
 from ...jit import Array
 from ...model.numbers import NOT_AVAILABLE, number_of
 from ...options.input import Format
-from ..account import Account
-from ..cells import Cells, Words, cells_of, view
+from ..cells import Cells, StringSet, cells_of, view
 from ..encode.chunks import batch_weights, blank_rows, take_numbers, weights_of
-from ..inference.study import NEARLY_ALL, is_id_name
+from ..inference.field import NEARLY_ALL, is_id_name
+from ..log import ReadingLog
 from ..numbers import parse
 from ..texts import Dictionary, Texts
 from .frame import Frame
@@ -26,7 +26,7 @@ _ROWS_TO_TRUST = 20
 _CODED_ALONE = (pa.DictionaryArray, pa.ExtensionArray)
 
 
-class Lists(NamedTuple):
+class BasketBatch(NamedTuple):
     """Some baskets. Items may repeat or be missing, and `owners` rises."""
 
     cells: Cells
@@ -38,8 +38,8 @@ class Lists(NamedTuple):
 
 
 def read_lists(
-    frame: Frame, options: Format, ignore: Sequence[str], missing: Words, account: Account
-) -> Iterator[Lists]:
+    frame: Frame, options: Format, ignore: Sequence[str], missing: StringSet, log: ReadingLog
+) -> Iterator[BasketBatch]:
     """For the layouts in which a row is a basket."""
     weight = None if options.weight is None else frame.find(options.weight)
     unused = set(map(frame.find, filter(None, [*ignore, options.id_column, options.weight])))
@@ -53,29 +53,25 @@ def read_lists(
             weights = np.ones(batch.num_rows, np.int64)
             if weight is not None:
                 weights = weights_of(_at_place(cells, starts, weight), missing, options.decimal)
-            if (
-                not account.rows_read
-                and 0 not in unused
-                and _is_counted(cells, starts, frame.named)
-            ):
-                account.leave_out(frame.names[0], "it counts the items of its row")
+            if not log.rows_read and 0 not in unused and _is_counted(cells, starts, frame.named):
+                log.leave_out(frame.names[0], "it counts the items of its row")
                 unused.add(0)
             if unused:
                 kept = ~np.isin(np.arange(len(owners)) - starts[owners], list(unused))
                 cells, owners = cells.where(kept), owners[kept]
         else:
-            if account.layout == "onehot" and not account.rows_read:
+            if log.layout == "onehot" and not log.rows_read:
                 for at in list(_numbering_columns(frame, batch, unused)):
-                    account.leave_out(frame.names[at], "it names its row")
+                    log.leave_out(frame.names[at], "it names its row")
                     unused.add(at)
-            cells, owners, blank = _of_columns(frame, batch, unused, missing, account.layout)
+            cells, owners, blank = _of_columns(frame, batch, unused, missing, log.layout)
             weights = batch_weights(batch, weight, missing, options.decimal)
         blank = np.zeros(batch.num_rows, bool) if blank is None else blank
-        yield Lists(cells, owners, weights, take_numbers(batch.num_rows, account), blank, batch)
+        yield BasketBatch(cells, owners, weights, take_numbers(batch.num_rows, log), blank, batch)
 
 
 def _of_columns(
-    frame: Frame, batch: Any, unused: set[int], missing: Words, layout: str
+    frame: Frame, batch: Any, unused: set[int], missing: StringSet, layout: str
 ) -> tuple[Cells, Array, Array | None]:
     """The cells, the row of each, and the blank rows."""
     used = [at for at in range(batch.num_columns) if at not in unused]
@@ -165,7 +161,7 @@ def _numbering_columns(frame: Frame, batch: Any, unused: set[int]) -> Iterator[i
                 yield at
 
 
-def _ticked(grid: Cells, names: list[str], missing: Words) -> tuple[Cells, Array]:
+def _ticked(grid: Cells, names: list[str], missing: StringSet) -> tuple[Cells, Array]:
     """A one-hot row's items are the columns that hold a positive number or a word for yes."""
     values, codes = grid
     numbers = np.where(missing.among(values), 0, parse(values, "."))

@@ -14,7 +14,7 @@ from ...model import names as naming
 from ..cells import text_of
 from ..texts import Texts
 from .frame import Frame, Piece, pieces_of_batches, pieces_of_rows, rows_in_batch
-from .heading import Hints
+from .heading import HeaderHints
 
 
 def holds_baskets(source: Any) -> bool:
@@ -24,7 +24,7 @@ def holds_baskets(source: Any) -> bool:
     return not (_is_arrow(source) or isinstance(source, Mapping) or _is_matrix(source))
 
 
-def read_object(source: Any, hints: Hints) -> Frame:
+def read_object(source: Any, hints: HeaderHints) -> Frame:
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         columns = [source.iloc[:, at] for at in range(source.shape[1])]
         named = list(source.columns) != list(range(len(columns)))
@@ -84,7 +84,7 @@ def _row_of(row: Any) -> list[str]:
     return sorted(cells) if isinstance(row, set | frozenset) else cells
 
 
-def _of_rows(rows: Iterator[list[str]], hints: Hints) -> Frame:
+def _of_rows(rows: Iterator[list[str]], hints: HeaderHints) -> Frame:
     first = list(itertools.islice(rows, 1))
     named = bool(hints.header and first)
     names = naming.distinct(first[0]) if named else naming.numbered(sum(map(len, first)))

@@ -17,15 +17,16 @@ from ...errors import UsageError
 from ...model.names import tidy
 from ...model.schema import Schema
 from ...options.input import Format
-from ..account import Account
+from ..log import ReadingLog
 from .delimited import read_delimited
 from .frame import Frame, Piece
-from .heading import Hints
+from .heading import HeaderHints
 from .objects import holds_baskets, read_object
 
 _COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": "", ".zip": ""}
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _BASKETS = (".dat", ".basket", ".baskets")
+_MEMORY = 128 << 20  # for a reader whose caller has no budget
 
 
 def markers_of(options: Format) -> tuple[str, ...]:
@@ -42,24 +43,28 @@ def default_layout(source: Any, options: Format) -> str:
 
 @contextmanager
 def opened(
-    source: Any, options: Format, account: Account, schema: Schema | None = None
+    source: Any,
+    options: Format,
+    log: ReadingLog,
+    schema: Schema | None = None,
+    memory: int = _MEMORY,
 ) -> Iterator[Frame]:
     """Read the frame's pieces inside the block. A schema helps to tell a header from data."""
-    ragged = account.layout == "baskets"
-    hints = Hints(ragged, options.has_header, options.columns, markers_of(options))
+    ragged = log.layout == "baskets"
+    hints = HeaderHints(ragged, options.has_header, options.columns, markers_of(options))
     if schema is not None:
         values = {value for column in schema.columns for value in column.values[:1000]}
         hints = hints._replace(columns=[*hints.columns, *schema.source_columns], values=values)
     if not _is_file(source):
-        account.source = type(source).__name__
+        log.source = type(source).__name__
         yield read_object(source, hints)
         return
-    account.source = _name_of(source)
+    log.source = _name_of(source)
     with ExitStack() as stack:
-        with _explained(options, account):
+        with _explained(options, log):
             file = _open(source, stack)
-            frame = _read(file, options, hints, account, stack)
-        frame.pieces = _watched(frame.pieces, file, options, account)
+            frame = _read(file, options, hints, log, stack, memory)
+        frame.pieces = _watched(frame.pieces, file, options, log)
         yield frame
 
 
@@ -101,24 +106,26 @@ def _open(source: Any, stack: ExitStack) -> Any:
         raise UsageError(f"{path} cannot be read ({error.strerror}); name a data file.") from None
 
 
-def _read(file: Any, options: Format, hints: Hints, account: Account, stack: ExitStack) -> Frame:
-    suffix, compression = _suffixes(account.source)
+def _read(
+    file: Any, options: Format, hints: HeaderHints, log: ReadingLog, stack: ExitStack, memory: int
+) -> Frame:
+    suffix, compression = _suffixes(log.source)
     if compression == ".zip":
-        file, suffix = _only_member(file, account, stack)
+        file, suffix = _only_member(file, log, stack)
     elif compression == ".zst":
         file = pa.CompressedInputStream(file, "zstd")
     elif compression:
         file = stack.enter_context(import_module(_COMPRESSED[compression]).open(file))
     if options.sheet is not None and suffix not in _WORKBOOKS:
-        raise UsageError(f"{account.source} is not a workbook, so leave out --sheet.")
+        raise UsageError(f"{log.source} is not a workbook, so leave out --sheet.")
     if suffix in (".json", ".jsonl", ".ndjson"):
         raise UsageError("JSON is not read; save the data as CSV or Parquet, or pass a data frame.")
     if suffix in (".parquet", ".pq", ".arrow", ".feather", *_WORKBOOKS):
         from .formats import read_arrow, read_parquet, read_workbook
 
         if suffix in _WORKBOOKS:
-            return read_workbook(file, options.sheet, hints, account)
-        return read_parquet(file) if suffix in (".parquet", ".pq") else read_arrow(file)
+            return read_workbook(file, options.sheet, hints, log)
+        return read_parquet(file, memory) if suffix in (".parquet", ".pq") else read_arrow(file)
     text = file
     if not isinstance(file.read(0), str):
         text = io.TextIOWrapper(file, options.encoding)
@@ -126,11 +133,11 @@ def _read(file: Any, options: Format, hints: Hints, account: Account, stack: Exi
     if suffix == ".arff":
         from .formats import read_arff
 
-        return read_arff(text, account)
-    return read_delimited(text, options.delimiter, hints, account)
+        return read_arff(text, log)
+    return read_delimited(text, options.delimiter, hints, log)
 
 
-def _only_member(file: Any, account: Account, stack: ExitStack) -> tuple[Any, str]:
+def _only_member(file: Any, log: ReadingLog, stack: ExitStack) -> tuple[Any, str]:
     import zipfile
 
     try:
@@ -138,32 +145,30 @@ def _only_member(file: Any, account: Account, stack: ExitStack) -> tuple[Any, st
         members = [name for name in archive.namelist() if not name.endswith("/")]
         members = [name for name in members if not name.startswith("__MACOSX/")]
         if len(members) != 1:
-            raise UsageError(
-                f"{account.source} holds {len(members)} files; unpack the one to read."
-            )
+            raise UsageError(f"{log.source} holds {len(members)} files; unpack the one to read.")
         return stack.enter_context(archive.open(members[0])), _suffixes(members[0])[0]
     except (zipfile.BadZipFile, RuntimeError) as error:
         raise OSError(str(error)) from None
 
 
 def _watched(
-    pieces: Iterator[Piece], file: Any, options: Format, account: Account
+    pieces: Iterator[Piece], file: Any, options: Format, log: ReadingLog
 ) -> Iterator[Piece]:
     size = os.fstat(file.fileno()).st_size if isinstance(file, io.BufferedReader) else 0
-    with _explained(options, account):
+    with _explained(options, log):
         for piece in pieces:
             known = size and not file.closed and file.seekable()
-            account.progress("reading", file.tell() if known else 0, size if known else None)
+            log.progress("reading", file.tell() if known else 0, size if known else None)
             yield piece
 
 
 @contextmanager
-def _explained(options: Format, account: Account) -> Iterator[None]:
+def _explained(options: Format, log: ReadingLog) -> Iterator[None]:
     try:
         yield
     except UnicodeError:
         raise UsageError(
-            f"{account.source} is not {options.encoding} text; name its encoding with --encoding, "
+            f"{log.source} is not {options.encoding} text; name its encoding with --encoding, "
             "such as cp1252 or utf-16."
         ) from None
     except Exception as error:
@@ -172,6 +177,6 @@ def _explained(options: Format, account: Account) -> Iterator[None]:
             raise
         cause = str(error).partition("\n")[0].rstrip(".")
         raise UsageError(
-            f"{account.source} cannot be read ({cause}); check that it is whole, and that its "
+            f"{log.source} cannot be read ({cause}); check that it is whole, and that its "
             "extension is right."
         ) from None

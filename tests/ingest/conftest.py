@@ -82,7 +82,7 @@ def tiny_chunks(monkeypatch):
     for name, value in {
         "readers.delimited.BLOCK_CHARACTERS": 300,
         "readers.delimited._SAMPLE_CHARACTERS": 300,
-        "encode.spool.HELD_BYTES": 500,
+        "encode.spill.HELD_BYTES": 500,
         "encode.chunks.GROUP_VALUES": 16,
         "readers.longform.SORT_BYTES": 1000,
     }.items():

@@ -193,3 +193,21 @@ def test_closed_standard_input_is_refused(read, monkeypatch):
     monkeypatch.setattr("sys.stdin", None)
     with pytest.raises(UsageError, match="closed"):
         read("-")
+
+
+def test_parquet_is_read_a_few_columns_at_a_time_if_all_do_not_fit(read, tmp_path, monkeypatch):
+    rows = np.arange(500)
+    frame = pd.DataFrame({"a": rows % 7, "b": pd.Categorical(rows % 3), "c": "k", "y": rows % 2})
+    frame.to_parquet(tmp_path / "t.parquet", row_group_size=200)
+    monkeypatch.setattr("rulevault.ingest.readers.frame.BATCH_CELLS", 1)
+    monkeypatch.setattr("rulevault.ingest.readers.formats._PARQUET_COLUMN_BYTES", 100)
+    widths, iter_batches = set(), pyarrow.parquet.ParquetFile.iter_batches
+
+    def watched(*arguments, **options):
+        for batch in iter_batches(*arguments, **options):
+            widths.add(batch.num_columns)
+            yield batch
+
+    monkeypatch.setattr(pyarrow.parquet.ParquetFile, "iter_batches", watched)
+    assert read(tmp_path / "t.parquet", memory=400).rows == read(frame).rows
+    assert widths == {2}

@@ -10,7 +10,7 @@ from ..progress import Progress, silent
 
 
 @dataclass
-class Account:
+class ReadingLog:
     progress: Progress = silent
     source: str = ""
     layout: str = "table"
@@ -32,15 +32,17 @@ class Account:
         """`remedy` is the option that keeps the column."""
         self.left_out.append({"column": column, "reason": reason, "remedy": remedy})
 
-    def note_twins(self, subject: str, values: Iterable[str], form: Callable[[str], Any]) -> None:
+    def note_near_duplicates(
+        self, subject: str, values: Iterable[str], form: Callable[[str], Any]
+    ) -> None:
         """Point out values that have one form, as a slip of typing may have parted them."""
         first: dict[Any, str] = {}
-        twins: dict[str, None] = {}
+        alike: dict[str, None] = {}
         for value in values:
             if (other := first.setdefault(form(value), value)) != value:
-                twins |= {other: None, value: None}
-        if twins:
-            self.notes.append(f"{subject} stay distinct: {listing(list(twins))}.")
+                alike |= {other: None, value: None}
+        if alike:
+            self.notes.append(f"{subject} stay distinct: {listing(list(alike))}.")
 
     def to_plain(self) -> dict[str, Any]:
         plain = {name: value for name, value in vars(self).items() if name != "progress"}

@@ -12,8 +12,8 @@ from ...storage import Bucket, Extent, PageStore
 HELD_BYTES = 2 << 20
 
 
-class Spool:
-    """Add every array before getting any."""
+class SpillBuffer:
+    """A list of arrays, held as bytes. Add every array before getting any."""
 
     def __init__(self, store: PageStore, name: str) -> None:
         self._store = store

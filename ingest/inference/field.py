@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from ...options.input import Method
-from ..account import Account
+from ..log import ReadingLog
 from .profile import Profile
 
 MANY_ROWS = 50
@@ -12,13 +12,13 @@ NEARLY_ALL = 0.9
 
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|key|index|row|no|nr|number)\.?|rownames|rowid|column1|unnamed: 0|#)"
-    r"|(?i:[cpsu]id|udi|idx|(customer|user|order|patient|product|account|record)id)"
+    r"|(?i:[cpsu]id|udi|idx|(customer|user|order|patient|product|log|record)id)"
     r"|.*[a-z](Id|ID|No|Number)"
 )
 
 
 @dataclass
-class Study:
+class Field:
     index: int
     name: str
     named: bool  # the source has a header
@@ -54,24 +54,24 @@ def is_id_name(name: str) -> bool:
     return bool(_ID_NAME.fullmatch(name))
 
 
-def choose_marks(studies: list[Study], delimiter: str | None, account: Account) -> None:
+def choose_marks(fields: list[Field], delimiter: str | None, log: ReadingLog) -> None:
     """1,234 can be read two ways, so it follows the columns that can be read only one."""
-    numeric = [study for study in studies if study.numeric and study.profile.punctuation]
-    evident = {study.profile.marks[0] for study in numeric if len(study.profile.marks) == 1}
-    for study in numeric:
-        marks, has_comma = study.profile.marks, "," in study.profile.punctuation
+    numeric = [field for field in fields if field.numeric and field.profile.punctuation]
+    evident = {field.profile.marks[0] for field in numeric if len(field.profile.marks) == 1}
+    for field in numeric:
+        marks, has_comma = field.profile.marks, "," in field.profile.punctuation
         if len(marks) == 1:
-            study.mark = marks[0]
+            field.mark = marks[0]
             continue
         if len(evident) == 1:
-            study.mark = min(evident)
+            field.mark = min(evident)
         elif has_comma and delimiter == ";":
-            study.mark = ","
-        if has_comma or study.mark == ",":
+            field.mark = ","
+        if has_comma or field.mark == ",":
             sign = "comma" if has_comma else "point"
-            role = "a decimal mark" if has_comma == (study.mark == ",") else "a thousands separator"
-            other = "point" if study.mark == "," else "comma"
-            account.notes.append(
-                f"The {sign} in {study.name!r} is read as {role}; if it is not, give "
+            role = "a decimal mark" if has_comma == (field.mark == ",") else "a thousands separator"
+            other = "point" if field.mark == "," else "comma"
+            log.notes.append(
+                f"The {sign} in {field.name!r} is read as {role}; if it is not, give "
                 f"--decimal {other}."
             )
