@@ -6,9 +6,10 @@ The sample has equally many triples of each length, and each one is counted on a
 """
 
 import functools
+import itertools
 import math
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,8 @@ from .tuples import selective_first
 _LONGEST = 80  # longer rules are left out, since a search that has them is hopeless long before
 _BATCH_ITEMS = 1 << 19
 _FEWEST_HITS = 3  # a length with fewer sampled rules says too little to refuse a job on
-_TRIPLES, _MORE_TRIPLES = 2400, 40_000  # in a sample, and in a close estimate's
+_TRIPLES = 2400  # in a sample
+_WORTH_MANY_PASSES = 50_000_000  # items in all the rows
 
 
 class Bound(NamedTuple):
@@ -70,24 +72,47 @@ class Sizes:
         return Bound(triples, rules, nodes, nodes, words, rules, nodes, triples)
 
     def _estimate(self, goal: Goal) -> "Estimate":
-        return Estimate(self._store, self._rows, goal)
+        return Estimate(self._store, self._rows, goal, _draw(self._store, self._rows, goal))
 
     def _close_estimate(self, goal: Goal) -> "Estimate":
-        """Where limits leave few of the triples, a larger sample of the lengths that matter."""
-        first = self.estimate(goal)
-        longest = int(np.flatnonzero(first.nodes).max(initial=0)) + 4
-        if goal.min_count == 1 and not goal.compares_subsets:
+        """Limits can leave too few nodes in a sample of all triples. So draw each length from the
+        nodes of the length before, which loses none: every subset of a node is a node."""
+        store, rows, first = self._store, self._rows, self.estimate(goal)
+        is_limited = goal.min_count > 1 or goal.compares_subsets
+        items = rows.item_counts.sum() / rows.total * rows.buckets[0].records
+        if not is_limited or items > _WORTH_MANY_PASSES or len(first.triples) < 3:
             return first
-        wanted = max(_TRIPLES, min(_MORE_TRIPLES, 4_000_000 // longest**2))
-        return Estimate(self._store, self._rows, goal, wanted, min(longest, _LONGEST))
+        longest = int(np.flatnonzero(first.nodes).max(initial=0)) + 4
+        each, chance = max(50, min(1500, 4_000_000 // longest**3)), random.Random(1)
+        drawn = last = _draw(store, rows, replace(goal, max_length=1), each).drawn
+        for _ in range(len(first.triples) - 2):
+            is_node = Estimate(store, rows, goal, _Sample(last, first.triples)).is_node
+            last = _extended(list(itertools.compress(last, is_node)), each, chance)
+            if not last:
+                break
+            drawn = drawn + last
+        return Estimate(store, rows, goal, _Sample(drawn, first.triples))
 
 
-class _Sample(NamedTuple):
-    antecedents: Array  # int32[triple, longest], padded with NO_ITEM
-    consequents: Array
-    lengths: Array
-    weights: Array  # of the rows
-    triples: Array  # float[length]: how many there are in all
+class _Triple(NamedTuple):
+    antecedent: list[int]
+    consequent: int
+    others: Array  # the row's frequent items but the consequent
+    weight: int  # of the row
+    copies: float  # how many triples it stands for
+
+
+class _Sample:
+    """Triples as arrays. `triples` is how many of each length there are in all."""
+
+    def __init__(self, drawn: list[_Triple], triples: Array) -> None:
+        self.drawn, self.triples = drawn, triples
+        facts = [(len(t.antecedent), t.consequent, t.weight) for t in drawn]
+        self.lengths, self.consequents, self.weights = np.array(facts, np.int64).reshape(-1, 3).T
+        self.copies = np.array([triple.copies for triple in drawn])
+        self.antecedents = np.full((len(drawn), self.lengths.max(initial=1)), NO_ITEM, np.int32)
+        for padded, triple in zip(self.antecedents, drawn, strict=True):
+            padded[: len(triple.antecedent)] = triple.antecedent
 
 
 @dataclass(eq=False)
@@ -97,8 +122,12 @@ class Estimate:
     store: PageStore
     rows: Rows
     goal: Goal
-    wanted: int = _TRIPLES  # in the sample
-    longest: int = _LONGEST
+    _sample: _Sample
+
+    @property
+    def is_node(self) -> Array:
+        """bool[triple]"""
+        return self._judged[0]
 
     @property
     def triples(self) -> Array:
@@ -216,56 +245,61 @@ class Estimate:
         """The sum of `each` over all the rules that the chosen triples stand for."""
         sample = self._sample
         by_length = functools.partial(np.bincount, sample.lengths, minlength=len(sample.triples))
-        shares = by_length(chosen * each * sample.weights / count_of(self._counts))
-        hits, drawn = by_length(chosen), np.maximum(by_length(), 1)
-        return np.where(hits >= _FEWEST_HITS, sample.triples * shares / drawn, 0)
+        shares = by_length(chosen * sample.copies * each * sample.weights / count_of(self._counts))
+        return np.where(by_length(chosen) >= _FEWEST_HITS, shares, 0)
 
-    @functools.cached_property
-    def _sample(self) -> _Sample:
-        """One pass: a batch takes over each place in the sample with its share of the triples."""
-        rows, goal, chance = self.rows, self.goal, random.Random(0)
-        frequent = rows.item_counts >= goal.min_count
-        predicted = frequent.copy()
-        if goal.consequents is not None:
-            predicted &= np.isin(np.arange(len(frequent)), goal.consequents)
-        wanted = max(400, min(self.wanted, 250_000_000 // rows.buckets[0].records))
-        longest = min(self.longest, goal.max_length or _LONGEST, self._most_items(frequent) - 1)
-        each = max(12, wanted // max(longest, 1))
-        triples = np.zeros(max(longest, 0) + 1)
-        drawn: dict[tuple[int, int], tuple[list[int], int, int]] = {}
-        for batch in rows.batches(self.store, _BATCH_ITEMS):
-            others = np.maximum(_per_row(batch, frequent) - 1, 0)
-            choices = _per_row(batch, predicted)
-            pairs = np.bincount(others, choices)  # (row, consequent), by the row's other items
-            sizes = np.flatnonzero(pairs).tolist()
-            by_size = np.argsort(others.astype(np.min_scalar_type(len(pairs))), kind="stable")
-            row_ends, size_ends = np.cumsum(choices[by_size]), np.cumsum(pairs)
-            for length in range(1, min(longest, max(sizes, default=0)) + 1):
-                ends = np.cumsum([pairs[n] * float(math.comb(n, length)) for n in sizes])
-                triples[length] += ends[-1]
-                for place in range(each):
-                    if (point := chance.random() * triples[length]) < ends[-1]:
-                        size = sizes[ends.searchsorted(point, "right")]
-                        pair = int(size_ends[size]) - chance.randrange(int(pairs[size]))
-                        row = by_size[row_ends.searchsorted(pair)]
-                        items = batch.items[batch.starts[row] : batch.starts[row + 1]]
-                        consequent = chance.choice(items[predicted[items]].tolist())
-                        rest = items[frequent[items] & (items != consequent)]
-                        antecedent = chance.sample(rest.tolist(), length)
-                        drawn[length, place] = antecedent, consequent, batch.weights[row]
 
-        antecedents = np.full((len(drawn), max(longest, 1)), NO_ITEM, np.int32)
-        for padded, (antecedent, _, _) in zip(antecedents, drawn.values(), strict=True):
-            padded[: len(antecedent)] = antecedent
-        facts = [(item, len(antecedent), weight) for antecedent, item, weight in drawn.values()]
-        consequents, lengths, weights = np.array(facts, np.int64).reshape(-1, 3).T
-        return _Sample(antecedents, consequents, lengths, weights, triples)
+def _draw(store: PageStore, rows: Rows, goal: Goal, wanted: int = _TRIPLES) -> _Sample:
+    """One pass: a batch takes over each place in the sample with its share of the triples."""
+    chance, frequent = random.Random(0), rows.item_counts >= goal.min_count
+    predicted = frequent.copy()
+    if goal.consequents is not None:
+        predicted &= np.isin(np.arange(len(frequent)), goal.consequents)
+    if isinstance(rows, Table):
+        most_items = len(rows.cardinalities)
+    else:
+        most_items = max(_per_row(b, frequent).max() for b in rows.batches(store, _BATCH_ITEMS))
+    longest = max(0, min(_LONGEST, goal.max_length or _LONGEST, int(most_items) - 1))
+    wanted = max(400, min(wanted, 250_000_000 // rows.buckets[0].records))
+    each, triples = max(12, wanted // max(longest, 1)), np.zeros(longest + 1)
+    drawn: dict[tuple[int, int], tuple[list[int], int, Array, int]] = {}
+    for batch in rows.batches(store, _BATCH_ITEMS):
+        others = np.maximum(_per_row(batch, frequent) - 1, 0)
+        choices = _per_row(batch, predicted)
+        pairs = np.bincount(others, choices)  # (row, consequent), by the row's other items
+        sizes = np.flatnonzero(pairs).tolist()
+        by_size = np.argsort(others.astype(np.min_scalar_type(len(pairs))), kind="stable")
+        row_ends, size_ends = np.cumsum(choices[by_size]), np.cumsum(pairs)
+        for length in range(1, min(longest, max(sizes, default=0)) + 1):
+            ends = np.cumsum([pairs[n] * float(min(math.comb(n, length), 1e200)) for n in sizes])
+            triples[length] += ends[-1]
+            for place in range(each):
+                if (point := chance.random() * triples[length]) < ends[-1]:
+                    size = sizes[ends.searchsorted(point, "right")]
+                    pair = int(size_ends[size]) - chance.randrange(int(pairs[size]))
+                    row = by_size[row_ends.searchsorted(pair)]
+                    items = batch.items[batch.starts[row] : batch.starts[row + 1]]
+                    consequent = chance.choice(items[predicted[items]].tolist())
+                    rest = items[frequent[items] & (items != consequent)]
+                    antecedent = rest[chance.sample(range(len(rest)), length)].tolist()
+                    drawn[length, place] = antecedent, consequent, rest, batch.weights[row]
+    found = [_Triple(*facts, triples[length] / each) for (length, _), facts in drawn.items()]
+    return _Sample(found, triples)
 
-    def _most_items(self, frequent: Array) -> int:
-        if isinstance(self.rows, Table):
-            return len(self.rows.cardinalities)
-        batches = self.rows.batches(self.store, _BATCH_ITEMS)
-        return max(int(_per_row(batch, frequent).max()) for batch in batches)
+
+def _extended(parents: list[_Triple], wanted: int, chance: random.Random) -> list[_Triple]:
+    """A sample of the triples that add one item to these. Each of those has a parent an item."""
+    children = [
+        t.copies * (len(t.others) - len(t.antecedent)) / (len(t.antecedent) + 1) for t in parents
+    ]
+    extended, copies = [], sum(children) / wanted
+    for parent in chance.choices(parents, children, k=wanted) if copies else []:
+        while (
+            item := int(parent.others[chance.randrange(len(parent.others))])
+        ) in parent.antecedent:
+            pass
+        extended.append(parent._replace(antecedent=[*parent.antecedent, item], copies=copies))
+    return extended
 
 
 Size = Bound | Estimate

@@ -63,7 +63,9 @@ class Limits:
         """Before the search. Nothing bounds baskets, so their miner asks for `review` later."""
         miner = self.miner
         if not miner.fits_memory():
-            remedy = self._remedy(replace(miner.engine, algorithm="auto"))
+            auto = self._auto(miner.goal)
+            fits = self._fits(auto.cost(self.sizes.estimate))
+            remedy: dict[str, object] = {"algorithm": auto.name} if fits else self._remedy()
             message = f"The {miner.name} miner's plan for this many columns would not fit --memory."
             raise TooLargeError(message, remedy)
         if isinstance(miner.rows, Table):
@@ -71,13 +73,18 @@ class Limits:
             if not self._fits(most) or most.seconds.sum() > _WORTH_ESTIMATING:
                 self.review()
 
-    def review(self) -> None:
-        """Estimate the search, and refuse it if a closer estimate agrees that it does not fit."""
-        if self.seconds is None:
-            cost = self.miner.cost(self.sizes.estimate)
+    def review(self, *, closely: bool = False) -> None:
+        """Estimate the search, and refuse it if a close estimate agrees that it does not fit.
+
+        `closely` is for a search that has proved long, so that its time is worth a better estimate.
+        """
+        cost = self.miner.cost(self.sizes.estimate)
+        if closely:
+            cost = cost._replace(seconds=self.miner.cost(self.sizes.close_estimate).seconds)
+        if closely or self.seconds is None:
             self.seconds = cost.seconds
-            if not self._fits(cost) and not self._fits(self.miner.cost(self.sizes.close_estimate)):
-                self.refuse()
+        if not self._fits(cost) and not self._fits(self.miner.cost(self.sizes.close_estimate)):
+            self.refuse()
 
     def refuse(self) -> NoReturn:
         """Raise the error for a search that is estimated not to fit, or has outgrown its room."""
@@ -103,15 +110,17 @@ class Limits:
     def _fits(self, cost: Cost) -> bool:
         return cost.nbytes.sum() <= self.max_bytes and self._elapsed(cost) <= self.max_seconds
 
-    def _remedy(self, other_engine: Engine | None = None) -> dict[str, object]:
+    def _auto(self, goal: Goal) -> Miner:
+        engine = replace(self.miner.engine, algorithm="auto")
+        return choose(self.miner.rows, goal, engine, None, self.sizes)
+
+    def _remedy(self) -> dict[str, object]:
         """Options under which the search is quick, and it and any export of it fit.
 
         That is the greatest length that does, or else length 1 with the limits that it needs.
-        `other_engine` is a change that is a remedy in itself, so the length may stay.
         """
-        rows, goal, engine = self.miner.rows, self.miner.goal, self.miner.engine
-        auto = replace(engine, algorithm="auto")
-        shortest = choose(rows, replace(goal, max_length=1), auto, None, self.sizes)
+        goal, engine = self.miner.goal, self.miner.engine
+        shortest = self._auto(replace(goal, max_length=1))
         cost = replace(shortest, goal=goal).cost(self.sizes.close_estimate)
         rules = self.sizes.close_estimate(goal).rules
         rules = np.pad(rules, (0, len(cost.nbytes) - len(rules)))
@@ -126,13 +135,15 @@ class Limits:
         if engine.algorithm not in ("auto", shortest.name):
             remedy["algorithm"] = "auto"
         longest = len(rules) - 1
-        length = min(fitting, longest - (other_engine is None))
+        length = min(fitting, longest - 1)
         if length < 1:
-            needed = max(nbytes[:2].max(), _MARGIN * self.max_bytes * (longest <= 1))
-            if needed > self.free_bytes // 2 and cost.nbytes.sum() > self.max_bytes:
+            is_slow = seconds[:2].max() > self.max_seconds
+            outgrown = self.max_bytes if longest <= 1 and not is_slow else 0
+            needed = max(nbytes[:2].max(), _MARGIN * outgrown)
+            if needed > self.free_bytes // 2:
                 return {}
             if needed > engine.max_size:
                 remedy["max_size"] = f"{math.ceil(needed / (1 << 20))}MB"
-            if seconds[:2].max() > self.max_seconds:
+            if is_slow:
                 remedy["max_time"] = "none"
         return {"max_length": max(1, length)} | remedy

@@ -108,7 +108,7 @@ class _Trie:
             checkpoint.report(stage, done, joins)
             while shares:
                 if results or sum(bucket.records for bucket in nodes) >= _WORTH_ESTIMATING:
-                    checkpoint.limits.review()
+                    checkpoint.limits.review(closely=bool(results))
                 tasks = [Task(count_level, level, share, above) for share in shares]
                 ended = {}
                 for index, result in self.pool.as_completed(UNREPORTED, tasks):

@@ -23,7 +23,7 @@ def table(tmp_path, rows, cardinalities, **shape):
 
 @pytest.fixture
 def unestimated(monkeypatch):
-    monkeypatch.setattr("rulevault.mining.planner.Limits.review", lambda _: None)
+    monkeypatch.setattr("rulevault.mining.planner.Limits.review", lambda *_, **__: None)
 
 
 @pytest.fixture

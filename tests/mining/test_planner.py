@@ -8,7 +8,7 @@ import oracle
 import pytest
 
 import rulevault
-from rulevault.mining.estimate import Estimate
+from rulevault.mining.estimate import Sizes
 
 
 def table(tmp_path, rows, cardinalities, **shape):
@@ -50,7 +50,7 @@ def test_estimates_are_near_the_truth(tmp_path):
     def estimate_and_stats(**options):
         with rulevault.mine(path, **options) as result:
             stored = result.stored
-            estimate = Estimate(stored.store, stored.rows, stored.goal)
+            estimate = Sizes(stored.store, stored.rows).estimate(stored.goal)
             return estimate.rules.sum(), estimate.families.sum(), result.stats
 
     rules, families, stats = estimate_and_stats(algorithm="families")
@@ -72,7 +72,7 @@ def test_a_hopeless_table_is_refused_with_a_command_that_works(tmp_path, cli):
 @pytest.mark.parametrize("algorithm", ["confidence", "apriori", "families"])
 def test_a_store_never_passes_its_limit_with_a_short_result(tmp_path, monkeypatch, algorithm):
     path = table(tmp_path, 500, [3] * 9)
-    monkeypatch.setattr("rulevault.mining.planner.Limits.review", lambda *_: None)
+    monkeypatch.setattr("rulevault.mining.planner.Limits.review", lambda *_, **__: None)
     with pytest.raises(rulevault.TooLargeError, match="--max-size") as refusal:
         rulevault.mine(path, algorithm=algorithm, max_size="300KB")
     options = {"algorithm": algorithm, **refusal.value.remedy}
