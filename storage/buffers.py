@@ -30,7 +30,7 @@ class BufferStats(NamedTuple):
 
 
 class Buffer:
-    """An allowance of bytes."""
+    """M1 or M2: a count of the bytes in use, which may not pass `capacity`."""
 
     def __init__(self, name: str, capacity: int) -> None:
         self.name = name

@@ -302,7 +302,7 @@ class PageStore:
         self._count(bucket.kind, bucket.level, traffic)
 
     def _put(self, bucket: Bucket, records: NDArray[Any]) -> Bucket:
-        """Add pages after the bucket's last, which must be full."""
+        """Write records as new pages at the bucket's end. Its last page so far must be full."""
         environment = self._writable(bucket.scratch)
         source = _bytes_of(np.ascontiguousarray(records))
         prefix, page_size = bucket.prefix, bucket.page_records * bucket.record_bytes
@@ -378,7 +378,7 @@ class PageStore:
             self._writable(scratch).write(drop=(key for b in chosen for key in _page_keys(b)))
 
     def _delete_stray_pages(self) -> None:
-        """Those that a writer which died had not committed."""
+        """Delete the pages that a writer wrote but died before committing."""
 
         def is_stray(key: bytes) -> bool:
             bucket = self._committed.get(key[: -NUMBER.size])

@@ -27,7 +27,7 @@ INCOMING = "incoming"
 
 
 class Vault:
-    """The writer's hold on a store folder."""
+    """A store folder, locked for one run of `mine` to write."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).absolute()
@@ -47,7 +47,7 @@ class Vault:
         return self
 
     def __exit__(self, *_: object) -> None:
-        """Let go. A folder that was made for a run which stored nothing is removed."""
+        """Unlock. A folder that was made for a run which stored nothing is removed."""
         _discard(self._folder(INCOMING))
         with suppress(OSError):
             if os.listdir(self.path) == [MARKER]:
@@ -66,6 +66,7 @@ class Vault:
         return PageStore.open(path)
 
     def finished(self) -> PageStore | None:
+        """The result of the last run that ended, if there is one."""
         return PageStore.open(self.path) if (self.path / DATA).exists() else None
 
     def draft(self) -> PageStore | None:
@@ -81,6 +82,7 @@ class Vault:
         _discard(self._folder(DRAFT))
 
     def incoming(self, page_bytes: int) -> PageStore:
+        """An empty store to read the input into."""
         _discard(self._folder(INCOMING))
         folder = self._folder(INCOMING)
         folder.mkdir(0o700)
