@@ -39,6 +39,8 @@ def test_seeded_damage(store, small_table):
 
 def test_a_file_that_ends_inside_a_long_page_is_noticed(tmp_path):
     with PageStore.create(tmp_path / "s") as pages:
+        for _ in range(5):  # frees pages for the tree, so that the long value ends the file
+            pages.commit()
         pages.catalog["long"] = bytes(1_000_000)
     data = tmp_path / "s/data.mdb"
     with data.open("r+b") as file:

@@ -1,9 +1,14 @@
-"""Anonymous memory, summed over the processes, on results many times the budget."""
+"""Anonymous memory, summed over the processes, on results many times the budget.
+
+The promised 100 MB a process would hide a broken budget on jobs this small. So each job must also
+stay close to what the same command takes for a few rows.
+"""
 
 import os
 import random
 import re
 import time
+import tracemalloc
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,10 +16,12 @@ import oracle
 import psutil
 import pytest
 
+import rulevault
 from rulevault.jit.kernel import CHECKED
 
 pytestmark = pytest.mark.skipif(CHECKED, reason="checked kernels load Numba into every process")
 BUDGET, ALLOWANCE = 8 << 20, 100 << 20
+UNCHARGED = 20 << 20  # buffers of a fixed size, which a few rows do not fill
 
 
 def anonymous(process):
@@ -24,30 +31,60 @@ def anonymous(process):
     return 0
 
 
-def within_budget(cli, *arguments):
-    """The first run may have to compile, which the promise leaves out."""
-    for _ in range(2):
+def peak(cli, *arguments):
+    """Of a run that compiled no kernel, since the promise leaves that out."""
+    for _ in range(3):
         process = cli.start(*arguments, "--memory", BUDGET, "--workers", 2, stdout=None)
-        driver, excess, seen = psutil.Process(process.pid), 0, 0
+        driver, excess, most = psutil.Process(process.pid), 0, 0
         while process.poll() is None:
             family = [driver, *driver.children()]
             used = sum(map(anonymous, family))
-            excess, seen = max(excess, used - BUDGET - ALLOWANCE * len(family)), max(seen, used)
+            excess, most = max(excess, used - BUDGET - ALLOWANCE * len(family)), max(most, used)
             time.sleep(0.003)
-        assert process.returncode == 0, process.stderr.read()
-        assert seen > BUDGET
-        if not excess:
-            return
-    pytest.fail(f"{excess >> 20} MB too much for {arguments}")
+        messages = process.stderr.read()
+        assert process.returncode == 0, messages
+        if "Compiling" not in messages:
+            assert most > BUDGET and not excess, arguments
+            return most
+    pytest.fail(f"every run compiled kernels: {messages}")
 
 
 @pytest.mark.parametrize("algorithm", ["confidence", "apriori", "families"])
 def test_every_miner_and_verb(cli, tmp_path, algorithm):
+    def within_budget(*arguments):
+        few, many = (
+            peak(cli, *(str(each).format(size) for each in arguments)) for size in ("few", "many")
+        )
+        assert many - few <= BUDGET + UNCHARGED, f"{many - few >> 20} MB more for {arguments}"
+
     header, rows = oracle.random_table(random.Random(0), 32_000, [9, 8, 7, 6, 6, 5, 5, 4, 4, 3])
-    path = oracle.write_table(tmp_path / "t.csv", header, rows)
-    within_budget(cli, "mine", path, "--algorithm", algorithm, "--store", "s", "-o", os.devnull)
-    assert (tmp_path / "s/data.mdb").stat().st_size > 12 * BUDGET
+    oracle.write_table(tmp_path / "few.csv", header, rows[:200])
+    oracle.write_table(tmp_path / "many.csv", header, rows)
+    within_budget("mine", "{}.csv", "--algorithm", algorithm, "--store", "{}", "-o", os.devnull)
+    assert (tmp_path / "many/data.mdb").stat().st_size > 12 * BUDGET
     if algorithm == "families":
-        within_budget(cli, "rules", "s", "--min-count", 2, "--sort", "lift", "-o", "r.parquet")
-        within_budget(cli, "rules", "s", "--cover", "--min-count", 2)
-        within_budget(cli, "report", "s", "-o", "r.html")
+        within_budget("rules", "{}", "--min-count", 2, "--sort", "lift", "-o", "r.parquet")
+        within_budget("rules", "{}", "--cover", "--min-count", 2)
+        within_budget("report", "{}", "-o", "r.html")
+
+
+@pytest.mark.parametrize("algorithm", ["confidence", "apriori", "families"])
+def test_what_a_search_allocates_follows_its_budget(tmp_path, algorithm):
+    """Kernels allocate nothing, so tracemalloc sees it all, and the bound can be close."""
+    header, rows = oracle.random_table(random.Random(0), 16_000, [9, 8, 7, 6, 6, 5, 5, 4])
+    path = oracle.write_table(tmp_path / "t.csv", header, rows)
+
+    def trace_the_search(stage, done, total):
+        if stage.startswith(("Length", "Searching")) and not tracemalloc.is_tracing():
+            tracemalloc.start()
+
+    def allocated(memory):
+        options = {"algorithm": algorithm, "memory": memory, "workers": 1}
+        rulevault.mine(path, **options).close()  # imports modules and links kernels
+        try:
+            rulevault.mine(path, progress=trace_the_search, **options).close()
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert allocated("1MB") < (1 + 4) << 20 < allocated("512MB")  # 4 MB for what is not charged
