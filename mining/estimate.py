@@ -83,11 +83,11 @@ class Sizes:
         if not is_limited or items > _WORTH_MANY_PASSES or len(first.triples) < 3:
             return first
         longest = int(np.flatnonzero(first.nodes).max(initial=0)) + 4
-        each, chance = max(50, min(1500, 4_000_000 // longest**3)), random.Random(1)
+        each, chance = max(50, min(4000, 4_000_000 // longest**3)), random.Random(1)
         drawn = last = _draw(store, rows, replace(goal, max_length=1), each).drawn
         for _ in range(len(first.triples) - 2):
-            is_node = Estimate(store, rows, goal, _Sample(last, first.triples)).is_node
-            last = _extended(list(itertools.compress(last, is_node)), each, chance)
+            kept = Estimate(store, rows, goal, _Sample(last, first.triples)).is_extended
+            last = _extended(list(itertools.compress(last, kept)), each, chance)
             if not last:
                 break
             drawn = drawn + last
@@ -125,9 +125,10 @@ class Estimate:
     _sample: _Sample
 
     @property
-    def is_node(self) -> Array:
-        """bool[triple]"""
-        return self._judged[0]
+    def is_extended(self) -> Array:
+        """bool[triple]: whether a bottom-up search goes on from it."""
+        is_node, is_rule = self._judged
+        return is_node & ~is_rule if self.goal.general else is_node
 
     @property
     def triples(self) -> Array:

@@ -2,7 +2,8 @@
 
 All the nodes that start with one item can match only the rows that have it. Those rows become
 bitmaps, and the walk down the trie keeps only the words that are not zero, so one kernel suits
-dense and sparse data. The nodes have two items or more.
+dense and sparse data. The nodes have two items or more. These are not the bitmaps of
+`model.matching`, which intersects every word of every item again for each candidate.
 """
 
 from collections.abc import Iterator

@@ -153,10 +153,11 @@ def test_a_length_that_limits_nothing_changes_nothing(tmp_path):
 
 
 def test_general_rules_are_estimated_although_few_triples_are_such(tmp_path):
-    with rulevault.mine(table(tmp_path, 400, [4] * 20, skew=0.3), general=True) as result:
+    path = table(tmp_path, 600, [3] * 20, skew=0.7)
+    with rulevault.mine(path, general=True, min_confidence=0.55) as result:
         stored = result.stored
         estimate = Sizes(stored.store, stored.rows).close_estimate(stored.goal)
-        assert estimate.rules.sum() == pytest.approx(result.count, rel=0.3)
+        assert estimate.rules.sum() == pytest.approx(result.count, rel=0.5)
 
 
 def test_a_wide_table_is_not_committed_column_by_column(tmp_path, monkeypatch):

@@ -83,3 +83,9 @@ def test_a_store_never_passes_its_limit_with_a_short_result(tmp_path, monkeypatc
 def test_a_miner_that_cannot_do_the_job_says_which_can(small_table):
     with pytest.raises(rulevault.UsageError, match="use --algorithm apriori"):
         rulevault.mine(small_table[0], algorithm="confidence", general=True)
+
+
+def test_a_plan_too_large_for_memory_names_a_miner_that_fits(tmp_path):
+    with pytest.raises(rulevault.TooLargeError, match="--memory") as refusal:
+        rulevault.mine(table(tmp_path, 5, [2] * 40), algorithm="confidence")
+    assert refusal.value.remedy == {"algorithm": "families"}
