@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from .errors import BudgetError, DamagedStoreError, RuleVaultError, TooLargeError, UsageError
 
 if TYPE_CHECKING:
-    from .api import mine, open
+    from .api import discover, mine, open
     from .classifier.estimator import RuleClassifier as RuleClassifier
     from .result import Rules
 
@@ -21,11 +21,13 @@ __all__ = [
     "Rules",
     "TooLargeError",
     "UsageError",
+    "discover",
     "mine",
     "open",
 ]
 
 _HOMES = {
+    "discover": ".api",
     "mine": ".api",
     "open": ".api",
     "Rules": ".result",

@@ -1,14 +1,16 @@
-"""The library's two calls. Their keyword arguments are the command line's options."""
+"""The library's calls. Their keyword arguments are the command line's options."""
 
 import os
 from contextlib import ExitStack
 from typing import Any
 
 from . import export
-from .job import Job
+from .jobs.job import Job
+from .jobs.mine import MiningJob
 from .model.stored import Stored
 from .options.base import reject_unknown
-from .options.engine import Engine, Resources
+from .options.discovery import Discovery
+from .options.engine import Engine, Resources, Workspace
 from .options.input import Input
 from .options.search import Search
 from .progress import Progress, silent
@@ -22,17 +24,34 @@ def mine(source: Any = None, *, progress: Progress = silent, **options: Any) -> 
     With no source, mine again the rows that `store` holds. With no `store`, the result lives in a
     temporary folder until it is closed. `progress(stage, done, total)` is called as work goes on.
     """
-    job = Job(source, Input.take(options), Search.take(options), Engine.take(options), progress)
+    settings = Input.take(options), progress, Engine.take(options), Search.take(options)
+    job = MiningJob(source, *settings)
     reject_unknown(options)
     if job.search.itemsets:
         export.check_target(job.search.itemsets, itemsets=True)
     with ExitStack() as cleanup:
-        folder = job.engine.store or str(cleanup.enter_context(temporary_folder()))
-        store = cleanup.enter_context(job.run(folder))
-        stored = Stored.read(store, job.engine.resources)
+        stored = _run(job, cleanup)
         if job.search.itemsets:
             export.write_itemsets(stored, job.search.itemsets, progress=progress)
         return Rules(stored, cleanup.pop_all().close)
+
+
+def discover(source: Any = None, *, progress: Progress = silent, **options: Any) -> Rules:
+    """Find the few true, distinct rules of a table or of baskets, with no threshold to guess.
+
+    It takes the same sources as `mine`. docs/discover.md is the guide.
+    """
+    from .jobs.discover import DiscoveryJob
+
+    settings = Input.take(options), progress, Workspace.take(options), Discovery.take(options)
+    reject_unknown(options)
+    with ExitStack() as cleanup:
+        return Rules(_run(DiscoveryJob(source, *settings), cleanup), cleanup.pop_all().close)
+
+
+def _run(job: Job, cleanup: ExitStack) -> Stored:
+    folder = job.engine.store or str(cleanup.enter_context(temporary_folder()))
+    return Stored.read(cleanup.enter_context(job.run(folder)), job.engine.resources)
 
 
 def open(store: str | os.PathLike[str], **options: Any) -> Rules:

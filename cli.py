@@ -15,6 +15,7 @@ from rulevault.commands.arguments import Parser, amended
 from rulevault.text import printable
 
 VERBS = {
+    "discover": "find the few true, distinct rules of a table or of baskets",
     "mine": "find every confident rule in a table or in baskets",
     "rules": "filter, sort, test and export a store's rules",
     "explain": "show one rule's counts, its shorter versions, and its rows",

@@ -1,10 +1,13 @@
 """`explain`: one rule's counts and measures, its shorter versions, and its rows."""
 
 import argparse
+import os
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from ..errors import UsageError
 from ..options.engine import Resources
+from ..options.input import Input
 from ..options.query import MEASURES
 from ..text import printable
 from .arguments import add_options
@@ -21,16 +24,16 @@ _ROWS_AT_A_TIME = 1 << 14
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s STORE RULE [options]"
-    parser.add_argument("store", metavar="STORE", help="a folder that `mine --store` wrote")
-    parser.add_argument("rule", metavar="RULE", help="as it is printed: 'a=x & b=y -> class=1'")
+    parser.usage = "%(prog)s STORE|FILE RULE [options]"
+    parser.add_argument("store", metavar="STORE|FILE", help="a folder that --store wrote, or data")
+    parser.add_argument("rule", metavar="RULE", help="any rule, such as 'a=x & b<5 -> class=1'")
     parser.add_argument(
         "--rows",
         metavar="N|all",
         default="10",
         help="how many matching rows and violating rows to list (default 10 of each)",
     )
-    add_options(parser, Resources)
+    add_options(parser, Input, Resources)
 
 
 def run(values: dict[str, Any]) -> None:
@@ -38,23 +41,33 @@ def run(values: dict[str, Any]) -> None:
     if not (rows.isdecimal() or rows == "all"):
         raise UsageError(f"--rows must be a whole number or all, not {rows!r}.")
 
-    from ..api import open as open_store
+    source, options = values.pop("store"), Input.take(values)
+    is_store = os.path.isdir(source) and not options.given()
 
-    with open_store(**values) as rules:
-        found, out = rules.explain(text, None if rows == "all" else int(rows)), console()
+    from ..api import open as open_store
+    from ..jobs.explain import rows_for
+    from ..query.explain import explain
+
+    with ExitStack() as stack:
+        if is_store:
+            stored = stack.enter_context(open_store(source, **values)).stored
+        else:
+            stored = stack.enter_context(rows_for(text, source, options, Resources(**values)))
+        found, out = explain(stored, text, None if rows == "all" else int(rows)), console()
         rule = found.rule
         out.out(rule.text, style="bold")
         out.out(
             f"Holds in {rule.count:,} of the {rule.antecedent_count:,} rows that have the "
             f"antecedent. The consequent is in {rule.consequent_count:,} of all {rule.rows:,}."
         )
-        out.out("It is in this result." if found.in_result else "It is not in this result.")
+        if is_store:
+            out.out("It is in this result." if found.in_result else "It is not in this result.")
         if rule.antecedent_count:
             _print_measures(out, found)
         _print_shorter(out, found)
-        _print_rows(out, rules.stored, "match", found.matching, rule.count)
+        _print_rows(out, stored, "match", found.matching, rule.count)
         violations = rule.antecedent_count - rule.count
-        _print_rows(out, rules.stored, "violate", found.violating, violations)
+        _print_rows(out, stored, "violate", found.violating, violations)
 
 
 def _print_measures(out: "Console", found: "Explanation") -> None:

@@ -24,8 +24,10 @@ _METHODS = {
 }
 
 
-def print_reading(console: "Console", schema: Schema, reading: dict[str, Any]) -> None:
-    lines = [_headline(schema, reading), *_column_lines(schema)]
+def print_reading(
+    console: "Console", schema: Schema, reading: dict[str, Any], columns: bool = True
+) -> None:
+    lines = [_headline(schema, reading), *(_column_lines(schema) if columns else ())]
     for reason, rows in reading.get("skipped", {}).items():
         what = _count(rows, "blank row") if reason == "blank" else f"{_count(rows, 'row')} {reason}"
         lines.append(f"Skipped {what}.")

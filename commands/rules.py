@@ -82,7 +82,7 @@ def _print(
             matching = "" if rules.count == whole.count else f" of the store's {whole.count:,}"
             out.out(f"{_rules_text(rules.count)}{matching}.")
         first = f"The first {_rules_text(len(shown))} by {query.sort}:"
-        out.out(first if query.sort else best_heading(len(shown)))
+        out.out(first if query.sort else best_heading(len(shown), bool(whole.stored.findings)))
     # The measures that the user sorted or filtered by are shown beside the usual ones.
     bounds = (f"min_{name}" for name in MEASURES)
     used = [name[4:] for name in bounds if getattr(query, name, None) is not None]
@@ -95,6 +95,8 @@ def _print(
 
 
 def _nothing(whole: "Rules", query: Query) -> str:
+    if not whole and whole.stored.findings:
+        return "The store has no findings."
     if not whole:
         return "The store has no rules; mine again with a lower --min-confidence."
     if query.significant:

@@ -15,18 +15,28 @@ from ..model.rules import ITEMSETS, REPORTED_KINDS
 from ..options.base import size_text
 from ..result import Rules
 from .reading import print_reading
-from .tables import print_best
+from .tables import print_best, print_rules
 
 
 def print_summary(console: Console, rules: Rules) -> None:
     stored, stats = rules.stored, rules.stats
-    print_reading(console, stored.schema, stored.reading)
+    print_reading(console, stored.schema, stored.reading, columns=not stored.findings)
     console.print()
+    if stored.findings:
+        from .findings import print_findings
+
+        print_findings(console, rules)
+        console.print(" ".join(_resources(stats)), soft_wrap=not console.is_terminal)
+        return
     for line in _outcome(stats, stored.goal):
         console.print(line, soft_wrap=True)
     if stats["rules"]:
         console.print()
-        print_best(console, rules)
+        if stored.goal.top:
+            console.print("The first of them, by Fisher's p:")
+            print_rules(console, rules.top(sort="fisher"), ["fisher"])
+        else:
+            print_best(console, rules)
     console.print()
     console.print(_io_table(stats))
     for line in _resources(stats):
@@ -43,7 +53,10 @@ def write_stats(rules: Rules, path: str) -> None:
 
 
 def _outcome(stats: dict[str, Any], goal: Goal) -> list[str]:
-    limits = [f"confidence {float(goal.min_confidence):.6g} or more"]
+    limits = [f"the best {goal.top:,} by Fisher's p"] if goal.top else []
+    if goal.min_confidence or not goal.top:
+        limits.append(f"confidence {float(goal.min_confidence):.6g} or more")
+    limits += [f"lift {float(goal.min_lift):.6g} or more"] * bool(goal.min_lift)
     limits += [f"count {goal.min_count:,} or more"] * (goal.min_count > 1)
     limits += [f"length {goal.max_length} or less"] * (goal.max_length is not None)
     limits += ["general"] * goal.general
@@ -65,8 +78,13 @@ def _outcome(stats: dict[str, Any], goal: Goal) -> list[str]:
     if goal.itemsets:
         lines.append(f"Found {_many(stats['itemsets'], 'frequent itemset')}.")
     if not stats["rules"]:
-        lower = "--min-confidence" + (" or --min-count" if goal.min_count > 1 else "")
-        lines.append(f"No rule passes; try a lower {lower}.")
+        lower = ["--min-confidence"] * bool(goal.min_confidence or not goal.top)
+        lower += ["--min-count"] * (goal.min_count > 1) + ["--min-lift"] * bool(goal.min_lift)
+        lines.append(
+            f"No rule passes; try a lower {' or '.join(lower)}." if lower else "No rule passes."
+        )
+    elif goal.top and stats["rules"] < goal.top:
+        lines.append("No other rule passes and has a smaller p than every shorter version.")
     return lines
 
 

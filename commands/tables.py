@@ -24,7 +24,9 @@ def print_best(console: "Console", rules: "Rules", n: int = 20) -> None:
         print_rules(console, best)
 
 
-def best_heading(shown: int) -> str:
+def best_heading(shown: int, are_findings: bool = False) -> str:
+    if are_findings:
+        return "In the order found:"
     noun = "rule" if shown == 1 else f"{shown:,} rules"
     return f"The best {noun}, by the Wilson lower bound on confidence:"
 
@@ -78,9 +80,9 @@ def number_text(name: str, value: float) -> str:
         # Only a rule with no exception shows as 100%, and only one that never holds as 0%.
         shown = value if value == 1 else min(value, 0.999)
         return f"{100 * value:.2g}%" if 0 < value < 0.001 else f"{shown:.1%}"
-    if name == "fisher" and value == 0:
+    if name in ("fisher", "p_value") and value == 0:
         return "<1e-323"
-    return f"{value:.3g}" if name in ("fisher", "leverage") else f"{value:,.2f}"
+    return f"{value:.3g}" if name in ("fisher", "p_value", "leverage") else f"{value:,.2f}"
 
 
 def _wrapped(text: str, width: int) -> list[str]:

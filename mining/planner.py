@@ -19,9 +19,10 @@ from .confidence import ConfidenceMiner
 from .estimate import Sizes
 from .families import FamiliesMiner
 from .miner import Cost, Miner
+from .top import TopMiner
 
 # `auto` takes the first that is preferred, and else the last that supports the search.
-MINERS: list[type[Miner]] = [ConfidenceMiner, AprioriMiner, FamiliesMiner]
+MINERS: list[type[Miner]] = [TopMiner, ConfidenceMiner, AprioriMiner, FamiliesMiner]
 
 _WORTH_ESTIMATING = 60  # seconds that a search might take
 _QUICK = 30  # seconds that a search may take, to be offered in place of another
@@ -37,6 +38,8 @@ def choose(
     if engine.algorithm == "auto":
         return next((miner for miner in able[:-1] if miner.is_preferred(sizes)), able[-1])
     [asked] = [miner for miner in miners if miner.name == engine.algorithm]
+    if goal.top:
+        raise UsageError("--top has a search of its own, so leave out --algorithm.")
     if asked not in able:
         raise UsageError(
             f"--algorithm {asked.name} finds only {asked.scope}; use --algorithm {able[-1].name}."
@@ -88,6 +91,12 @@ class Limits:
 
     def refuse(self) -> NoReturn:
         """Raise the error for a search that is estimated not to fit, or has outgrown its room."""
+        if self.miner.goal.top:
+            raise TooLargeError(
+                f"This search needs more than {size_text(self.max_bytes)} on disk; lower --top or "
+                "--max-length, or raise --max-size.",
+                {},
+            )
         engine, cost = self.miner.engine, self.miner.cost(self.sizes.close_estimate)
         nbytes, seconds = float(cost.nbytes.sum()), self._elapsed(cost)
         rules = self.sizes.close_estimate(self.miner.goal).rules.sum()

@@ -169,6 +169,11 @@ def date_part(column: Column, dates: Array, part: str) -> tuple[Column, Array]:
     return Column(name, (), numeric=True, dtype=INTEGERS), numbers
 
 
+def subject_of(text: str) -> str:
+    """What stands before a condition's first operator."""
+    return _OPERATOR.split(text, 1)[0].strip()
+
+
 def parse_condition(columns: Sequence[Column], text: str) -> Condition:
     """Read a condition on one of the columns, or with none a product. Raises UsageError.
 

@@ -15,7 +15,7 @@ _MEMO_BITS = 12
 _SERIES_FROM = 32
 
 # log(x!) - (x log x - x) for small x.
-_REMAINDERS = np.array(
+REMAINDERS = np.array(
     [0.0] + [math.lgamma(x + 1) - x * math.log(x) + x for x in range(1, _SERIES_FROM)]
 )
 
@@ -27,7 +27,7 @@ def log_p_values(
     triples = np.empty((len(counts), 3), np.int64)
     triples[:, 0], triples[:, 1], triples[:, 2] = counts, antecedent_counts, consequent_counts
     logs = np.empty(len(triples))
-    _log_p_values(triples, total, _REMAINDERS, np.zeros(1 << _MEMO_BITS, np.int64), logs)
+    _log_p_values(triples, total, REMAINDERS, np.zeros(1 << _MEMO_BITS, np.int64), logs)
     return logs
 
 
@@ -47,12 +47,12 @@ def _log_p_values(triples: Array, n: int, remainders: Array, memo: Array, logs: 
             continue
         # Sum the tail whose terms shrink. The lower one is the upper tail of the other rows' count.
         upper = c * n > a * k
-        tail = _log_tail(c if upper else a - c + 1, a, k if upper else n - k, n, remainders)
+        tail = log_tail(c if upper else a - c + 1, a, k if upper else n - k, n, remainders)
         logs[row] = tail if upper else math.log1p(-math.exp(tail))
 
 
 @kernel
-def _log_tail(c: int, a: int, k: int, n: int, remainders: Array) -> float:
+def log_tail(c: int, a: int, k: int, n: int, remainders: Array) -> float:
     log_first = (
         _remainder(a, remainders)
         + _remainder(n - a, remainders)

@@ -20,6 +20,15 @@ class Thresholds(NamedTuple):
     min_count: int
 
 
+class Lift(NamedTuple):
+    """The lowest lift, in the form that kernels take."""
+
+    numerator: int
+    denominator: int
+    item_counts: Array
+    total: int
+
+
 @dataclass(frozen=True)
 class Goal:
     min_confidence: Fraction
@@ -29,12 +38,15 @@ class Goal:
     general: bool = False
     min_improvement: Fraction | None = None
     itemsets: bool = False  # store the frequent itemsets too
+    min_lift: Fraction = Fraction(0)
+    top: int | None = None  # only so many non-redundant rules, by Fisher's p
 
     def to_plain(self) -> dict[str, Any]:
         """Values that msgpack and JSON can hold."""
         improvement = self.min_improvement
         return vars(self) | {
             "min_confidence": str(self.min_confidence),
+            "min_lift": str(self.min_lift),
             "consequents": self.consequents and list(self.consequents),
             "min_improvement": None if improvement is None else str(improvement),
         }
@@ -44,6 +56,7 @@ class Goal:
         improvement = plain["min_improvement"]
         exact: dict[str, Any] = {
             "min_confidence": Fraction(plain["min_confidence"]),
+            "min_lift": Fraction(plain.get("min_lift", 0)),
             "consequents": plain["consequents"] and tuple(plain["consequents"]),
             "min_improvement": None if improvement is None else Fraction(improvement),
         }
@@ -55,6 +68,10 @@ class Goal:
             self.min_confidence.numerator, self.min_confidence.denominator, self.min_count
         )
 
+    def lift(self, rows: Rows) -> Lift:
+        counts = np.array(rows.item_counts, np.int64)
+        return Lift(self.min_lift.numerator, self.min_lift.denominator, counts, rows.total)
+
     @property
     def compares_subsets(self) -> bool:
         return self.general or self.min_improvement is not None
@@ -64,7 +81,7 @@ class Goal:
         """Whether Apriori searches rules, each path hanging from a consequent, or itemsets."""
         return self.consequents is not None or self.compares_subsets
 
-    def predicts_class(self, rows: Rows) -> bool:
+    def predicts_class(self, rows: object) -> bool:
         """Whether the rows are a table, and only its class is wanted as a consequent."""
         if not isinstance(rows, Table) or self.consequents is None:
             return False
@@ -89,3 +106,10 @@ def clears(counts: int, thresholds: Thresholds) -> bool:
     count, matched = count_of(counts), antecedent_count_of(counts)
     confident = product_at_least(count, thresholds.denominator, matched, thresholds.numerator)
     return bool(confident & (count >= thresholds.min_count))
+
+
+@kernel
+def has_lift(counts: int, consequent_count: int, lift: Lift) -> bool:
+    """Whether a word of counts reaches the lift, compared exactly."""
+    found, expected = count_of(counts) * lift.total, antecedent_count_of(counts) * consequent_count
+    return product_at_least(found, lift.denominator, expected, lift.numerator)

@@ -1,15 +1,20 @@
 """How a rule is printed, and how it is read back from a screen or an export."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from ..errors import UsageError
 from ..text import printable
+from .conditions import Condition
 from .schema import Schema
 
 AND, ARROW = " & ", " -> "
 
 _LONE_AMPERSAND = re.compile(r"(?<![^ ])(\\*&)(?![^ ])")
+_ESCAPED_AMPERSAND = re.compile(r"(?<![^ ])\\(\\*&)(?![^ ])")
+_CONTROL = re.compile(r"\\(?:[nrt]|x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5})")
+_MOST_JOINED = 4
 _ARROWS = re.compile(r"->|=>|→")
 _FIGURES = re.compile(r" {2}\(\d+ of \d+[^()]*\)\s*$")  # as a line of a text export ends
 
@@ -23,58 +28,60 @@ def spell(labels: Iterable[str]) -> str:
     return AND.join(joinable(printable(label)) for label in labels) or "(every row)"
 
 
-def parse_rule(schema: Schema, text: str) -> tuple[list[int], int]:
-    """The antecedent's items, rising, and the consequent.
+def parse_rule(schema: Schema, text: str) -> tuple[list[Condition], Condition]:
+    """The antecedent and the consequent. Raises UsageError.
 
-    An item may itself hold an arrow or an ampersand, so a reading counts only if every item exists.
+    A value may itself hold an arrow or an ampersand, so a reading counts only if all of it parses.
     """
-    spellings = _spellings(schema)
-    problem = UsageError("Write the rule as ITEM & ITEM -> ITEM, in quotes.")
-    for rule in dict.fromkeys([text, _FIGURES.sub("", text)]):
-        arrows = sorted(_ARROWS.finditer(rule), key=lambda arrow: rule[arrow.end() :][:1] == " ")
-        for arrow in arrows:
-            left, right = rule[: arrow.start()].removesuffix(" "), rule[arrow.end() :]
-            if not (left.strip() and right.strip()):
-                continue
-            try:
-                antecedent = _items(schema, spellings, _pieces(spellings, left))
-                return sorted(set(antecedent)), _item(schema, spellings, right.removeprefix(" "))
-            except UsageError as error:
-                problem = error
+    problem = UsageError("Write the rule as CONDITION & CONDITION -> CONDITION, in quotes.")
+    for left, right in sides(text):
+        try:
+            return _antecedent(schema, left), parse_item(schema, right)
+        except UsageError as error:
+            problem = error
     raise problem
 
 
-def _spellings(schema: Schema) -> dict[str, int]:
-    """Where two items could be spelled alike, the later form here wins."""
-    forms = (
-        lambda label: "'" + joinable(label),  # as CSV guards a cell that looks like a formula
-        lambda label: "'" + label,
-        lambda label: joinable(printable(label)),
-        str,
-        joinable,
-    )
-    return {form(label): item for form in forms for item, label in enumerate(schema.labels)}
+def sides(text: str) -> Iterator[tuple[str, str]]:
+    """Each way to part a rule at an arrow, the likeliest last."""
+    for rule in dict.fromkeys([text, _FIGURES.sub("", text)]):
+        arrows = sorted(_ARROWS.finditer(rule), key=lambda arrow: rule[arrow.end() :][:1] == " ")
+        parts = ((rule[: arrow.start()].strip(), rule[arrow.end() :].strip()) for arrow in arrows)
+        yield from filter(all, parts)
 
 
-def _pieces(spellings: dict[str, int], text: str) -> list[str]:
-    """An ampersand with no spaces around it also joins, unless it is part of an item."""
-    tight = [piece.strip() for piece in text.split("&")]
-    pieces = text.split(AND)
-    is_tight = set(tight) <= spellings.keys() and not set(pieces) <= spellings.keys()
-    return tight if is_tight and len(tight) > len(pieces) else pieces
+def parse_item(schema: Schema, text: str) -> Condition:
+    """One condition, a product or a bare class, as it is typed, printed or exported."""
+    text = text.strip()
+    plain = _ESCAPED_AMPERSAND.sub(r"\1", text)
+    unprinted = _CONTROL.sub(lambda code: code[0].encode().decode("unicode_escape"), plain)
+    problems = []
+    # A CSV export puts an apostrophe before a cell that looks like a formula.
+    for reading in dict.fromkeys([plain, text, unprinted, plain.removeprefix("'")]):
+        try:
+            return schema.find_condition(reading)
+        except UsageError as problem:
+            problems.append(problem)
+    raise problems[0]
 
 
-def _items(schema: Schema, spellings: dict[str, int], pieces: list[str]) -> list[int]:
-    """Pieces are joined again where an item's own ampersand was typed with no backslash."""
-    items = []
-    while pieces:
-        sizes = (n for n in range(len(pieces), 0, -1) if AND.join(pieces[:n]) in spellings)
-        size = 1 if all(piece in spellings for piece in pieces) else next(sizes, 1)
-        items.append(_item(schema, spellings, AND.join(pieces[:size])))
-        pieces = pieces[size:]
-    return items
+def _antecedent(schema: Schema, text: str) -> list[Condition]:
+    """An ampersand with no spaces around it also joins, unless it is part of a value."""
+    try:
+        return _conditions(schema, text.split(AND))
+    except UsageError:
+        with suppress(UsageError):
+            return [parse_item(schema, piece) for piece in text.split("&")]
+        raise
 
 
-def _item(schema: Schema, spellings: dict[str, int], text: str) -> int:
-    item = spellings.get(text, spellings.get(text.strip()))
-    return schema.find_item(text.strip()) if item is None else item
+def _conditions(schema: Schema, pieces: list[str]) -> list[Condition]:
+    """Pieces are joined again where a value's own ampersand was typed with no backslash."""
+    problems = []
+    for size in range(1, min(len(pieces), _MOST_JOINED) + 1):
+        try:
+            first = parse_item(schema, AND.join(pieces[:size]))
+            return [first, *(_conditions(schema, pieces[size:]) if pieces[size:] else ())]
+        except UsageError as problem:
+            problems.append(problem)
+    raise problems[0]

@@ -5,7 +5,7 @@ place among the source's data rows, from 1.
 """
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -25,6 +25,18 @@ class RowBatch(NamedTuple):
     items: Array  # int32
     weights: Array  # int64[rows]
     numbers: Array  # int64[rows]
+
+    @classmethod
+    def of_masks(cls, met: Array, weights: Array, numbers: Array) -> "RowBatch":
+        """`met` is bool[item, row]."""
+        items = np.nonzero(met.T)[1].astype(np.int32)
+        return cls(np.append(0, np.cumsum(met.sum(axis=0))), items, weights, numbers)
+
+    def where(self, kept: Array) -> "RowBatch":
+        """The rows that `kept` marks."""
+        lengths = np.diff(self.starts)
+        starts, items = np.append(0, np.cumsum(lengths[kept])), self.items[kept.repeat(lengths)]
+        return RowBatch(starts, items, self.weights[kept], self.numbers[kept])
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +65,15 @@ class Table:
     def classes(self) -> range:
         """The class items."""
         return range(self.layout.first[0], len(self.item_counts))
+
+    def slices(
+        self, store: PageStore, indices: Sequence[int], rows: int
+    ) -> Iterator[tuple[list[Array], Array, Array]]:
+        """As `RawTable.slices`."""
+        fields = [(index + 1) % len(self.layout.sizes) for index in indices]
+        for records in store.scan(self.tuples, rows * self.tuples.record_bytes):
+            cells = [self.layout.codes(records, field) - 1 for field in fields]
+            yield cells, weight_of(records[:, -1]), row_number_of(records[:, -1])
 
     def batches(self, store: PageStore, max_items: int) -> Iterator[RowBatch]:
         rows = max(1, max_items // len(self.layout.sizes))

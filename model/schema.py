@@ -3,13 +3,14 @@
 import bisect
 import functools
 import itertools
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import UsageError
 from . import names
 from .column import Column
-from .conditions import Condition
+from .conditions import Condition, parse_condition, subject_of
 
 INHERITED = ("layout", "weight", "id_column", "item_column", "ignored")
 
@@ -87,33 +88,60 @@ class Schema:
             )
         return names.find(name, kept)
 
+    def column_items(self, index: int) -> range:
+        """The items that test a column."""
+        if not self.conditions:
+            return range(*self.first_items[index : index + 2])
+        name = self.columns[index].name
+        items = [item for item, each in enumerate(self.conditions) if each.column == name]
+        return range(items[0], items[-1] + 1) if items else range(0)
+
+    def item_of(self, condition: Condition) -> int | None:
+        """The inverse of `condition`. None if no item means just that."""
+        if self.conditions:
+            return self.conditions.index(condition) if condition in self.conditions else None
+        if not self.columns:
+            return self.products.index(condition.values[0])
+        index = self.find_column(condition.column or "")
+        if self.columns[index].dtype is None and not condition.part:
+            for place in condition.places(self.columns[index])[:1]:
+                if self.condition(self.first_items[index] + place) == condition:
+                    return self.first_items[index] + place
+        return None
+
+    def find_condition(self, text: str) -> Condition:
+        """What a user means by any condition, a product, or a bare value of the last column."""
+        if not self.columns:
+            return self.condition(self.find_item(text))
+        try:
+            return parse_condition(self.columns, text)
+        except UsageError:
+            with suppress(UsageError):
+                return parse_condition(self.columns[-1:], f"{self.columns[-1].name}={text}")
+            if self._prefixes[0].startswith(("'", '"')) and text in self.labels:
+                return self.condition(self.labels.index(text))
+            if names.matches(subject := subject_of(text), self.source_columns):
+                column = self.columns[self.find_column(subject)]  # which may have been left out
+                if subject == text and column.values:
+                    example = f"{column.name}={column.values[0]}"
+                    raise UsageError(
+                        f"{text!r} is a column; name one of its items, such as {example!r}."
+                    ) from None
+            raise
+
     def find_item(self, text: str) -> int:
         """The item that a user means by `column=value`, a product, or a bare class value."""
         if not self.columns:
             return names.find(text, self.products, "item")
-        for index, prefix in enumerate(() if self.conditions else self._prefixes):
-            values, value = self.columns[index].values, text[len(prefix) :]
-            if text.startswith(prefix) and value in values:
-                return self.first_items[index] + values.index(value)
-        if (self.conditions or "=" in text) and names.matches(text, self.labels):
-            return names.find(text, self.labels, "item")
-        if self.has_class and names.matches(text, self.columns[-1].values):
-            return self._find_value(len(self.columns) - 1, text)
-        kept = [column.name for column in self.columns]
-        for at in (at for at, letter in enumerate(text) if letter == "="):
-            if names.matches(text[:at], kept):
-                return self._find_value(self.find_column(text[:at]), text[at + 1 :])
-        if names.matches(text, kept):
-            column = self.columns[self.find_column(text)]
-            example = f"{column.name}={column.values[0]}"
-            raise UsageError(f"{text!r} is a column; name one of its items, such as {example!r}.")
-        return names.find(text, self.labels, "item")
-
-    def _find_value(self, index: int, text: str) -> int:
-        column, first = self.columns[index], self.first_items[index]
-        if column.cuts is not None:
-            text = ", ".join(part.strip() for part in text.split(","))
-        return first + names.find(text, column.values, f"{column.name} value")
+        item = self.item_of(condition := self.find_condition(text))
+        if item is None:
+            items = self.column_items(self.find_column(condition.column or ""))
+            choices = names.listing([*map(self.label, items)])
+            raise UsageError(
+                f"This result has no item {text!r}"
+                + (f"; choose from {choices}." if items else ".")
+            )
+        return item
 
     def to_plain(self) -> dict[str, Any]:
         """Values that msgpack and JSON can hold."""

@@ -66,13 +66,26 @@ class Resources(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Engine(Resources):
+class Workspace(Resources):
     """engine"""
 
     store: str | None = option(
         None, path, "keep the result in this folder (default: a temporary one)", metavar="DIR"
     )
     overwrite: bool = switch("replace a store that holds other data")
+    cluster: Any = option(
+        None, lambda cluster: cluster, "run on this Dask scheduler", metavar="ADDRESS"
+    )
+
+    @property
+    def resources(self) -> Resources:
+        return Resources(memory=self.memory, workers=self.workers, max_size=self.max_size)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Engine(Workspace):
+    """engine"""
+
     algorithm: str = option("auto", one_of(*ALGORITHMS), "the miner", metavar="|".join(ALGORITHMS))
     m1: Fraction | None = option(
         None, _buffer_share, "share of the budget for T-blocks (default: planned)", metavar="F"
@@ -83,10 +96,3 @@ class Engine(Resources):
     blocking: str = option(
         "auto", one_of(*BLOCKINGS), "how T-buckets form T-blocks", metavar="|".join(BLOCKINGS)
     )
-    cluster: Any = option(
-        None, lambda cluster: cluster, "run on this Dask scheduler", metavar="ADDRESS"
-    )
-
-    @property
-    def resources(self) -> Resources:
-        return Resources(memory=self.memory, workers=self.workers, max_size=self.max_size)

@@ -56,7 +56,7 @@ def _number(value: Any) -> float:
     return number
 
 
-def _probability(value: Any) -> float:
+def probability(value: Any) -> float:
     """A float, because an exact share cannot be as small as a p-value."""
     number = float(share(value)) if str(value).endswith("%") else _number(value)
     if not 0 < number <= 1:
@@ -67,7 +67,7 @@ def _probability(value: Any) -> float:
 def _alpha(value: Any) -> float | None:
     if isinstance(value, bool):
         return DEFAULT_ALPHA if value else None
-    return _probability(value)
+    return probability(value)
 
 
 def _lowest(parse: Any, what: str) -> Any:
@@ -97,7 +97,7 @@ class Query(Options):
     min_wilson: Fraction | None = _lowest(share, "Wilson lower bound on confidence")
     min_chi_squared: float | None = _lowest(_number, "chi-squared")
     max_fisher: float | None = option(
-        None, _probability, "highest one-sided Fisher p-value, uncorrected", metavar="P"
+        None, probability, "highest one-sided Fisher p-value, uncorrected", metavar="P"
     )
     significant: float | None = option(
         None,

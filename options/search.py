@@ -24,6 +24,17 @@ def _duration(value: Any) -> float:
     raise ValueError("a time such as 90s, 30min or 12h, or none")
 
 
+def _lift(value: Any) -> Fraction:
+    """Exact to nine decimals, so that its terms times a count of rows fit a word."""
+    try:
+        number = Fraction(str(value).strip())
+    except (ValueError, ZeroDivisionError):
+        number = Fraction(-1)
+    if number < 0:
+        raise ValueError("a number of 0 or more, such as 1.5")
+    return min(number, Fraction(1 << 31)).limit_denominator(10**9)
+
+
 def duration_text(seconds: float) -> str:
     unit = next((unit for unit, size in _UNITS.items() if seconds >= size), "second")
     amount = seconds / _UNITS[unit]
@@ -35,8 +46,20 @@ def duration_text(seconds: float) -> str:
 class Search(Options):
     """what to find"""
 
-    min_confidence: Fraction = option(
-        Fraction(4, 5), share, "lowest confidence, such as 0.9 or 90% (default 0.8)", metavar="F"
+    min_confidence: Fraction | None = option(
+        None,
+        share,
+        "lowest confidence, such as 0.9 or 90% (default 0.8, or 0 with --top)",
+        metavar="F",
+    )
+    min_lift: Fraction = option(
+        Fraction(0), _lift, "lowest lift: confidence over the consequent's share", metavar="X"
+    )
+    top: int | None = option(
+        None,
+        positive,
+        "only the K most significant rules that beat every shorter version",
+        metavar="K",
     )
     min_support: Fraction | None = option(
         None, share, "lowest share of all rows that a rule is right about", metavar="F"
@@ -62,3 +85,13 @@ class Search(Options):
         super().__post_init__()
         if self.min_support is not None and self.min_count is not None:
             raise UsageError("Give --min-support or --min-count, not both.")
+        if self.top and (self.general or self.min_improvement is not None or self.itemsets):
+            raise UsageError(
+                "--top cannot be combined with --general, --min-improvement or --itemsets."
+            )
+
+    @property
+    def confidence(self) -> Fraction:
+        if self.min_confidence is not None:
+            return self.min_confidence
+        return Fraction(0) if self.top else Fraction(4, 5)

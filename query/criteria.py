@@ -13,6 +13,7 @@ from ..errors import UsageError
 from ..jit import Array, kernel
 from ..model import measures
 from ..model.bounds import NEVER, counts_to_reach
+from ..model.conditions import subject_of
 from ..model.families import Families, lengths, optional_counts, take
 from ..model.layout import BASE, MAX_ROWS, Layout, code_at, count_of
 from ..model.rules import RuleBatch
@@ -55,6 +56,7 @@ class Criteria:
     ratios: tuple[Ratio, ...] = ()
     scores: tuple[tuple[str, float], ...] = ()  # the lowest that each measure may have
     critical: Array | None = None  # see `critical_scores`
+    alpha: float | None = None  # for findings, which have a corrected p-value of their own
 
     @classmethod
     def everything(cls, stored: Stored) -> Self:
@@ -81,8 +83,10 @@ class Criteria:
         if query.max_fisher is not None:
             # The slack is the p-value's own rounding error, so that the bound is inclusive.
             scores.append(("fisher", -math.log(query.max_fisher) - 1e-12))
-        critical = self.critical
-        if query.significant is not None:
+        critical, alpha = self.critical, self.alpha
+        if query.significant is not None and stored.findings:
+            alpha = min(query.significant, alpha or 1)
+        elif query.significant is not None:
             own = critical_scores(stored, query.significant)
             critical = own if critical is None else np.maximum(own, critical)
         least_counts = np.maximum(self.least_counts, min(least, NEVER))
@@ -103,6 +107,7 @@ class Criteria:
             ratios=(*self.ratios, *(ratio for ratio in ratios if ratio.lowest)),
             scores=(*self.scores, *scores),
             critical=critical,
+            alpha=alpha,
         ).predicting(consequents or None)
 
     def apply(self, batch: RuleBatch, least_counts: Array) -> Families:
@@ -123,6 +128,8 @@ class Criteria:
             batch = _kept(batch, ratio.holds(batch))
         for name, lowest in self.scores:
             batch = _kept(batch, scores_of(name, batch, self.stored) >= lowest)
+        if self.alpha and self.stored.findings:
+            batch = _kept(batch, self.stored.findings.column("p_value", batch) <= self.alpha)
         return self._within_lengths(batch)
 
     def _within_lengths(self, batch: RuleBatch) -> Families:
@@ -210,10 +217,9 @@ def _without_option(batch: RuleBatch, items: range, into_base: bool) -> RuleBatc
 
 def _items(schema: Schema, text: str) -> range:
     """The item that the text names, or else the values of the column that it names."""
-    is_column = "=" not in text or any(column.name == text for column in schema.columns)
-    if schema.columns and is_column and ("=" not in text or text not in schema.labels):
-        column = schema.find_column(text)
-        return range(*schema.first_items[column : column + 2])
+    is_column = subject_of(text) == text or any(each.name == text for each in schema.columns)
+    if schema.columns and is_column:
+        return schema.column_items(schema.find_column(text))
     item = schema.find_item(text)
     return range(item, item + 1)
 
@@ -239,6 +245,8 @@ def _note_what_was_not_mined(stored: Stored, query: Query, least_count: int) -> 
     limits = []
     if query.min_confidence is not None and query.min_confidence < goal.min_confidence:
         limits.append(f"a confidence of {float(goal.min_confidence):g} or more")
+    if query.min_lift is not None and query.min_lift < float(goal.min_lift):
+        limits.append(f"a lift of {float(goal.min_lift):g} or more")
     if asks_count and least_count < goal.min_count:
         limits.append(f"a count of {goal.min_count:,} or more")
     if query.max_length and goal.max_length and query.max_length > goal.max_length:

@@ -11,10 +11,12 @@ import numpy as np
 from ..errors import UsageError
 from ..jit import Array
 from ..model import measures
-from ..model.layout import NO_ITEM, antecedent_count_of, count_of, pack_counts
-from ..model.matching import count_itemsets, row_bitmaps
+from ..model.conditions import cut_text
+from ..model.layout import antecedent_count_of, count_of, pack_counts
+from ..model.matching import count_itemsets, padded, row_bitmaps
 from ..model.notation import parse_rule, spell
-from ..model.rows import RowBatch
+from ..model.raw import ConditionRows
+from ..model.rows import Baskets, RowBatch
 from ..model.rule import Rule
 from ..model.stored import Stored
 from . import scan
@@ -60,7 +62,8 @@ class Explanation:
 def explain(stored: Stored, given: str | Rule, rows: int | None) -> Explanation:
     if rows is not None and rows < 0:
         raise UsageError(f"rows must be 0 or more, not {rows}.")
-    antecedent, consequent = _items(stored, given)
+    result = stored
+    stored, antecedent, consequent = _items(result, given)
     subsets = _listed_subsets(antecedent)
     if len(antecedent) <= ALL_COUNTED_UP_TO:
         strongest = _strongest_subset(stored, antecedent, consequent)
@@ -70,7 +73,7 @@ def explain(stored: Stored, given: str | Rule, rows: int | None) -> Explanation:
     is_known = rule.antecedent_count and len(antecedent) <= ALL_COUNTED_UP_TO
     return Explanation(
         rule,
-        _is_stored(stored, antecedent, consequent, rule.count),
+        stored is result and _is_stored(stored, antecedent, consequent, rule.count),
         shorter,
         min(each.gain for each in shorter) if is_known else None,
         *_row_numbers(stored, antecedent, consequent, rows),
@@ -79,28 +82,57 @@ def explain(stored: Stored, given: str | Rule, rows: int | None) -> Explanation:
 
 def rows_numbered(stored: Stored, numbers: Sequence[int]) -> dict[int, Row]:
     """The stored rows with these numbers."""
-    found, label, wanted = {}, stored.schema.label, np.array(numbers, np.int64)
-    for batch in _batches(stored):
-        for at in np.flatnonzero(np.isin(batch.numbers, wanted)):
-            items = batch.items[batch.starts[at] : batch.starts[at + 1]].tolist()
-            row = Row(int(batch.numbers[at]), int(batch.weights[at]), tuple(map(label, items)))
-            found[row.number] = row
+    found, wanted = {}, np.array(numbers, np.int64)
+    for row in (_raw_rows if isinstance(stored.rows, ConditionRows) else _coded_rows)(
+        stored, wanted
+    ):
+        found[row.number] = row
         if len(found) == len(wanted):
             break
     return found
 
 
-def _items(stored: Stored, given: str | Rule) -> tuple[list[int], int]:
-    schema = stored.schema
-    if isinstance(given, Rule):
-        antecedent = sorted(set(map(schema.find_item, given.antecedent)))
-        consequent = schema.find_item(given.consequent)
-    else:
-        antecedent, consequent = parse_rule(schema, given)
+def _coded_rows(stored: Stored, wanted: Array) -> Iterator[Row]:
+    for batch in _batches(stored):
+        for at in np.flatnonzero(np.isin(batch.numbers, wanted)):
+            items = batch.items[batch.starts[at] : batch.starts[at + 1]].tolist()
+            labels = tuple(map(stored.schema.label, items))
+            yield Row(int(batch.numbers[at]), int(batch.weights[at]), labels)
+
+
+def _raw_rows(stored: Stored, wanted: Array) -> Iterator[Row]:
+    assert isinstance(stored.rows, ConditionRows)
+    table, columns = stored.rows.table, stored.schema.columns
+    step = max(1, BATCH_ITEMS * 8 // len(columns))
+    for cells, weights, numbers in table.slices(stored.store, range(len(columns)), step):
+        for at in np.flatnonzero(np.isin(numbers, wanted)):
+            labels = (
+                f"{column.name}={cut_text(cell.item()) if column.dtype else column.values[cell]}"
+                for column, cell in zip(columns, (each[at] for each in cells), strict=True)
+                if not column.is_missing(cell)
+            )
+            yield Row(int(numbers[at]), int(weights[at]), tuple(labels))
+
+
+def _items(stored: Stored, given: str | Rule) -> tuple[Stored, list[int], int]:
+    """The rule as items of the result, or else of a view whose items are the rule's conditions."""
+    schema, rows = stored.schema, stored.rows
+    antecedent, consequent = parse_rule(schema, given.text if isinstance(given, Rule) else given)
     if consequent in antecedent:
-        label = spell([schema.label(consequent)])
+        label = spell([consequent.text])
         raise UsageError(f"{label} is on both sides of the rule; take it out of the antecedent.")
-    return antecedent, consequent
+    conditions = (consequent, *dict.fromkeys(antecedent))
+    items = [item for item in map(schema.item_of, conditions) if item is not None]
+    if len(items) == len(conditions):
+        return stored, sorted(items[1:]), items[0]
+    table = rows.table if isinstance(rows, ConditionRows) else rows
+    assert not isinstance(table, Baskets)
+    view = dataclasses.replace(
+        stored,
+        schema=dataclasses.replace(schema, conditions=conditions),
+        rows=ConditionRows.of(stored.store, table, schema.columns, conditions),
+    )
+    return view, list(range(1, len(conditions))), 0
 
 
 def _batches(stored: Stored) -> Iterator[RowBatch]:
@@ -139,13 +171,11 @@ def _strongest_subset(stored: Stored, items: list[int], consequent: int) -> tupl
 
 
 def _counted(stored: Stored, antecedents: list[tuple[int, ...]], consequent: int) -> list[Rule]:
-    """The first antecedent is the longest."""
     rows, label = stored.rows, stored.schema.label
-    padded = np.full((len(antecedents), len(antecedents[0])), NO_ITEM)
-    for line, items in zip(padded, antecedents, strict=True):
-        line[: len(items)] = items
-    consequents = np.full(len(padded), consequent)
-    words = count_itemsets(_batches(stored), len(rows.item_counts), padded, consequents).tolist()
+    consequents = np.full(len(antecedents), consequent)
+    words = count_itemsets(
+        _batches(stored), len(rows.item_counts), padded(antecedents), consequents
+    ).tolist()
     margins = int(rows.item_counts[consequent]), rows.total
     return [
         Rule(

@@ -7,14 +7,15 @@ import numpy as np
 
 from ..errors import UsageError
 from ..ingest.encode.apply import apply_schema
-from ..model.families import Families
+from ..jit import Array
 from ..model.layout import MAX_ROWS, antecedent_count_of, count_of
 from ..model.rows import RowBatch
+from ..model.rules import RuleBatch
 from ..model.stored import Stored
 from ..options.base import reject_unknown
 from ..options.input import Format
 from .counter import RowCounter
-from .stream import RuleChunk, RuleStream
+from .stream import RuleStream
 
 COLUMNS = {"holdout_count": int, "holdout_antecedent_count": int, "holdout_confidence": float}
 
@@ -29,24 +30,15 @@ class Holdout:
         self._counter = RowCounter(stored, _rows(stored, data, options))
 
     def added_to(self, stream: RuleStream) -> RuleStream:
-        """The same rules with the COLUMNS. A family's rules can differ on other data."""
+        """The same rules with the COLUMNS."""
+        return stream.with_columns(COLUMNS, self._counted)
 
-        def chunks() -> Iterator[RuleChunk]:
-            return map(self._counted, stream.plain_chunks())
-
-        def unsorted() -> Iterator[Families]:
-            return (Families(chunk.batch) for chunk in stream.chunks())
-
-        columns = {**stream.columns, **COLUMNS}
-        cheap = stream.unsorted or unsorted
-        return RuleStream(stream.stored, chunks, stream.rules, columns, cheap, expanded=True)
-
-    def _counted(self, chunk: RuleChunk) -> RuleChunk:
-        items = chunk.batch.layout.unpack(chunk.batch.records)
+    def _counted(self, batch: RuleBatch) -> tuple[Array, ...]:
+        items = batch.layout.unpack(batch.records)
         words = self._counter.count(items[:, 1:], items[:, 0])
         counts, matched = count_of(words), antecedent_count_of(words)
         with np.errstate(invalid="ignore"):
-            return RuleChunk(chunk.batch, (*chunk.columns, counts, matched, counts / matched))
+            return counts, matched, counts / matched
 
 
 def _rows(stored: Stored, data: Any, options: Format) -> Iterator[RowBatch]:

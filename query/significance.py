@@ -15,7 +15,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..jit import Array
-from ..model.rows import Table
+from ..model.rows import Baskets, Table
 from ..model.stored import Stored
 
 _SUPERVISED = ("mdlp", "entropy")
@@ -39,6 +39,7 @@ def critical_scores(stored: Stored, alpha: float) -> Array:
         sizes = [*(sizes[:-1] if goal.predicts_class(rows) else sizes), *intervals.values()]
         longest = len(sizes)
     else:
+        assert isinstance(rows, Baskets)  # findings have p-values of their own
         sizes = [1] * len(rows.item_counts)  # a product is a column with one value
         longest = max(
             (int(heads[:, 0].max()) for heads in stored.store.scan(rows.heads)), default=0

@@ -70,6 +70,18 @@ class RuleStream:
         for chunk in self.chunks():
             yield from map(RuleChunk, expand(chunk.batch)) if chunk.batch.has_optional else [chunk]
 
+    def with_columns(
+        self, columns: Mapping[str, type], values: Callable[[RuleBatch], Iterable[Array]]
+    ) -> "RuleStream":
+        """The same rules with more columns, in which a family's rules can differ."""
+
+        def chunks() -> Iterator[RuleChunk]:
+            for chunk in self.plain_chunks():
+                yield RuleChunk(chunk.batch, (*chunk.columns, *values(chunk.batch)))
+
+        all_columns = {**self.columns, **columns}
+        return RuleStream(self.stored, chunks, self.rules, all_columns, self.families, True)
+
     def __iter__(self) -> Iterator[Rule]:
         for chunk in self.plain_chunks():
             for at in range(0, len(chunk.batch.records), _OBJECTS_AT_A_TIME):

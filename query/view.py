@@ -67,7 +67,13 @@ class View:
         return min(self._matching, self.limit or self._matching)
 
     def stream(self) -> RuleStream:
-        return self.holdout.added_to(self._arranged) if self.holdout else self._arranged
+        stream, findings = self._arranged, self.stored.findings
+        if findings and not self.cover:
+            stream = stream.with_columns(
+                findings.column_types,
+                lambda batch: [findings.column(name, batch) for name in findings.columns],
+            )
+        return self.holdout.added_to(stream) if self.holdout else stream
 
     def first(self, n: int) -> RuleStream:
         """The first n of the view's order, or else the best n. A cover stays whole."""
@@ -96,6 +102,9 @@ class View:
             if self.limit and self.limit <= capacity(self.criteria, order):
                 return self._held([RuleChunk(top(self.criteria, order, self.limit))], {})
             return self._sorted(order)
+        if self.limit and self.stored.findings:  # which are stored in order, as one batch
+            found = (some.rows(slice(self.limit)).batch for some in scan.scan(self.criteria))
+            return self._held([*map(RuleChunk, found)], {})
         if self.limit:
             return self._held([RuleChunk(best(self.criteria, self.limit))], {})
         if not self.filters:

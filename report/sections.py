@@ -52,9 +52,15 @@ def _card(title: str, *content: Content, id: str = "") -> Element:
 def _header(facts: Facts) -> Element:
     stored, stats = facts.stored, facts.stored.stats
     goal, scope = stored.goal, "Every rule"
+    if goal.top:
+        scope = f"The {many(stats['rules'], 'non-redundant rule')} of smallest Fisher p"
     if facts.rules != stats["rules"]:
         scope = f"A selection from the {many(stats['rules'], 'rule')}"
-    found = f"{scope} with a confidence of at least {100 * float(goal.min_confidence):.6g}%"
+    found = scope
+    if goal.min_confidence or not goal.top:
+        found += f" with a confidence of at least {100 * float(goal.min_confidence):.6g}%"
+    if goal.min_lift:
+        found += f", with a lift of at least {float(goal.min_lift):.6g}"
     possible = (
         stored.schema.columns[-1].values if stored.schema.has_class else stored.rows.item_counts
     )

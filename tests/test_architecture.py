@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
-LAYERS = ["cli", "commands", "api", "job", "result", "report classifier", "export", "query"]
+LAYERS = ["cli", "commands", "api", "jobs", "result", "report classifier", "export", "query"]
 LAYERS += ["ingest", "mining", "model", "scheduler", "storage", "jit", "options"]
 LAYERS += ["errors files progress text"]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names.split()}

@@ -1,0 +1,1 @@
+"""One call of a verb that searches, from loading its input to publishing its result."""

@@ -1,0 +1,114 @@
+"""What every search does: load the input, resume or start, and publish the result."""
+
+import hashlib
+import os
+import time
+from abc import ABC, abstractmethod
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import Any
+
+import msgpack
+
+from .. import __version__
+from ..errors import TooLargeError, UsageError
+from ..ingest.load import Loaded
+from ..model.raw import ConditionRows
+from ..model.stored import Stored
+from ..options.base import flag
+from ..options.engine import Workspace
+from ..options.input import Input
+from ..progress import Progress
+from ..scheduler import page_bytes_for
+from ..storage import PageStore, Vault
+
+
+@dataclass(frozen=True)
+class Job(ABC):
+    source: Any
+    input: Input
+    progress: Progress
+    engine: Workspace
+
+    def run(self, folder: str) -> PageStore:
+        """Mine into a store folder, and open the finished result."""
+        if self.source is None and not (self.engine.store and os.path.isdir(folder)):
+            raise UsageError("Give a file to mine, or --store with a store to mine again.")
+        started = time.perf_counter()
+        with Vault(folder) as vault, ExitStack() as stack:
+            store = vault.incoming(page_bytes_for(self.engine.memory))
+            stack.callback(store.close, commit=False)
+            loaded = self._load(store) if self.source is not None else self._copy(folder, store)
+            if self.engine.store:
+                store = self._draft(vault, store, loaded)
+                stack.callback(store.close, commit=False)
+            try:
+                stored = self._search(store, loaded)
+            except TooLargeError:
+                # An unfinished run that is refused before it goes on is kept for a higher limit.
+                if self.engine.store and store.io().pages_written:
+                    store.close(commit=False)
+                    vault.discard_draft()
+                raise
+            stored.stats["seconds"] = round(time.perf_counter() - started, 3)
+            stored.write_catalog()
+            return vault.publish(store, durable=self.engine.store is not None)
+
+    @abstractmethod
+    def _load(self, store: PageStore) -> Loaded: ...
+
+    @abstractmethod
+    def _can_reuse(self, stored: Stored) -> bool:
+        """Whether a result holds its rows in the form that `_load` gives."""
+
+    @abstractmethod
+    def _identity(self, loaded: Loaded) -> list[Any]:
+        """All that must be the same for an unfinished run to be resumed, beside the data."""
+
+    @abstractmethod
+    def _search(self, store: PageStore, loaded: Loaded) -> Stored: ...
+
+    def _copy(self, folder: str, store: PageStore) -> Loaded:
+        """Take the rows of the finished result."""
+        for name in self.input.given():
+            raise UsageError(f"{flag(name)} applies as a file is read, so give the file as well.")
+        with Vault.read(folder) as finished:
+            stored = Stored.read(finished, self.engine)
+            if not self._can_reuse(stored):
+                raise UsageError(
+                    "`mine` stores numbers as intervals and `discover` as they are, so neither "
+                    "can search the other's table; give the file as well."
+                )
+            for bucket in stored.rows.buckets:
+                for extent in bucket.transfers(1 << 20):
+                    store.place(extent, finished.read(extent))
+        rows = stored.rows.table if isinstance(stored.rows, ConditionRows) else stored.rows
+        return Loaded(replace(stored.schema, conditions=()), rows, stored.reading)
+
+    def _draft(self, vault: Vault, incoming: PageStore, loaded: Loaded) -> PageStore:
+        """The store to mine into: the unfinished run of this very job, or else the incoming one."""
+        job = repr([__version__, *self._identity(loaded)])
+        incoming.catalog = {"data": _digest(incoming, loaded), "job": job}
+        draft = vault.draft()
+        if draft is not None:
+            if all(draft.catalog.get(key) == value for key, value in incoming.catalog.items()):
+                incoming.close(commit=False)
+                return draft
+            draft.close(commit=False)
+        if not self.engine.overwrite and (previous := vault.finished() or draft):
+            previous.close(commit=False)
+            if previous.catalog.get("data") != incoming.catalog["data"]:
+                raise UsageError(
+                    f"The store {self.engine.store} holds other data, or the same data read in "
+                    "another way; add --overwrite to replace it."
+                )
+        return vault.adopt(incoming)
+
+
+def _digest(store: PageStore, loaded: Loaded) -> str:
+    """Identifies the input by what was read from it, so it serves for any kind of source."""
+    digest = hashlib.sha256(msgpack.packb(loaded.schema.to_plain()))
+    for bucket in loaded.rows.buckets:
+        for records in store.scan(bucket):
+            digest.update(records.data)
+    return digest.hexdigest()

@@ -1,0 +1,109 @@
+"""A call of `mine`: turns its options into a goal for the miners."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from ..errors import TooLargeError, UsageError
+from ..ingest.load import Loaded, load
+from ..mining.run import Mined, run
+from ..model.goal import Goal
+from ..model.layout import MAX_ROWS
+from ..model.rows import Baskets, Table
+from ..model.stored import Stored
+from ..options.engine import Engine
+from ..options.search import Search
+from ..storage import PageStore
+from .job import Job
+
+BASKET_SUPPORT = Fraction(1, 1000)  # when nothing else limits a search of baskets
+
+
+@dataclass(frozen=True)
+class MiningJob(Job):
+    engine: Engine
+    search: Search
+
+    def _load(self, store: PageStore) -> Loaded:
+        return load(
+            self.source,
+            self.input,
+            store,
+            memory=self.engine.memory,
+            want_class=not self.search.any_consequent,
+            min_support=self.search.min_support,
+            min_count=self.search.min_count,
+            progress=self.progress,
+            cores=self.engine.cores,
+        )
+
+    def _can_reuse(self, stored: Stored) -> bool:
+        return not stored.schema.conditions
+
+    def _identity(self, loaded: Loaded) -> list[Any]:
+        plan = self.engine.given().keys() & {"algorithm", "memory", "m1", "partition", "blocking"}
+        return [self._goal(loaded), *((name, getattr(self.engine, name)) for name in sorted(plan))]
+
+    def _search(self, store: PageStore, loaded: Loaded) -> Stored:
+        goal, is_default = self._goal(loaded), self._has_default_support(loaded)
+        try:
+            rules, itemsets, stats = self._mine(store, loaded, goal)
+        except TooLargeError as error:
+            if error.remedy and is_default:  # or a length would lift it
+                error.remedy["min_count"] = goal.min_count
+            raise
+        schema, rows, reading = loaded
+        stats["default_support"] = is_default
+        return Stored(store, schema, rows, goal, rules, itemsets, reading, stats, self.engine)
+
+    def _mine(self, store: PageStore, loaded: Loaded, goal: Goal) -> Mined:
+        def item_bytes() -> float:
+            """Rules are made of common items, or else of any."""
+            lengths = [len(label.encode()) for label in loaded.schema.labels]
+            return float(
+                max(np.mean(lengths), np.average(lengths, weights=loaded.rows.item_counts))
+            )
+
+        search = store, loaded.rows, goal, self.engine, self._partition(loaded), self.progress
+        return run(*search, max_seconds=self.search.max_time, item_bytes=item_bytes)
+
+    def _goal(self, loaded: Loaded) -> Goal:
+        search, (schema, rows, _) = self.search, loaded
+        min_count = search.min_count or math.ceil((search.min_support or 0) * rows.total)
+        if self._has_default_support(loaded):
+            min_count = max(2, math.ceil(BASKET_SUPPORT * rows.total))
+        consequents = sorted(set(map(schema.find_item, search.consequent)))
+        if not consequents and isinstance(rows, Table) and not search.any_consequent:
+            consequents = list(rows.classes)
+        max_length = search.max_length and min(search.max_length, len(rows.item_counts))
+        if isinstance(rows, Table) and max_length:  # a limit that no rule can pass is none
+            max_length = (
+                max_length if max_length < np.count_nonzero(rows.cardinalities) - 1 else None
+            )
+        return Goal(
+            search.confidence,
+            min(max(min_count, 1), rows.total + 1),
+            max_length,
+            tuple(consequents) or None,
+            search.general,
+            search.min_improvement,
+            itemsets=search.itemsets is not None,
+            min_lift=search.min_lift,
+            top=search.top and min(search.top, MAX_ROWS),
+        )
+
+    def _has_default_support(self, loaded: Loaded) -> bool:
+        limits = {"min_support", "min_count", "max_length", "general", "min_improvement", "top"}
+        return isinstance(loaded.rows, Baskets) and limits.isdisjoint(self.search.given())
+
+    def _partition(self, loaded: Loaded) -> dict[int, int] | None:
+        if self.engine.partition is None:
+            return None
+        schema = loaded.schema
+        sizes = {schema.find_column(name): size for name, size in self.engine.partition}
+        if schema.has_class and len(schema.columns) - 1 in sizes:
+            raise UsageError("--partition cannot use the target column; name other columns.")
+        return sizes

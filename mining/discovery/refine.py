@@ -1,0 +1,129 @@
+"""Places a proposed rule's conditions on the raw values, and drops those that do not pay."""
+
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...jit import Array
+from ...model.layout import NO_ITEM
+from .baseline import GAIN, RATE, Baseline
+from .features import Antecedent, Feature, Selector, missing
+from .prior import Prior, cuts_of, merit, set_share
+
+_PASSES = 3
+_USUAL_CUTS = 100  # how many of a column's cuts differ for a rule, before that has been counted
+_LARGEST_SET = 100
+
+
+def refine(antecedent: Antecedent, baseline: Baseline, prior: Prior) -> tuple[Antecedent, float]:
+    """Improve one condition at a time, while the others stay. Returns the rule and its merit."""
+    selectors = {selector.feature: selector for selector in antecedent}
+    settled, best = 0, 0.0
+    for feature in [*selectors] * _PASSES:
+        if feature in selectors and settled < len(selectors):
+            old = selectors.pop(feature)
+            new, best = _Slot(feature, tuple(selectors.values()), baseline, prior).best(old)
+            if new:
+                selectors[feature] = new
+            settled = settled + 1 if new == old else int(new is not None)
+    return tuple(
+        selectors[f] for f in sorted(selectors, key=lambda f: (f.column, f.part or ""))
+    ), best
+
+
+class _Slot:
+    """The place of one feature's condition in a rule, and the rows that meet the others."""
+
+    def __init__(
+        self, feature: Feature, others: Antecedent, baseline: Baseline, prior: Prior
+    ) -> None:
+        self._feature, self._others, self._baseline, self._prior = feature, others, baseline, prior
+        self._known = [each for each in prior.known if each.feature == feature]
+        self._ranked = prior.sample.ranked(feature)
+        self._rows = np.flatnonzero(prior.sample.matching(others))
+
+    def best(self, old: Selector) -> tuple[Selector | None, float]:
+        """None if the rule is better off without the feature."""
+        ranked, rows, gain = self._ranked, self._rows, self._baseline.gain
+        ranks = ranked.ranks[rows]
+        merits: dict[Selector | None, float] = {None: float(self._merit(gain(rows)))}
+        for new in [old, *self._known, *self._placements(old)]:
+            if new not in merits:
+                merits[new] = float(self._merit(gain(rows[ranked.mask(new, ranks)]), new))
+        return max(merits.items(), key=lambda entry: entry[1])
+
+    def _merit(self, gains: Array, *added: Selector, more_cost: Array | float = 0.0) -> Array:
+        rule, ways, size = (*self._others, *added), [], 0.0
+        for selector in rule:
+            ranked = self._prior.sample.ranked(selector.feature)
+            cuts = cuts_of(ranked, selector)
+            ways.append(max(1, ranked.size / _USUAL_CUTS) ** cuts)
+            size += 1 + (cuts == 2) / 2 + len(selector.members[1:]) / 6
+        cost = self._prior.cost(rule, ways)
+        return merit(gains[..., GAIN], gains[..., RATE], cost + more_cost, size)
+
+    def _placements(self, old: Selector) -> Iterator[Selector]:
+        """The best condition of each form."""
+        ranked, rows = self._ranked, self._rows
+        if ranked.has_missing:
+            yield missing(self._feature)
+            rows = rows[ranked.ranks[rows] != NO_ITEM]
+        if len(rows) and ranked.has_ranges:
+            yield from self._ranges(old, rows[np.argsort(ranked.ranks[rows])])
+        if len(rows) and ranked.has_sets:
+            yield from self._sets(rows)
+
+    def _ranges(self, old: Selector, rows: Array) -> Iterator[Selector]:
+        """`rows` rise by rank. Each end of a range is the best for the other."""
+        size, ranks = self._ranked.size, self._ranked.ranks[rows]
+
+        def last_of_best(order: slice) -> int:
+            gains = self._baseline.prefix_gains(rows[order], ranks[order])
+            ends = np.append(np.flatnonzero(gains[:, GAIN]), len(gains) - 1)
+            return int(ranks[order][ends[self._merit(gains[ends], old).argmax()]])
+
+        @functools.cache
+        def high_for(low: int) -> int:
+            last = last_of_best(slice(min(ranks.searchsorted(np.int32(low)), len(rows) - 1), None))
+            return size if last == ranks[-1] else last + 1
+
+        @functools.cache
+        def low_for(high: int) -> int:
+            first = last_of_best(slice(max(ranks.searchsorted(np.int32(high)) - 1, 0), None, -1))
+            return 0 if first == ranks[0] else first
+
+        high, low = high_for(0), low_for(size)
+        ends = [(0, high), (low, size)]
+        if old.is_range and old.low:
+            high = high_for(old.low if old.high < size else low)
+        ends.append((low_for(high), high))
+        for wide in self._known:  # so that a rule can narrow an earlier finding at either end
+            if wide.is_range:
+                ends += [(wide.low, high_for(wide.low)), (low_for(wide.high), wide.high)]
+        yield from (Selector(self._feature, low, high) for low, high in ends if low < high)
+
+    def _sets(self, rows: Array) -> Iterator[Selector]:
+        """Values are taken by their excess of hits for a row, and the worst may be left out."""
+        ranked, baseline = self._ranked, self._baseline
+        ranks, cells, weights = ranked.ranks[rows], baseline.cells[rows], baseline.weights[rows]
+        rates = baseline.totals[:, 1] / baseline.totals.sum(axis=1)
+        excess = np.bincount(ranks, weights * ((cells & 1) - rates[cells >> 1]))
+        sizes = np.bincount(ranks, weights)
+        values = np.flatnonzero(sizes)
+        worst, best = values[np.argsort(excess[values] / np.sqrt(sizes[values] + 1))[[0, -1]]]
+        if not ranked.has_ranges:
+            yield Selector(self._feature, members=(int(best),))
+        if ranked.size > 2 and len(values) > 1:
+            yield Selector(self._feature, members=(int(worst),), negated=True)
+        counts = np.arange(2, min(len(values) - 1, ranked.size - 2, _LARGEST_SET) + 1)
+        if len(counts):
+            values = values[np.argsort(-excess[values] / (sizes[values] + 2), kind="stable")]
+            places = np.empty(len(sizes), np.int32)
+            places[values] = np.arange(len(values))
+            order = np.argsort(places[ranks])
+            groups = places[ranks][order]
+            gains = baseline.prefix_gains(rows[order], groups)[np.cumsum(np.bincount(groups)) - 1]
+            costs = -np.log([max(set_share(ranked.size, n), 1e-300) for n in counts.tolist()])
+            count = counts[self._merit(gains[counts - 1], more_cost=costs).argmax()]
+            yield Selector(self._feature, members=tuple(sorted(values[:count].tolist())))

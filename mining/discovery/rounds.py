@@ -1,0 +1,133 @@
+"""Finds one consequent's rules in a table, a round for each, until no rule adds enough."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ...jit import Array
+from ...model.conditions import Condition
+from .baseline import GAIN, Baseline
+from .beam import Proposer
+from .bins import Binned
+from .features import Antecedent, Selector
+from .prior import Prior
+from .refine import refine
+from .scan import NONE
+from .wording import placements, worded
+
+_REFINED_ROWS = 60_000  # times the proposals that are refined in a round
+_FEWEST_REFINED, _MOST_REFINED = 3, 8
+_ROUND_WORK = 4e7  # a quick round's, to weigh against trying every pair again
+_CLEAR = 15.0  # a merit that makes it pointless to refine the weaker proposals
+_HOPELESS = -8.0  # a gain this far below its cost cannot be significant
+
+
+class Finding(NamedTuple):
+    conditions: dict[Selector, Condition]
+    log_p: float  # corrected
+
+
+@dataclass(eq=False)
+class Rounds:
+    """`start` is the baseline before any finding of this consequent."""
+
+    proposer: Proposer
+    binned: Binned
+    prior: Prior
+    start: Baseline
+    alpha: float
+    stage: str
+
+    def run(self, most: int) -> tuple[list[Finding], Baseline]:
+        """The findings in the order found, and the baseline after them."""
+        findings: list[Finding] = []
+        self._seen: set[Antecedent] = set()
+        baseline, longest = self.start, self.proposer.exhaustive_length
+        length, quick_rounds = min(2, longest), 0
+        while True:
+            finding = self._next(findings, baseline, length) if len(findings) < most else None
+            if finding:
+                findings.append(finding)
+                baseline = baseline.with_rule(self._rows(finding))
+                quick_rounds = quick_rounds + 1 if length == 1 else 0
+                is_due = (quick_rounds + 1) * _ROUND_WORK >= self.proposer.pair_work
+                length = min(1 + is_due, longest)
+            elif length < longest and len(findings) < most:
+                length += 1
+            else:
+                was_full, count = len(findings) == most, len(findings)
+                findings, baseline = self._pruned(findings)
+                if len(findings) == count or not was_full:
+                    return findings, baseline
+
+    def _next(self, findings: list[Finding], baseline: Baseline, length: int) -> Finding | None:
+        sample, binned, known = self.prior.sample, self.binned, _known(findings)
+        cells = baseline.cells[binned.rows]
+        self.proposer.expect(self.stage, cells & 1, cells >> 1)
+        earlier = [
+            sorted(
+                filter(None, (binned.line_and_mask(sample, each) for each in finding.conditions))
+            )
+            for finding in findings
+        ]
+        beam = self.proposer.propose(length, earlier)
+        proposals = [
+            tuple(binned.selector(sample, line, mask) for line, mask, _ in rule if line != NONE)
+            for rule in beam.rules[beam.values > _HOPELESS].tolist()
+        ]
+        count = min(max(_REFINED_ROWS // len(sample.weights), _FEWEST_REFINED), _MOST_REFINED)
+        prior = self._prior_after(findings)
+        merits = dict(refine(rule, baseline, prior) for rule in proposals[:count])
+        if max(merits.values(), default=0) < _CLEAR:
+            merits |= dict(
+                refine(each, baseline, prior) for each in [*proposals[count:], *prior.earlier]
+            )
+        for antecedent in sorted(merits, key=merits.__getitem__, reverse=True):
+            if antecedent and merits[antecedent] > _HOPELESS and antecedent not in self._seen:
+                finding = self._tested(worded(sample, antecedent, known), baseline, findings)
+                if finding:
+                    self._seen.add(antecedent)
+                    return finding
+        return None
+
+    def _tested(
+        self, conditions: dict[Selector, Condition], baseline: Baseline, earlier: list[Finding]
+    ) -> Finding | None:
+        """It must stand out against the baseline, and against the base rate too."""
+        sample, antecedent = self.prior.sample, tuple(conditions)
+        rows = np.flatnonzero(sample.matching(antecedent))
+        cost = self._prior_after(earlier).cost(antecedent, placements(sample, antecedent))
+        if baseline.gain(rows)[GAIN] - cost < _HOPELESS:
+            return None
+        plain = Baseline(baseline.weights, baseline.cells & 1, baseline.totals.sum(axis=0)[None])
+        log_p = max(baseline.log_p(rows), plain.log_p(rows)) + cost
+        return Finding(conditions, log_p) if log_p <= math.log(self.alpha) else None
+
+    def _pruned(self, findings: list[Finding]) -> tuple[list[Finding], Baseline]:
+        """Drop each finding that the others explain, and test the rest again in order."""
+        for finding in list(findings):
+            place = findings.index(finding)
+            others, baseline = findings[:place] + findings[place + 1 :], self.start
+            for other in others:
+                baseline = baseline.with_rule(self._rows(other))
+            if not self._tested(finding.conditions, baseline, findings[:place]):
+                findings = others
+        kept: list[Finding] = []
+        baseline = self.start
+        for finding in findings:
+            if tested := self._tested(finding.conditions, baseline, kept):
+                kept.append(tested)
+                baseline = baseline.with_rule(self._rows(tested))
+        return kept, baseline
+
+    def _prior_after(self, findings: list[Finding]) -> Prior:
+        return replace(self.prior, earlier=[tuple(each.conditions) for each in findings])
+
+    def _rows(self, finding: Finding) -> Array:
+        return np.flatnonzero(self.prior.sample.matching(tuple(finding.conditions)))
+
+
+def _known(findings: list[Finding]) -> dict[Selector, Condition]:
+    return {key: value for finding in findings for key, value in finding.conditions.items()}
