@@ -48,14 +48,20 @@ class Kernel(Generic[P, R]):
 
                 return link(self, signature), True
             except Exception as error:  # linking rests on Numba's internals, which can fail any way
-                message = f"Kernels run through plain Numba, which starts slowly: {error!r}"
-                warnings.warn(message, RuntimeWarning, stacklevel=1)
+                _warn_once(repr(error))
         from .compiler import compile_plain
 
         return compile_plain(self.py_func, signature), False
 
 
 kernel = Kernel
+
+
+@functools.cache
+def _warn_once(cause: str) -> None:
+    """Python would repeat the warning, as Numba resets its record of them when it compiles."""
+    message = f"Kernels run through plain Numba, which starts slowly: {cause}"
+    warnings.warn(message, RuntimeWarning, stacklevel=1)
 
 
 def jitable(function: Callable[P, R]) -> Callable[P, R]:
