@@ -17,7 +17,9 @@ from rulevault.text import printable
 VERBS = {
     "discover": "find the few true, distinct rules of a table or of baskets",
     "mine": "find every confident rule in a table or in baskets",
+    "itemsets": "find the frequent, closed or maximal itemsets",
     "rules": "filter, sort, test and export a store's rules",
+    "apply": "match rules against new rows, flag violations, or recommend products",
     "explain": "show one rule's counts, its shorter versions, and its rows",
     "report": "write a store's result as one HTML page",
     "train": "build a classifier from rules",
