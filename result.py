@@ -117,12 +117,13 @@ class Rules:
         *,
         measures: Measures = (),
         compact: bool = False,
+        counts_only: bool = False,
         progress: Progress = silent,
     ) -> None:
         """Write the format that the extension names, or CSV to standard output for "-"."""
-        output = self._output(measures, compact)
+        output = self._output(measures, compact, counts_only)
         self._check(path)
-        export.check_target(os.path.expanduser(path), compact=compact)
+        export.check_target(os.path.expanduser(path), compact=compact, counts_only=counts_only)
         export.write(self.stream(), path, **output, progress=progress)
 
     def write_itemsets(self, path: export.Target, *, progress: Progress = silent) -> None:
@@ -130,25 +131,36 @@ class Rules:
         self._check(path)
         export.write_itemsets(self.stored, path, progress=progress)
 
-    def to_arrow(self, *, measures: Measures = (), compact: bool = False) -> Any:
+    def to_arrow(
+        self, *, measures: Measures = (), compact: bool = False, counts_only: bool = False
+    ) -> Any:
         """A pyarrow Table. Raises TooLargeError if the machine could not hold it."""
         from .export.arrow import to_arrow
 
-        return to_arrow(self.stream(), **self._output(measures, compact))
+        return to_arrow(self.stream(), **self._output(measures, compact, counts_only))
 
-    def to_batches(self, *, measures: Measures = (), compact: bool = False) -> Any:
+    def to_batches(
+        self, *, measures: Measures = (), compact: bool = False, counts_only: bool = False
+    ) -> Any:
         """A pyarrow RecordBatchReader, which streams however many rules there are."""
         from .export.arrow import batches
 
-        return batches(self.stream(), **self._output(measures, compact))
+        return batches(self.stream(), **self._output(measures, compact, counts_only))
 
     def to_pandas(
-        self, *, measures: Measures = (), compact: bool = False, mlxtend: bool = False
+        self,
+        *,
+        measures: Measures = (),
+        compact: bool = False,
+        counts_only: bool = False,
+        mlxtend: bool = False,
     ) -> Any:
         """A DataFrame. With `mlxtend`, it has that library's column names and frozensets."""
         from .export.arrow import to_pandas
 
-        return to_pandas(self.stream(), **self._output(measures, compact), mlxtend=mlxtend)
+        return to_pandas(
+            self.stream(), **self._output(measures, compact, counts_only), mlxtend=mlxtend
+        )
 
     def report(self, path: export.Target) -> None:
         """Write one offline HTML page about these rules."""
@@ -175,8 +187,8 @@ class Rules:
             raise UsageError("This result is closed; use it inside its `with` block.")
         return self._view
 
-    def _output(self, measures: Any, compact: bool) -> dict[str, Any]:
+    def _output(self, measures: Any, compact: bool, counts_only: bool = False) -> dict[str, Any]:
         if compact and self._view.holdout:
             raise UsageError("A family's rules can differ on a holdout, so leave out --compact.")
         # Only on the command line does an empty list mean every measure.
-        return vars(Output(measures=measures or (), compact=compact))
+        return vars(Output(measures=measures or (), compact=compact, counts_only=counts_only))

@@ -21,10 +21,13 @@ __all__ = ["STANDARD_OUTPUT", "Target", "check_outputs", "is_stream"]
 check_folder = check_outputs
 FORMATS = ("csv", "txt", "jsonl", "parquet", "pl", "pmml", "sql")
 RULES_ONLY = ("pmml", "sql")  # they hold neither families nor itemsets
+_WITH_MEASURES = ("pl", "pmml", "sql")  # their readers count on them
 _ALIASES = {"ndjson": "jsonl", "pq": "parquet"}
 
 
-def check_target(path: Target, *, compact: bool = False, itemsets: bool = False) -> str:
+def check_target(
+    path: Target, *, compact: bool = False, counts_only: bool = False, itemsets: bool = False
+) -> str:
     """Return the format that `path` names. Raises UsageError if it cannot be written."""
     if os.fspath(path) == STANDARD_OUTPUT:
         return "csv"
@@ -34,11 +37,13 @@ def check_target(path: Target, *, compact: bool = False, itemsets: bool = False)
     if not name and is_stream(path):
         return "csv"
     allowed = [each for each in FORMATS if each not in RULES_ONLY or not (compact or itemsets)]
+    allowed = [each for each in allowed if each not in _WITH_MEASURES or not counts_only]
     if name in allowed:
         return name
     problem = f"{os.fspath(path)} names no format"
     if name in FORMATS:
-        problem = f"A .{name} file cannot hold {'itemsets' if itemsets else '--compact families'}"
+        what = "itemsets" if itemsets else "only counts" if counts_only else "--compact families"
+        problem = f"A .{name} file cannot hold {what}"
     endings = ", ".join(f".{each}" for each in allowed[:-1])
     raise UsageError(f"{problem}; end the name in {endings} or .{allowed[-1]}.")
 
@@ -49,6 +54,7 @@ def write(
     *,
     compact: bool = False,
     measures: Sequence[str] = (),
+    counts_only: bool = False,
     progress: Progress = silent,
 ) -> None:
     """Write the rules, or with `compact` their families. Raises TooLargeError before it starts."""
@@ -56,8 +62,8 @@ def write(
     from .output import write_listing
 
     path = os.path.expanduser(path)
-    form = check_target(path, compact=compact)
-    write_listing(Listing.of_rules(stream, compact, measures), form, path, progress)
+    form = check_target(path, compact=compact, counts_only=counts_only)
+    write_listing(Listing.of_rules(stream, compact, measures, counts_only), form, path, progress)
 
 
 def write_itemsets(stored: "Stored", path: Target, *, progress: Progress = silent) -> None:

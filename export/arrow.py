@@ -3,17 +3,18 @@
 Arrays are built from buffers, because `pyarrow.array` imports pandas whenever it is installed.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
 
+from ..errors import UsageError
 from ..jit import Array
 from ..model.layout import NO_ITEM
 from ..query.stream import RuleChunk, RuleStream
-from .listing import FIGURES, Listing, encoded
+from .listing import Listing, encoded
 from .size import check_fits_memory
 
 _BATCH_BYTES = 1 << 20
@@ -23,28 +24,24 @@ _FRAME_COPIES = 4  # a frame holds Python objects, and is made from a whole tabl
 _MOST_CODED_BYTES = 256 << 10  # Parquet repeats a dictionary in every row group
 
 
-def batches(stream: RuleStream, *, compact: bool = False, measures: Sequence[str] = ()) -> Any:
+def batches(stream: RuleStream, **output: Any) -> Any:
     """A RecordBatchReader, which streams however many rules there are."""
-    builder = _BatchBuilder(Listing.of_rules(stream, compact, measures), coded=False)
+    builder = _BatchBuilder(Listing.of_rules(stream, **output), coded=False)
     return pa.RecordBatchReader.from_batches(builder.schema, builder.batches())
 
 
-def to_arrow(stream: RuleStream, *, compact: bool = False, measures: Sequence[str] = ()) -> Any:
-    return table(Listing.of_rules(stream, compact, measures))
+def to_arrow(stream: RuleStream, **output: Any) -> Any:
+    return table(Listing.of_rules(stream, **output))
 
 
-def to_pandas(
-    stream: RuleStream,
-    *,
-    compact: bool = False,
-    measures: Sequence[str] = (),
-    mlxtend: bool = False,
-) -> Any:
+def to_pandas(stream: RuleStream, *, mlxtend: bool = False, **output: Any) -> Any:
     """A frame with the table's columns, or with those of mlxtend's `association_rules`."""
     from .frames import mlxtend_frame, plain_frame, require_pandas
 
     require_pandas()
-    listing = Listing.of_rules(stream, compact, measures)
+    listing = Listing.of_rules(stream, **output)
+    if mlxtend and listing.counts_only:
+        raise UsageError("mlxtend's columns are measures, so leave out counts_only.")
     frame = plain_frame(table(listing, _FRAME_COPIES))
     return mlxtend_frame(frame, listing) if mlxtend else frame
 
@@ -115,7 +112,9 @@ class _BatchBuilder:
 
         item = pa.dictionary(pa.int32(), pa.string()) if self._coded else pa.string()
         types = {"antecedent": pa.list_(item), "consequent": item}
-        kinds = dict(zip(FIGURES, (int, int, float, float, float), strict=True)) | listing.columns
+        kinds = {
+            name: int if "count" in name else float for name in listing.figures
+        } | listing.columns
         if listing.itemsets:
             types, kinds = {"itemset": pa.list_(item)}, {"count": int, "support": float}
         types |= {name: pa.int64() if kind is int else pa.float64() for name, kind in kinds.items()}
@@ -139,7 +138,7 @@ class _BatchBuilder:
         else:
             columns = [self._lists(items[:, 1:]), self._items(items[:, 0])]
             numbers = [batch.counts, batch.antecedent_counts]
-            numbers += [*(listing.measure(name, chunk) for name in FIGURES[2:])]
+            numbers += [*(listing.measure(name, chunk) for name in listing.figures[2:])]
             numbers += listing.values(chunk)
         for values, kind in zip(numbers, self.schema.types[len(columns) :], strict=False):
             columns.append(_array(values, np.int64 if kind == pa.int64() else np.float64))

@@ -26,11 +26,18 @@ class Listing:
     items: Array  # rising: those whose text is needed, which includes all that the rows have
     compact: bool = False
     measures: tuple[str, ...] = ()
+    counts_only: bool = False
     itemsets: bool = False
 
     @classmethod
-    def of_rules(cls, stream: RuleStream, compact: bool, measures: Sequence[str]) -> Self:
-        return cls(stream, _items_in(stream), compact, tuple(measures))
+    def of_rules(
+        cls,
+        stream: RuleStream,
+        compact: bool = False,
+        measures: Sequence[str] = (),
+        counts_only: bool = False,
+    ) -> Self:
+        return cls(stream, _items_in(stream), compact, tuple(measures), counts_only)
 
     @classmethod
     def of_itemsets(cls, stored: Stored) -> Self:
@@ -64,10 +71,16 @@ class Listing:
             return sum(each.bucket.records for each in self.stored.rules)
         return self.stream.rules
 
+    @property
+    def figures(self) -> tuple[str, ...]:
+        return FIGURES[:2] if self.counts_only else FIGURES
+
     @functools.cached_property
     def columns(self) -> dict[str, type]:
-        """The columns of numbers that follow the FIGURES."""
-        return {**dict.fromkeys(self._added, float), **self.stream.columns}
+        """The columns of numbers that follow the `figures`."""
+        return (
+            {} if self.counts_only else {**dict.fromkeys(self._added, float), **self.stream.columns}
+        )
 
     @functools.cached_property
     def _added(self) -> list[str]:
@@ -76,6 +89,8 @@ class Listing:
 
     def values(self, chunk: RuleChunk) -> list[Array]:
         """One array for each of `columns`."""
+        if self.counts_only:
+            return []
         return [*(self.measure(name, chunk) for name in self._added), *chunk.columns]
 
     def measure(self, name: str, chunk: RuleChunk) -> Array:

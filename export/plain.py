@@ -16,7 +16,9 @@ _READABLE_DIGITS = 6
 
 def numbers(listing: Listing) -> list[tuple[str, Piece]]:
     """The name and the piece of each column of numbers."""
-    figures = [Figure.COUNT, Figure.SUPPORT] if listing.itemsets else list(Figure)
+    figures = (
+        [Figure.COUNT, Figure.SUPPORT] if listing.itemsets else list(Figure)[: len(listing.figures)]
+    )
     return [
         *((figure.name.lower(), figure) for figure in figures),
         *((name, Value(n, kind)) for n, (name, kind) in enumerate(listing.columns.items())),

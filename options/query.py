@@ -142,3 +142,9 @@ class Output(Options):
         action="extend",
     )
     compact: bool = switch("write one line for each family of rules")
+    counts_only: bool = switch("write only each rule and its two counts")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.counts_only and self.measures:
+            raise UsageError("Give --counts-only or --measures, not both.")
