@@ -14,7 +14,6 @@ from ...jit import Array
 from ...model import names as naming
 from ...model.column import FLOATS, Column
 from ...model.layout import NO_ITEM
-from ...model.numbers import NOT_AVAILABLE
 from ...model.rows import RowBatch
 from ...model.schema import Schema
 from ...options.input import Format
@@ -30,6 +29,7 @@ from ..texts import Dictionary, Texts, starts_of
 from .baskets import row_batch
 from .chunks import batch_weights, spacing_rows, take_numbers
 from .coder import Coder
+from .unseen import UnseenTally
 
 _MOST_TESTS = 1 << 22  # rows times conditions, in a batch
 
@@ -80,8 +80,7 @@ class Applied:
                 if (coded := self.coded[index]) is not None:
                     mask = condition.mask(self.schema.columns[index], coded[0])
                     met[item] = _by_row(mask, coded[1])
-            items = np.nonzero(met.T)[1].astype(np.int32)
-            return RowBatch(starts_of(met.sum(axis=0)), items, self.weights, self.numbers)
+            return RowBatch.of_masks(met, self.weights, self.numbers)
         assert self.items is not None
         known = self.items != NO_ITEM
         return RowBatch(starts_of(known.sum(axis=1)), self.items[known], self.weights, self.numbers)
@@ -89,12 +88,7 @@ class Applied:
     @property
     def usable_rows(self) -> RowBatch:
         """The rows that a holdout test counts."""
-        rows, kept = self.rows, self.usable
-        if kept.all():
-            return rows
-        lengths = np.diff(rows.starts)
-        items = rows.items[np.repeat(kept, lengths)]
-        return RowBatch(starts_of(lengths[kept]), items, rows.weights[kept], rows.numbers[kept])
+        return self.rows if self.usable.all() else self.rows.where(self.usable)
 
     @property
     def classes(self) -> list[str] | None:
@@ -113,17 +107,24 @@ def apply_schema(source: Any, options: Format, schema: Schema) -> Iterator[Appli
     """Columns are matched by name, or by place if the source has no names. The class may be absent.
 
     If the schema has conditions, so may any column that they do not name. A batch is a few MB.
+    After the last, it warns of each column that was mostly values never seen.
     """
-    missing = StringSet({*schema.markers, *markers_of(options)})
     log = ReadingLog(layout=_layout(source, options, schema))
     with opened(source, options, log, schema) as frame:
-        names = ("weight", "id_column", "item_column") if log.layout == "long" else ("weight",)
-        for name in names:
-            column = schema.options.get(name)
-            if column and not getattr(options, name) and naming.matches(column, frame.names):
-                options = replace(options, **{name: column})
-        code = _table if schema.columns else _baskets
-        yield from code(frame, options, schema, missing, log)
+        yield from apply_to_frame(frame, options, schema, log)
+
+
+def apply_to_frame(
+    frame: Frame, options: Format, schema: Schema, log: ReadingLog, partial: bool = False
+) -> Iterator[Applied]:
+    """The same for an open source. A `partial` schema has only the values that some rules name."""
+    missing = StringSet({*schema.markers, *markers_of(options)})
+    for name in ("weight", "id_column", "item_column") if log.layout == "long" else ("weight",):
+        column = schema.options.get(name)
+        if column and not getattr(options, name) and naming.matches(column, frame.names):
+            options = replace(options, **{name: column})
+    code = _table if schema.columns else _baskets
+    return code(frame, options, schema, missing, log, partial)
 
 
 def _layout(source: Any, options: Format, schema: Schema) -> str:
@@ -142,8 +143,21 @@ def _is_nameless(names: Sequence[str]) -> bool:
 
 
 def _table(
-    frame: Frame, options: Format, schema: Schema, missing: StringSet, log: ReadingLog
+    frame: Frame,
+    options: Format,
+    schema: Schema,
+    missing: StringSet,
+    log: ReadingLog,
+    partial: bool,
 ) -> Iterator[Applied]:
+    tallies = [
+        UnseenTally(
+            f"In {log.source}, the column {column.name!r} has",
+            column.values if column.cuts is None else (),
+            partial,
+        )
+        for column in schema.columns
+    ]
     places = _places(frame, schema, log)
     coders = [Coder(column, missing) for column in schema.columns]
     weight = None if options.weight is None else frame.find(options.weight)
@@ -162,18 +176,26 @@ def _table(
             numbers = None if index == target else _parsed(parser, array, column, mark)
             if numbers is not None:
                 coded[index] = (numbers if column.dtype else coder.intervals(numbers)), None
+                tallies[index].filled += len(numbers)
             else:
                 read[at] = values, codes = cells_of(array, frame.names[at])
-                coded[index] = coder.cells(values, mark), codes
+                coded[index] = (cells := coder.cells(values, mark)), codes
+                filled = coder.filled(values)
+                unseen = filled & (column.is_missing(cells) if column.dtype else cells < 0)
+                tallies[index].add(values, codes, filled, unseen)
         weights = batch_weights(batch, weight, missing, options.decimal)
         usable, classes = weights > 0, None
         if target is not None and (at := places[target]) is not None:
-            classes = _classes(read[at], schema.columns[-1].numeric, missing)
+            classes = _classes(read[at], coders[-1])
             usable &= (np.diff(classes.values.offsets) > 0)[classes.codes]
         elif (blank := spacing_rows(frame, batch, read)) is not None:
             usable &= ~blank
         numbers = take_numbers(batch.num_rows, log)
         yield Applied(batch, schema, coded, classes, weights, numbers, usable)
+    tested = {condition.column for condition in schema.conditions}
+    for column, tally in zip(schema.columns, tallies, strict=True):
+        if column.name in tested or not tested:
+            tally.warn()
 
 
 def _parsed(parser: Parser, array: Any, column: Column, mark: str | None) -> Array | None:
@@ -193,10 +215,8 @@ def _mark(array: Any, frame: Frame, options: Format, schema: Schema) -> str | No
     return options.decimal or ("." if frame.delimiter == "," != schema.delimiter else None)
 
 
-def _classes(cells: Cells, numeric: bool, missing: StringSet) -> Cells:
-    absent = missing.among(cells.values)
-    if numeric:
-        absent |= StringSet(NOT_AVAILABLE).among(cells.values)
+def _classes(cells: Cells, coder: Coder) -> Cells:
+    absent = ~coder.filled(cells.values)
     if not absent.any():
         return cells
     values = Dictionary()
@@ -241,12 +261,20 @@ def _places(frame: Frame, schema: Schema, log: ReadingLog) -> list[int | None]:
 
 
 def _baskets(
-    frame: Frame, options: Format, schema: Schema, missing: StringSet, log: ReadingLog
+    frame: Frame,
+    options: Format,
+    schema: Schema,
+    missing: StringSet,
+    log: ReadingLog,
+    partial: bool,
 ) -> Iterator[Applied]:
     known = Dictionary(Texts.of(schema.products))
+    tally = UnseenTally(f"In {log.source}, the items are", schema.products, partial)
 
-    def number_items(values: Texts) -> Array:
-        return np.where(missing.among(values), NO_ITEM, known.find(values))
+    def number_items(values: Texts, codes: Array | None = None) -> Array:
+        filled, items = ~missing.among(values), known.find(values)
+        tally.add(values, codes, filled, filled & (items < 0))
+        return np.where(filled, items, NO_ITEM)
 
     if log.layout == "long":
         with closing(scratch_store()) as store:
@@ -254,10 +282,12 @@ def _baskets(
                 ones = np.ones(len(numbers), np.int64)
                 rows = row_batch(owners, items, ones, numbers)
                 yield Applied(None, schema, (), None, ones, numbers, ones > 0, rows)
+        tally.warn()
         return
     ignore = [name for name in schema.options.get("ignored", ()) if name in frame.names]
     for cells, owners, weights, numbers, blank, batch in read_lists(
         frame, options, ignore, missing, log
     ):
-        rows = row_batch(owners, number_items(cells.values)[cells.codes], weights, numbers)
+        rows = row_batch(owners, number_items(*cells)[cells.codes], weights, numbers)
         yield Applied(batch, schema, (), None, weights, numbers, ~blank & (weights > 0), rows)
+    tally.warn()

@@ -19,7 +19,7 @@ from ..dates import ORDERS, YEAR_FIRST, parse_dates
 from ..numbers import leading_zeros, parse, parse_integers
 from ..texts import UNKNOWN, Dictionary, Texts
 
-_TRUTHS = ("true", "false")
+_TRUTHS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
 _LARGEST = Decimal(-MISSING_INTEGER - 1)
 
 
@@ -33,12 +33,12 @@ class Coder:
     def cells(self, values: Texts, mark: str | None = None) -> Array:
         """Each value as a cell of the column, in the form that `Condition.mask` takes."""
         column, mark = self._column, mark or self._column.decimal
-        present = ~self._missing.among(values)
         if column.dtype is None:
             places = self.places(values, mark)
-            if column.cuts is None and (unseen := present & (places == NO_ITEM)).any():
-                places[unseen & ~(column.numeric & StringSet(NOT_AVAILABLE).among(values))] = UNSEEN
+            if column.cuts is None and (unknown := places == NO_ITEM).any():
+                places[unknown & self.filled(values)] = UNSEEN
             return places
+        present = ~self._missing.among(values)
         blank = {FLOATS: np.nan, DATES: "NaT"}.get(column.dtype, MISSING_INTEGER)
         cells, values = np.full(values.size, blank, column.dtype), values.where(present)
         if column.dtype == DATES:
@@ -49,6 +49,13 @@ class Coder:
             numeric = ~np.isnan(parse(values, mark))
             cells[np.flatnonzero(present)[numeric]] = _floors(values.where(numeric), mark)
         return cells
+
+    def filled(self, values: Texts) -> Array:
+        """bool[value]: whether it is anything but a way to write a missing cell."""
+        absent = self._missing.among(values)
+        if self._column.numeric or self._column.dtype:
+            absent |= StringSet(NOT_AVAILABLE).among(values)
+        return ~absent
 
     def _dates(self, values: Texts) -> Array:
         """Later data may also put the year first, which no one can mistake."""
@@ -114,16 +121,17 @@ class Coder:
         return Dictionary(Texts.of(with_point(value, ",") for value in self._column.values))
 
     def _respelled(self, values: Texts, mark: str) -> Array:
-        """Lets 1.0 meet 1 in a column of numbers, and TRUE meet True."""
+        """Lets 1.0 meet 1 in a column of numbers, and TRUE, True and 1 meet each other."""
+        places = np.full(values.size, NO_ITEM)
         if self._column.numeric:
             known, numbers = self._as_numbers, _numbers(values, mark)
             at = np.minimum(np.searchsorted(known, numbers), len(known) - 1)
             same = (known[at] == numbers) & (np.abs(numbers) < EXACT) & ~leading_zeros(values)
-            return np.where(same, at, NO_ITEM)
-        if len(self._column.values) > len(_TRUTHS):
-            return np.full(values.size, NO_ITEM)
-        known_truths = _truths(self._column.values)
-        return np.array([known_truths.get(text.lower(), NO_ITEM) for text in values.to_list()])
+            places[same] = at[same]
+        if truths := _truths(self._column.values):
+            meant = [truths.get(_TRUTHS.get(text.lower()), NO_ITEM) for text in values.to_list()]
+            places = np.where(places == NO_ITEM, meant, places)
+        return places
 
     @functools.cached_property
     def _as_numbers(self) -> Array:
@@ -140,8 +148,11 @@ def _floors(values: Texts, mark: str) -> Array:
     return np.array([math.floor(number) for number in clipped], np.int64)
 
 
-def _truths(values: Sequence[str]) -> dict[str, int]:
-    return {value.lower(): at for at, value in enumerate(values) if value.lower() in _TRUTHS}
+def _truths(values: Sequence[str]) -> dict[bool | None, int]:
+    """The places of true and false, in a column that has nothing else."""
+    meanings = [_TRUTHS.get(value.lower()) for value in values[:3]]
+    is_boolean = len(values) <= 2 and None not in meanings
+    return {meaning: at for at, meaning in enumerate(meanings)} if is_boolean else {}
 
 
 def _numbers(values: Texts, mark: str) -> Array:

@@ -101,3 +101,42 @@ def test_the_long_layout_is_inherited(read, write):
     path = write("when,who,what\nmon,ada,tea\ntue,ada,jam\n")
     schema = read(path, id_column="who", item_column="what").schema
     assert labels(applied(path, schema), schema) == [{"tea", "jam"}]
+
+
+@pytest.mark.parametrize(
+    "mined", [("True", "False"), ("1", "0"), ("1.0", "0.0"), ("TRUE", "false")]
+)
+def test_true_and_false_meet_one_and_zero(read, write, mined):
+    schema = read(write("a,y\n{},p\n{},q\n".format(*mined))).schema
+    expected = [{f"a={value}"} for value in mined]
+    for cells in ([True, False], [1, 0], [1.0, 0.0], ["true", "FALSE"], ["1.0", "0.0"]):
+        assert labels(applied({"a": cells}, schema), schema) == expected
+
+
+@pytest.mark.parametrize(
+    ("later", "words"),
+    [
+        (
+            "plan,age,paid\na,1,yes.\na,1,yes.\nb,1,no\n",
+            r"'paid' .* 'yes\.' \(2 of 3\).*'no', 'yes'",
+        ),
+        ("plan,age,paid\nA,1,yes\n?,1,no\n?,1,no\n", r"'plan' .* 'A' \(1 of 1\).*'a'; letter case"),
+        ("plan,age,paid\na,1 year,yes\n", "'age' .* '1 year' .* numbers"),
+    ],
+)
+def test_a_column_of_values_never_seen_is_named(read, write, later, words):
+    schema = read(write("plan,age,paid\na,1,yes\nb,9,no\n"), discretize="age=cuts:5").schema
+    with pytest.warns(UserWarning, match=words) as caught:
+        applied(write(later), schema)
+    assert len(caught) == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_few_new_values_and_missing_cells_pass_in_silence(read, write):
+    schema = read(write("plan,age,paid\na,1,yes\nb,9,no\n"), discretize="age=cuts:5").schema
+    assert applied(write("plan,age,paid\na,NA,\nc,NA,\n"), schema)
+
+
+def test_baskets_of_items_never_seen_are_named(read):
+    with pytest.warns(UserWarning, match=r"items are mostly .* 'TEA' \(2 of 3\)"):
+        applied([["TEA", "jam"], ["TEA"]], read([["tea", "jam"]]).schema)
