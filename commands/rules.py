@@ -57,7 +57,7 @@ def run(values: dict[str, Any]) -> None:
                     f"That is over {_MOST_SHOWN:,} rules to show; add -o FILE or -o -."
                 )
             else:
-                shown = list(rules) if query.top or query.cover else rules.top(_SHOWN)
+                shown = list(rules) if query.cover else rules.top(query.top or _SHOWN)
         if not target:
             _print(whole, rules, shown, query, output)
         elif target != "-":
@@ -90,7 +90,7 @@ def _print(
     used += [query.sort] if query.sort in MEASURES else []
     print_rules(out, shown, [*used, *output.measures])
     if not (query.top or query.cover) and rules.count > len(shown):
-        rest = "--top N shows more" if len(shown) == _SHOWN else "The rest add nothing to these"
+        rest = "--top N shows more" if len(shown) == _SHOWN else "The rest add few rows to these"
         out.out(f"{rest}; -o FILE writes them all.")
 
 

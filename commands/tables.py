@@ -27,19 +27,22 @@ def print_best(console: "Console", rules: "Rules", n: int = 20) -> None:
 def best_heading(shown: int, are_findings: bool = False) -> str:
     if are_findings:
         return "In the order found:"
-    noun = "rule" if shown == 1 else f"{shown:,} rules"
-    return f"The best {noun}, by the Wilson lower bound on confidence:"
+    if shown == 1:
+        return "The best rule:"
+    return f"The best {shown:,} distinct rules, for each consequent in turn:"
 
 
 def print_rules(console: "Console", rules: Sequence["Rule"], measures: Iterable[str] = ()) -> None:
     """With the usual measures and these, and any columns that the rules carry."""
-    usual = _USUAL[:1] if rules[0].extra else _USUAL
+    usual = _USUAL[:1] if rules[0].extra.keys() - {"significant"} else _USUAL
     names = list(dict.fromkeys([*usual, *measures]))
     table = []
     for rule in rules:
         cells = {"rule": rule.text, "rows": counts_text(rule.count, rule.antecedent_count)}
         cells |= {name: number_text(name, getattr(rule, name)) for name in names}
         extra = dict(rule.extra)
+        if not extra.pop("significant", True):
+            cells["rows"] = f"? {cells['rows']}"
         if "holdout_count" in extra:
             counts = extra.pop("holdout_count"), extra.pop("holdout_antecedent_count")
             share = number_text("confidence", extra.pop("holdout_confidence"))
@@ -47,6 +50,8 @@ def print_rules(console: "Console", rules: Sequence["Rule"], measures: Iterable[
         cells |= {_SHORT_HEADINGS.get(k, k): number_text(k, value) for k, value in extra.items()}
         table.append(cells)
     print_table(console, list(table[0]), [list(cells.values()) for cells in table])
+    if not all(rule.extra.get("significant", True) for rule in rules):
+        console.print("? Could be chance, given how many rules were searched.")
 
 
 def print_table(console: "Console", headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

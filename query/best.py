@@ -1,140 +1,206 @@
-"""The best rules: by Wilson lower bound, leaving out any that adds nothing to a shorter one shown.
+"""The best rules: a short list in which each rule tells something that the earlier ones do not.
 
-A rule adds nothing if a rule shown has the same consequent, a subset of its antecedent, and at
-least its confidence. That shorter rule always comes first in the order, so one greedy pass over the
-order decides. The pass takes the order a pool at a time, and each pool is drawn only from the rules
-that add something to those already shown.
+Significant rules come before those that could be chance. Within each kind the consequents take
+turns, and at its turn a consequent shows its rule of highest Wilson bound that is distinct from all
+those shown. Distinctness depends on rows alone, so the list is the same for every miner. A rule
+that is not distinct never becomes so, which lets each pool be drawn from beyond the last one.
 """
 
-import functools
-from typing import Any, NamedTuple
+import copy
+import dataclasses
+import itertools
+from collections.abc import Iterator
+from typing import Self
 
 import numpy as np
 
-from ..errors import TooLargeError
-from ..jit import Array, kernel
+from ..jit import Array
+from ..model.bounds import NEVER
 from ..model.families import Families, lengths, take
-from ..model.hashing import find, power_of_two
-from ..model.layout import NO_ITEM, antecedent_count_of, count_of, pack_pair
+from ..model.layout import NO_ITEM, antecedent_count_of, count_of
 from ..model.rules import RuleBatch
-from .criteria import Criteria
-from .order import Order
+from ..model.stored import Stored
+from ..options.query import Query
+from .counter import BATCH_ITEMS, RowCounter
+from .criteria import Criteria, scores_of
+from .order import Order, before
+from .significance import critical_scores
 from .top import capacity, top
 
-_FIRST_POOL = 64
-_LARGEST_POOL = 1 << 15
-_MOST_GROWTH = 32  # a larger pool makes the next scan dearer
-_UNPACKED_ITEMS = 1 << 20  # unpacked at a time
+ALPHA = 0.05
+_FIRST_POOL, _LARGEST_POOL = 512, 1 << 14
+_FIRST_TRIED = 8  # of a pool, at one turn
+_CELLS = 1 << 18  # items that are unpacked at a time
 
 
 def best(criteria: Criteria, n: int) -> RuleBatch:
     order = Order(criteria.stored, "wilson")
-    most = capacity(criteria, order) // len(order.layout.sizes)
-    shown = order.rules(np.empty((0, order.words), np.int64))
-    trie = _RuleTrie.with_room(0)
-    size = max(_FIRST_POOL, 2 * min(n, most))
-    while True:
-        pool = top(criteria, order, size, functools.partial(_adding, trie))
-        before = len(shown.records)
-        rules = RuleBatch(order.layout, np.concatenate([shown.records, pool.records]))
-        trie = _RuleTrie.with_room(int(lengths(rules).sum()) + len(rules.records))
-        shown = RuleBatch(
-            order.layout, take(rules.records, trie.adds_something(rules, add=True))[:n]
-        )
-        if len(shown.records) == n or len(pool.records) < size:
-            return shown
-        if len(shown.records) > most:
-            raise TooLargeError(
-                f"The best {n:,} rules do not fit --memory; raise that, or add --sort wilson.",
-                {"sort": "wilson"},
-            )
-        # Enough for twice the rules still wanted, at the rate that this pool gave them.
-        growth = 1 + 2 * (n - len(shown.records)) // max(1, len(shown.records) - before)
-        size = max(size, min(size * min(growth, _MOST_GROWTH), _LARGEST_POOL, most))
+    keys = [np.empty((0, order.words), np.int64)]
+    if criteria.stored.rules:
+        shown = _Shown(criteria.stored, order)
+        kinds = criteria.narrowed(Query(significant=ALPHA)), criteria
+        turns = (key for kind in kinds for key in _in_turn(kind, order, shown))
+        keys += itertools.islice(turns, min(n, NEVER))
+    return order.rules(np.concatenate(keys))
 
 
-def _adding(trie: "_RuleTrie", families: Families) -> Families:
-    """Only a family's shortest rules can add anything, and none does unless its base would."""
-    if families.batch.has_optional:
-        fewest, _ = families.window()
-        families = Families(families.batch, fewest, fewest)
-    return (
-        families.rows(trie.adds_something(families.batch, add=False)) if trie.size[0] else families
-    )
+def are_significant(stored: Stored, batch: RuleBatch) -> Array:
+    """bool[rule]: whether `--significant` keeps each of these plain rules."""
+    if stored.findings:
+        passes: Array = stored.findings.column("p_value", batch) <= ALPHA
+    else:
+        needed = critical_scores(stored, ALPHA)[lengths(batch) - 1]
+        passes = scores_of("fisher", batch, stored) >= needed
+    return passes
 
 
-class _RuleTrie(NamedTuple):
-    """The rules shown, each a path of its consequent and then its items, in a hash table.
-
-    Node 0 is the root, and also stands for a child that is not there.
-    """
-
-    nodes: Array  # int64[node, 2]: its parent and item, then the counts of a rule that ends here
-    slots: Array
-    size: Array  # int64[1]: the last node in use
-    probe: Array  # int64[1, 2]: the key that is being looked for
-    mask: Array
-
-    @classmethod
-    def with_room(cls, nodes: int) -> "_RuleTrie":
-        table = np.zeros((nodes + 1, 2), np.int64), np.zeros(power_of_two(2 * nodes), np.uint32)
-        return cls(*table, np.zeros(1, np.int64), np.zeros((1, 2), np.int64), np.full(1, -1))
-
-    def adds_something(self, batch: RuleBatch, add: bool) -> Array:
-        """bool[record]: whether its base adds something. With `add`, each that does is shown."""
-        fields = len(batch.layout.sizes)
-        adds, stack = np.empty(len(batch.records), np.uint8), np.empty((fields, 2), np.int64)
-        step = max(1, _UNPACKED_ITEMS // fields)
-        for start in range(0, len(adds), step):
-            records = batch.records[start : start + step]
-            items, counts = batch.layout.unpack(records), records[:, -1].copy()
-            _find_adding(self, items, counts, add, stack, adds[start:])
-        return adds.view(bool)
+def _in_turn(criteria: Criteria, order: Order, shown: "_Shown") -> Iterator[Array]:
+    """Classes go the rarest first. Other consequents can be thousands, so they share one queue."""
+    stored = criteria.stored
+    if stored.goal.consequents:
+        items = np.flatnonzero(criteria.least_counts < NEVER).tolist()
+        items.sort(key=stored.rows.item_counts.__getitem__)
+        queues: dict[int, _Queue] = {}
+        for item in items:  # which grows, as a class that shows a rule gets another turn
+            queue = queues.pop(item, None) or _Queue(criteria.predicting((item,)), order, shown)
+            if len(key := queue.show_next()):
+                queues[item] = queue
+                items.append(item)
+                yield key
+        return
+    while (criteria.least_counts < NEVER).any():
+        queue, served = _Queue(criteria, order, shown), []
+        while len(key := queue.show_next()):
+            served.append(int(order.rules(key).consequents[0]))
+            queue.drop(served[-1])
+            yield key
+        criteria = criteria.predicting(tuple(served))
 
 
-@kernel
-def _find_adding(
-    trie: _RuleTrie, items: Array, counts: Array, add: int, stack: Array, adds: Array
-) -> None:
-    """`stack[depth]` is a node whose path is a subset of the rule, and the next field to try."""
-    fields = items.shape[1]
-    for row in range(len(items)):
-        count, antecedent_count = count_of(counts[row]), antecedent_count_of(counts[row])
-        stack[0, 0], stack[0, 1] = trie.slots[_slot(trie, 0, items[row, 0])], 1
-        depth, adds[row] = 0 if stack[0, 0] else -1, 1
-        while depth >= 0 and adds[row]:
-            field = stack[depth, 1]
-            stack[depth, 1] += 1
-            if field == fields:
-                depth -= 1
-            elif items[row, field] != NO_ITEM:
-                node = trie.slots[_slot(trie, stack[depth, 0], items[row, field])]
-                if node:
-                    depth += 1
-                    stack[depth, 0], stack[depth, 1] = node, field + 1
-                    right, matched = (
-                        count_of(trie.nodes[node, 1]),
-                        antecedent_count_of(trie.nodes[node, 1]),
-                    )
-                    if matched and right * antecedent_count >= count * matched:
-                        adds[row] = 0
-        if add and adds[row]:
-            last = 0
-            for item in items[row]:
-                if item != NO_ITEM:
-                    slot = _slot(trie, last, item)
-                    if not trie.slots[slot]:
-                        trie.size[0] += 1
-                        trie.slots[slot], trie.nodes[trie.size[0], 0] = (
-                            trie.size[0],
-                            trie.probe[0, 0],
-                        )
-                    last = trie.slots[slot]
-            trie.nodes[last, 1] = counts[row]
+class _Queue:
+    """The keys of the rules that meet some criteria, in order, a pool at a time."""
+
+    def __init__(self, criteria: Criteria, order: Order, shown: "_Shown") -> None:
+        self._criteria, self._order, self._shown = criteria, order, shown
+        self._pool = np.empty((0, order.words), np.int64)
+        self._last: Array | None = None  # of the pools so far
+        self._size = _FIRST_POOL  # of the next pool, or 0 if there is none
+
+    def show_next(self) -> Array:
+        """The key of the first distinct rule, as a matrix that is empty if there is none."""
+        step = _FIRST_TRIED
+        while len(self._pool) or self._refill():
+            passing = self._shown.distinct(self._order.rules(self._pool[:step]))
+            if len(passing):
+                key, self._pool = self._pool[passing[:1]], self._pool[passing[0] + 1 :]
+                self._shown.add(self._order.rules(key))
+                return key
+            self._pool, step = self._pool[step:], 4 * step
+        return self._pool
+
+    def drop(self, consequent: int) -> None:
+        least = self._criteria.least_counts.copy()
+        least[consequent] = NEVER
+        self._criteria = dataclasses.replace(self._criteria, least_counts=least)
+        self._pool = self._pool[self._order.rules(self._pool).consequents != consequent]
+
+    def _refill(self) -> bool:
+        size = min(self._size, _LARGEST_POOL, capacity(self._criteria, self._order))
+        if size and self._shown.leaves_rows_for(self._criteria):
+            self._pool = self._order.keys(top(self._criteria, self._order, size, self._narrow))
+        self._size = 4 * size if len(self._pool) == size else 0
+        if len(self._pool):
+            self._last = self._pool[-1]
+        return bool(len(self._pool))
+
+    def _narrow(self, families: Families) -> Families:
+        """All the rules of a family match the same rows, so its first stands for it."""
+        rules = Families(families.first_members())
+        if self._last is None:
+            return rules
+        rules = rules.rows(~before(self._order.keys(rules.batch), self._last))
+        return rules.rows(self._shown.distinct(rules.batch))
 
 
-@kernel
-def _slot(trie: _RuleTrie, parent: int, item: int) -> Any:
-    """The child's slot, or else the free one where it belongs."""
-    trie.probe[0, 0] = pack_pair(parent, item)
-    return find(trie.slots, trie.nodes, trie.probe, 0, trie.mask)
+class _Rows(RowCounter):
+    def fork(self) -> Self:
+        """A counter on the same bitmaps that removes its own rows, valid while this one lives."""
+        other = copy.copy(self)
+        other._held = [each._replace(occupied=each.occupied.copy()) for each in self._held]
+        other._removed = [*self._removed]
+        return other
+
+    def having(self, itemsets: Array) -> Array:
+        counts: Array = count_of(self.count(itemsets, np.full(len(itemsets), NO_ITEM)))
+        return counts
+
+
+class _Shown:
+    """The rules shown, and for each of their consequents the rows that they leave uncovered."""
+
+    def __init__(self, stored: Stored, order: Order) -> None:
+        self._stored = stored
+        self._rows: _Rows | None = None  # read when a second rule is first tried
+        self._uncovered: dict[int, _Rows] = {}
+        self._items = np.empty((0, len(order.layout.sizes)), np.int32)  # the consequent first
+        self._counts = np.empty(0, np.int64)
+
+    def add(self, rule: RuleBatch) -> None:
+        items = rule.layout.unpack(rule.records)
+        self._items = np.concatenate([self._items, items])
+        self._counts = np.append(self._counts, rule.records[:, -1])
+        if (consequent := int(items[0, 0])) in self._uncovered:
+            self._uncovered[consequent].remove(items[0])
+
+    def leaves_rows_for(self, criteria: Criteria) -> bool:
+        wanted = np.flatnonzero(criteria.least_counts < NEVER)
+        if len(wanted) == 1 and wanted[0] in self._items[:, 0]:
+            return bool(self._left_of(int(wanted[0])).having(wanted[None])[0])
+        return bool(len(wanted))
+
+    def distinct(self, rules: RuleBatch) -> Array:
+        """The places of the rules that add enough rows, and that are like no rule shown."""
+        step = max(1, _CELLS // (self._items.shape[1] + len(self._items)))
+        passing = [np.empty(0, np.int64)]
+        for start in range(0, len(rules.records), step):
+            records = rules.records[start : start + step]
+            items, counts = rules.layout.unpack(records), records[:, -1]
+            places = np.flatnonzero(self._add_rows(items, count_of(counts)))
+            passing.append(start + places[self._are_unlike(take(items, places), counts[places])])
+        return np.concatenate(passing)
+
+    def _add_rows(self, items: Array, counts: Array) -> Array:
+        """Whether a third of the rows that each is right about are new for its consequent."""
+        adds = np.ones(len(items), bool)
+        for consequent in set(self._items[:, 0].tolist()) & set(items[:, 0].tolist()):
+            own = np.flatnonzero(items[:, 0] == consequent)
+            adds[own] = 3 * self._left_of(consequent).having(take(items, own)) >= counts[own]
+        return adds
+
+    def _are_unlike(self, items: Array, counts: Array) -> Array:
+        """Rules are alike if they share over 2/3 of the rows that either matches or is right on."""
+        unlike = np.ones(len(items), bool)
+        for size_of, first in (antecedent_count_of, 1), (count_of, 0):
+            own, shown = size_of(counts), size_of(self._counts)
+            close = (3 * own[:, None] > 2 * shown) & (3 * shown > 2 * own[:, None])
+            rules, others = np.nonzero(close & unlike[:, None])
+            step = max(1, _CELLS // self._items.shape[1])
+            for at in range(0, len(rules), step):
+                rule, other = rules[at : at + step], others[at : at + step]
+                both = np.hstack([items[rule, first:], self._items[other, first:]])
+                shared = self._all_rows().having(both)
+                unlike[rule[3 * shared > 2 * (own[rule] + shown[other] - shared)]] = False
+        return unlike
+
+    def _left_of(self, consequent: int) -> _Rows:
+        if consequent not in self._uncovered:
+            left = self._uncovered[consequent] = self._all_rows().fork()
+            for items in self._items[self._items[:, 0] == consequent]:
+                left.remove(items)
+        return self._uncovered[consequent]
+
+    def _all_rows(self) -> _Rows:
+        if self._rows is None:
+            stored = self._stored
+            self._rows = _Rows(stored, stored.rows.batches(stored.store, BATCH_ITEMS))
+        return self._rows

@@ -11,7 +11,7 @@ from ..model.stored import Stored
 from ..options.query import DEFAULT_COVER, Query
 from ..progress import Progress, silent
 from . import scan
-from .best import best
+from .best import are_significant, best
 from .criteria import Criteria
 from .order import Order
 from .stream import RuleChunk, RuleStream
@@ -76,10 +76,17 @@ class View:
         return self.holdout.added_to(stream) if self.holdout else stream
 
     def first(self, n: int) -> RuleStream:
-        """The first n of the view's order, or else the best n. A cover stays whole."""
-        if self.cover or (self.limit and self.limit <= n):
-            return self.stream()
-        return dataclasses.replace(self, limit=n).stream()
+        """The first n of the view's order, or else the best n. A cover stays whole.
+
+        The best have the column `significant`.
+        """
+        whole = self.cover or (self.limit and self.limit <= n)
+        stream = (self if whole else dataclasses.replace(self, limit=n)).stream()
+        if self.cover or self.sort or self.stored.findings:
+            return stream
+        return stream.with_columns(
+            {"significant": int}, lambda batch: [are_significant(self.stored, batch)]
+        )
 
     def predicting(self, item: int) -> Self:
         """The rules with this consequent. Only for a view with no limit and no cover."""

@@ -1,5 +1,6 @@
 """Queries on every kind of result, against the same done to the oracle's rules."""
 
+import functools
 import itertools
 import math
 import random
@@ -137,14 +138,33 @@ def in_order(case, expected, name):
 
 
 def best_of(case, expected, n):
-    shown = []
-    for (antecedent, consequent), (count, matched) in in_order(case, expected, "wilson"):
-        if len(shown) < n and not any(
-            y == consequent and a < antecedent and c * matched >= count * m
-            for (a, y), (c, m) in shown
-        ):
-            shown.append(((antecedent, consequent), (count, matched)))
-    return shown
+    significant = oracle.as_dict(case.rules.filter(significant=True))
+    ordered, shown = in_order(case, expected, "wilson"), []
+    labels = case.rules.stored.schema.labels
+
+    @functools.cache
+    def rows(antecedent, *more):
+        return {at for at, basket in enumerate(case.baskets) if {*antecedent, *more} <= {*basket}}
+
+    def is_distinct(a, y):
+        new = rows(a, y).difference(*(rows(b, z) for (b, z), _ in shown if z == y))
+        return 3 * len(new) >= len(rows(a, y)) and all(
+            3 * len(one & other) <= 2 * len(one | other)
+            for (b, z), _ in shown
+            for one, other in [(rows(a), rows(b)), (rows(a, y), rows(b, z))]
+        )
+
+    for kind in [entry for entry in ordered if entry[0] in significant], ordered:
+        if case.rules.stored.goal.consequents:
+            kind = sorted(kind, key=lambda e: (case.having(e[0][1]), labels.index(e[0][1])))
+        served = True
+        while served:
+            served = set()
+            for (a, y), counts in kind:
+                if y not in served and is_distinct(a, y):
+                    shown.append(((a, y), counts))
+                    served.add(y)
+    return shown[:n]
 
 
 def test_filters(case):
@@ -202,6 +222,29 @@ def test_best(case, pool, monkeypatch):
     for _ in range(12):
         options, expected = random_filter(rng, case)
         assert listed(case.rules.top(9, **options)) == best_of(case, expected, 9), options
+
+
+def test_the_best_are_the_same_for_every_miner_and_mark_chance(tmp_path):
+    rng = random.Random(5)
+    rows = [[f"v{rng.randrange(3)}" for _ in range(5)] for _ in range(600)]
+    for row in rows:
+        is_bad = row[:2] == ["v0", "v0"] or rng.random() < 0.1
+        row += [row[0], "bad" if is_bad else "good"]
+    header = [*"abcde", "twin", "y"]
+    path, lists = oracle.write_table(tmp_path / "t.csv", header, rows), []
+    for algorithm in "confidence", "apriori", "families":
+        with rulevault.mine(path, min_confidence=0.6, algorithm=algorithm) as rules:
+            expected = oracle.class_rules(header, rows, 0.6)
+            case = Case(rules, expected, oracle.baskets_of(header, rows))
+            lists.append(found := rules.top(12))
+            assert listed(found) == best_of(case, expected, 12)
+            significant = oracle.as_dict(rules.filter(significant=True))
+            marks = [rule.extra["significant"] for rule in found]
+            assert marks == [rule in significant for rule, _ in listed(found)]
+            assert marks[0] and not marks[-1]
+    assert lists[0] == lists[1] == lists[2]
+    assert [rule.consequent for rule in found[:2]] == ["y=bad", "y=good"]
+    assert found[0].text == "a=v0 & b=v0 -> y=bad"
 
 
 def test_sorting_through_the_scratch_store_in_several_passes(case, monkeypatch):

@@ -91,7 +91,7 @@ def test_many_consequents_are_cut_short_and_say_so(tmp_path):
     baskets = [[f"p{n}", f"q{n}"] for n in range(30) for _ in range(2 + n)]
     with rulevault.mine(baskets) as rules:
         page = Page(rules, tmp_path)
-    assert {row[1][0] for row in page.rules} == {f"{c}{n}" for c in "pq" for n in range(25, 30)}
+    assert {row[1][0] for row in page.rules} == {f"p{n}" for n in range(20, 30)}
     assert "Left out: 50 more consequents, with 50 of the rules." in page.text
 
 
