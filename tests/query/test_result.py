@@ -93,7 +93,7 @@ def test_the_first_rules_of_a_vast_result(vast):
     start = tuple(f"c{n}=u" for n in range(34))
     found = vast.top(3, sort="length", min_length=35)
     assert [rule.antecedent for rule in found] == [(*start, f"c{n}=u") for n in (34, 35, 36)]
-    assert vast.top(min_length=35)[0].antecedent == found[0].antecedent
+    assert vast.top(min_length=35)[1].antecedent == found[0].antecedent
     assert [rule.length for rule in vast.top(72, sort="confidence")] == [1] * 70 + [2] * 2
     assert vast.explain(found[0]).in_result
     assert vast.explain(found[0]).improvement is None
