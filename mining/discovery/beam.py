@@ -33,12 +33,12 @@ _PAIR_WORK = 3e9  # the most for all pairs; beyond it, one of a pair is among th
 _TRIPLE_WORK = 6e8
 _WIDE_BEAM_WORK = 4e8
 _WORTH_SHARING = 5e6
-_TRIAL_WORK = 4  # trying one condition on a histogram, in cells tallied
+_TRIAL_WORK = 2  # trying one condition on a histogram, in cells tallied
 _WIDTH = 12
 _WIDE_BEAM = 3000
 _KEPT = 150
 _SLOTS = 3
-_LEAST_VALUE = -4.0
+_LEAST_VALUE, _LEAST_PAIR = -4.0, 1.0  # that are worth keeping
 
 
 class Beam(NamedTuple):
@@ -149,7 +149,7 @@ class Proposer:
 
     @property
     def _wide_work(self) -> float:
-        return min(2 * self.pair_work, _WIDE_BEAM_WORK)
+        return min(1.2 * self._lines**2 * len(self._binned.rows), _WIDE_BEAM_WORK)
 
     def _reworded(self, beam: Beam, tried: set[bytes]) -> Beam:
         """The best rules without each condition in turn, and with the best in its place."""
@@ -200,9 +200,9 @@ def _search(
     parents: Array,
     jobs: Array,
 ) -> Beam:
-    shape = len(jobs), slots
+    shape, least = (len(jobs), slots), _LEAST_PAIR if (jobs[:, 1] != NONE).any() else _LEAST_VALUE
     out = Found(
-        np.full(shape, _LEAST_VALUE),
+        np.empty(shape),
         np.full((*shape, 2, 3), NONE),
         np.zeros(shape, np.int64),
         np.zeros(len(jobs)),
@@ -212,12 +212,12 @@ def _search(
         room, rows = Room.of(len(tallied)), Rows(cells, tallied, *totals)
         lines = choices if slots else choices._replace(sizes=choices.sizes[:0])
         with buffers.m1.hold(sum(array.nbytes for array in room[:3])):
-            search(rows, lines, np.ascontiguousarray(parents), jobs.copy(), order, room, out)
+            search(rows, lines, np.ascontiguousarray(parents), jobs.copy(), order, least, room, out)
     rules = parents[jobs[:, 0]]
     spent = np.maximum(rules[:, :, COST], 0).sum(axis=1) / NAT
     own = Beam(rules, out.parents - spent, out.parent_words)
     own = own.take((jobs[:, 1] == NONE) & (own.lengths > 0) & (out.parents > 0))
-    job, slot = np.nonzero(out.values > np.maximum(out.parents, _LEAST_VALUE)[:, None])
+    job, slot = np.nonzero(out.values > np.maximum(out.parents, least)[:, None])
     longer = _sorted(np.concatenate([rules[job], out.conditions[job, slot]], axis=1))
     values = out.values[job, slot] - spent[job]
     return _merged([Beam(longer[:, :-2], values, out.words[job, slot]), own])

@@ -17,17 +17,19 @@ from ...model.column import Column
 from ...model.layout import NO_ITEM
 from ...progress import Progress
 from ...storage import Bucket
-from .features import Feature, Sample, Selector, has_ranges, has_sets, missing
+from .features import FEW_NUMBERS, Feature, Sample, Selector, has_ranges, has_sets, missing
 from .scan import MAX_BINS, MAX_WEIGHT, Choices
 
 KIND = "tuples"
 
 _TAILS = (1 / 512, 1 / 128, 1 / 40)
 _QUANTILES = np.array([*_TAILS, *np.arange(1, 16) / 16, *(1 - tail for tail in _TAILS[::-1])])
+_BIN_ROWS = 8
 _OWN_BINS = 24  # a feature with no more values has a bin for each
 _RANGE_BINS = (1, 2, 3, 4, 6, 9)  # the lengths of the ranges that are tried
 _LINE_VALUES = MAX_BINS - 2
 _MAX_LINES = 8
+_FEWEST_ROWS = 3  # a value with fewer cannot stand out from chance
 
 
 class Line(NamedTuple):
@@ -66,7 +68,7 @@ class Binned:
         for done, feature in enumerate(features):
             progress("Binning", done, len(features))
             column, cells = sample.cells(feature)
-            for line, bins in _binned(feature, column, cells[rows], classes[rows]):
+            for line, bins in _binned(feature, column, cells[rows], classes[rows], weights[rows]):
                 if bins.min() < bins.max():
                     lines.append(line)
                     writer.append(bins.astype(np.uint8)[None])
@@ -112,7 +114,7 @@ def _thinned(weights: Array, classes: Array, most_rows: int) -> Array:
 
 
 def _binned(
-    feature: Feature, column: Column, cells: Array, classes: Array
+    feature: Feature, column: Column, cells: Array, classes: Array, weights: Array
 ) -> Iterator[tuple[Line, Array]]:
     absent = column.is_missing(cells)
     has_missing = bool(absent.any())
@@ -122,15 +124,15 @@ def _binned(
         rising = np.sort(cells[~absent])
         starts = rising[np.append(True, rising[1:] != rising[:-1])]
         sets = has_sets(feature, column, len(starts))
-        if len(starts) > _OWN_BINS:
+        if len(starts) > min(_OWN_BINS, max(FEW_NUMBERS, len(cells) // _BIN_ROWS)):
             # A quantile that falls in a run of equal cells also ends a bin where the run ends.
-            at = np.searchsorted(starts, rising[(_QUANTILES * len(rising)).astype(int)])
+            at = np.searchsorted(starts, rising[_bin_starts(len(rising))])
             after_runs = np.minimum(at[1:][at[1:] == at[:-1]] + 1, len(starts) - 1)
             starts = starts[np.unique([0, *at, *after_runs])]
         bins = np.where(absent, 0, np.searchsorted(starts, cells, "right"))
         yield Line(feature, starts, True, sets, has_missing), bins
         return
-    codes = _telling_first(cells[~absent], classes[~absent])
+    codes = _telling_first(cells[~absent], classes[~absent], weights[~absent])
     for first in range(0, min(len(codes), _MAX_LINES * _LINE_VALUES), _LINE_VALUES):
         starts = np.sort(codes[first : first + _LINE_VALUES])
         bin_of = np.full(len(column.values) + 1, len(starts) + 1)
@@ -141,10 +143,18 @@ def _binned(
         )
 
 
-def _telling_first(codes: Array, classes: Array) -> Array:
-    """The codes that occur, from the one whose rows weigh most when rare classes count more."""
-    weights = np.bincount(codes, 1 / np.bincount(classes)[classes])
-    return np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+def _bin_starts(rows: int) -> Array:
+    """Places among so many rising cells: sixteenths and finer tails, or fewer for few rows."""
+    if rows < 16 * _BIN_ROWS:
+        return np.arange(0, rows, _BIN_ROWS if rows > 4 * _BIN_ROWS else 1 + rows // 4)
+    return (_QUANTILES * rows).astype(int)
+
+
+def _telling_first(codes: Array, classes: Array, weights: Array) -> Array:
+    """The codes that recur, from the one whose rows weigh most when rare classes count more."""
+    shares = np.bincount(codes, weights / np.bincount(classes, weights)[classes])
+    shares[np.bincount(codes, weights) < _FEWEST_ROWS] = 0
+    return np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
 
 
 def _choices(lines: list[Line]) -> Choices:

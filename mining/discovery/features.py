@@ -65,15 +65,15 @@ class Ranked:
         values, ranks[present] = np.unique(cells[present], return_inverse=True)
         return cls(feature, column, values, ranks)
 
-    @property
+    @functools.cached_property
     def size(self) -> int:
         return len(self.values)
 
-    @property
+    @functools.cached_property
     def has_ranges(self) -> bool:
         return has_ranges(self.column)
 
-    @property
+    @functools.cached_property
     def has_sets(self) -> bool:
         return has_sets(self.feature, self.column, self.size)
 

@@ -8,13 +8,13 @@ at in several ways, such as by cuts that select the same rows, has the sum of th
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...jit import Array
-from .features import Antecedent, Ranked, Sample, Selector
+from .features import Antecedent, Feature, Ranked, Sample, Selector
 
 _FORMS = {"missing": 1, "cut": 6, "range": 2, "value": 6, "other": 2, "set": 2}
 _REUSED = 0.3  # the share of the conditions that earlier findings have
@@ -30,7 +30,7 @@ _SURENESS = 0.25  # the power of a rule's rate by which its gain is weighed
 def merit(gain: Array, rate: Array, cost: Array | float, size: Array | float) -> Array:
     """What the search maximizes. Of two rules that gain alike, the shorter and surer one wins."""
     net = gain * (1 - _TOLL * size) - cost
-    return np.where(net > 0, net * rate**_SURENESS, net)
+    return np.asarray(net * rate ** (_SURENESS * (net > 0)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +42,12 @@ class Prior:
     earlier: Sequence[Antecedent] = ()
 
     @functools.cached_property
-    def known(self) -> list[Selector]:
-        return list(dict.fromkeys(selector for rule in self.earlier for selector in rule))
+    def known(self) -> Collection[Selector]:
+        return dict.fromkeys(selector for rule in self.earlier for selector in rule)
+
+    @functools.cached_property
+    def _parents(self) -> list[tuple[set[Feature], Antecedent]]:
+        return [({selector.feature for selector in rule}, rule) for rule in self.earlier]
 
     def cost(self, antecedent: Antecedent, ways: Sequence[float]) -> float:
         """`ways` counts, for each condition, the placements that give the rule the same rows."""
@@ -51,7 +55,9 @@ class Prior:
         total = math.prod(shares) * math.factorial(len(shares))
         total *= length_share(len(shares), self.max_length)
         if self.earlier:
-            narrowing = sum(self._narrowing(rule, antecedent, shares) for rule in self.earlier)
+            features = {selector.feature for selector in antecedent}
+            parents = (rule for own, rule in self._parents if own <= features)
+            narrowing = sum(self._narrowing(rule, antecedent, shares) for rule in parents)
             total = (1 - _SHARPENING) * total + _SHARPENING * narrowing / len(self.earlier)
         return -math.log(max(total * self.share, 1e-300))
 
@@ -67,14 +73,13 @@ class Prior:
         added = {selector.feature: selector for selector in rule}
         total = 1.0
         for wide in parent:
-            narrow = added.pop(wide.feature, None)
-            if narrow is None:
-                return 0.0
+            narrow = added.pop(wide.feature)
             total *= 1 - _NARROWED if narrow == wide else _NARROWED * _share_within(wide, narrow)
         total *= math.prod(s for s, each in zip(shares, rule, strict=True) if each.feature in added)
         return total * math.factorial(len(added)) * 0.5 ** (len(added) + 1)
 
 
+@functools.cache
 def length_share(length: int, longest: int) -> float:
     return _SHORTER**length / sum(_SHORTER**each for each in range(1, longest + 1))
 
@@ -88,16 +93,22 @@ def set_share(values: int, members: int) -> float:
     return 1 / (math.comb(values, members) << members - 1)
 
 
-def _share_in_feature(ranked: Ranked, selector: Selector) -> float:
-    size, ranges, sets = ranked.size, ranked.has_ranges, ranked.has_sets
+@functools.cache
+def _form_shares(size: int, ranges: bool, sets: bool, has_missing: bool) -> dict[str, float]:
     offered = {
-        "missing": ranked.has_missing,
+        "missing": has_missing,
         "cut": ranges,
         "range": ranges and size > 2,
         "value": not ranges,
         "other": sets and size > 2,
         "set": sets and size > 3,
     }
+    total = sum(weight for form, weight in _FORMS.items() if offered[form])
+    return {form: weight / total for form, weight in _FORMS.items()}
+
+
+def _share_in_feature(ranked: Ranked, selector: Selector) -> float:
+    size = ranked.size
     if selector.negated:
         form, within = "other", 1 / size
     elif len(selector.members) > 1:
@@ -110,7 +121,7 @@ def _share_in_feature(ranked: Ranked, selector: Selector) -> float:
         form, within = "cut", 1 / (2 * size - 1)
     else:
         form, within = "range", 1 / math.comb(size - 1, 2)
-    return within * _FORMS[form] / sum(_FORMS[name] for name in _FORMS if offered[name])
+    return within * _form_shares(size, ranked.has_ranges, ranked.has_sets, ranked.has_missing)[form]
 
 
 def _share_within(wide: Selector, narrow: Selector) -> float:

@@ -16,20 +16,35 @@ _USUAL_CUTS = 100  # how many of a column's cuts differ for a rule, before that 
 _LARGEST_SET = 100
 
 
-def refine(antecedent: Antecedent, baseline: Baseline, prior: Prior) -> tuple[Antecedent, float]:
-    """Improve one condition at a time, while the others stay. Returns the rule and its merit."""
-    selectors = {selector.feature: selector for selector in antecedent}
-    settled, best = 0, 0.0
-    for feature in [*selectors] * _PASSES:
-        if feature in selectors and settled < len(selectors):
-            old = selectors.pop(feature)
-            new, best = _Slot(feature, tuple(selectors.values()), baseline, prior).best(old)
-            if new:
-                selectors[feature] = new
-            settled = settled + 1 if new == old else int(new is not None)
-    return tuple(
-        selectors[f] for f in sorted(selectors, key=lambda f: (f.column, f.part or ""))
-    ), best
+class Refiner:
+    """Refines the proposals of one round, which often differ in just one condition."""
+
+    def __init__(self, baseline: Baseline, prior: Prior) -> None:
+        self._baseline, self._prior = baseline, prior
+        self._best: dict[tuple[Selector, frozenset[Selector]], tuple[Selector | None, float]] = {}
+
+    def refine(self, antecedent: Antecedent) -> tuple[Antecedent, float]:
+        """Improve one condition at a time while the others stay. Returns the rule and its merit."""
+        selectors = {selector.feature: selector for selector in antecedent}
+        settled, best = 0, 0.0
+        for feature in [*selectors] * _PASSES:
+            if feature in selectors and settled < len(selectors):
+                old = selectors.pop(feature)
+                new, best = self._replacement(old, tuple(selectors.values()))
+                if new:
+                    selectors[feature] = new
+                settled = settled + 1 if new == old else int(new is not None)
+        order = sorted(selectors, key=lambda feature: (feature.column, feature.part or ""))
+        return tuple(selectors[feature] for feature in order), best
+
+    def _replacement(self, old: Selector, others: Antecedent) -> tuple[Selector | None, float]:
+        key = old, frozenset(others)
+        if key not in self._best:
+            new, _ = self._best[key] = _Slot(old.feature, others, self._baseline, self._prior).best(
+                old
+            )
+            self._best[new or old, key[1]] = self._best[key]
+        return self._best[key]
 
 
 class _Slot:
@@ -40,6 +55,7 @@ class _Slot:
     ) -> None:
         self._feature, self._others, self._baseline, self._prior = feature, others, baseline, prior
         self._known = [each for each in prior.known if each.feature == feature]
+        self._prices: dict[Antecedent, tuple[float, float]] = {}
         self._ranked = prior.sample.ranked(feature)
         self._rows = np.flatnonzero(prior.sample.matching(others))
 
@@ -54,14 +70,20 @@ class _Slot:
         return max(merits.items(), key=lambda entry: entry[1])
 
     def _merit(self, gains: Array, *added: Selector, more_cost: Array | float = 0.0) -> Array:
-        rule, ways, size = (*self._others, *added), [], 0.0
+        if added not in self._prices:
+            self._prices[added] = self._price((*self._others, *added))
+        cost, size = self._prices[added]
+        return merit(gains.T[GAIN], gains.T[RATE], cost + more_cost, size)
+
+    def _price(self, rule: Antecedent) -> tuple[float, float]:
+        """Its rough cost, and how many plain conditions it reads like."""
+        ways, size = [], 0.0
         for selector in rule:
             ranked = self._prior.sample.ranked(selector.feature)
             cuts = cuts_of(ranked, selector)
             ways.append(max(1, ranked.size / _USUAL_CUTS) ** cuts)
             size += 1 + (cuts == 2) / 2 + len(selector.members[1:]) / 6
-        cost = self._prior.cost(rule, ways)
-        return merit(gains[..., GAIN], gains[..., RATE], cost + more_cost, size)
+        return self._prior.cost(rule, ways), size
 
     def _placements(self, old: Selector) -> Iterator[Selector]:
         """The best condition of each form."""

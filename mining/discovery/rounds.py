@@ -13,13 +13,13 @@ from .beam import Proposer
 from .bins import Binned
 from .features import Antecedent, Selector
 from .prior import Prior
-from .refine import refine
+from .refine import Refiner
 from .scan import NONE
 from .wording import placements, worded
 
 _REFINED_ROWS = 60_000  # times the proposals that are refined in a round
 _FEWEST_REFINED, _MOST_REFINED = 3, 8
-_ROUND_WORK = 4e7  # a quick round's, to weigh against trying every pair again
+_ROUND_WORK = 1e7  # a quick round's, to weigh against trying every pair again
 _CLEAR = 15.0  # a merit that makes it pointless to refine the weaker proposals
 _HOPELESS = -8.0  # a gain this far below its cost cannot be significant
 
@@ -79,11 +79,10 @@ class Rounds:
         ]
         count = min(max(_REFINED_ROWS // len(sample.weights), _FEWEST_REFINED), _MOST_REFINED)
         prior = self._prior_after(findings)
-        merits = dict(refine(rule, baseline, prior) for rule in proposals[:count])
+        refine = Refiner(baseline, prior).refine
+        merits = dict(map(refine, proposals[:count]))
         if max(merits.values(), default=0) < _CLEAR:
-            merits |= dict(
-                refine(each, baseline, prior) for each in [*proposals[count:], *prior.earlier]
-            )
+            merits |= dict(map(refine, [*proposals[count:], *prior.earlier]))
         for antecedent in sorted(merits, key=merits.__getitem__, reverse=True):
             if antecedent and merits[antecedent] > _HOPELESS and antecedent not in self._seen:
                 finding = self._tested(worded(sample, antecedent, known), baseline, findings)

@@ -21,6 +21,13 @@ _BITS = 17
 MAX_WEIGHT = (1 << _BITS) - 1
 _UNIT = 1024  # for one expected hit
 _LARGEST_SET = 12
+_MOST_CHOICES = 256  # of one line
+_SET_COSTS = np.array(  # [values, members]
+    [
+        [math.log(max(math.comb(n, k), 1)) + 0.3 * k for k in range(_LARGEST_SET + 1)]
+        for n in range(64)
+    ]
+)
 
 
 class Choices(NamedTuple):
@@ -32,6 +39,7 @@ class Choices(NamedTuple):
     starts: Array
     spans: Array  # int64[condition, low | high | negated]: these bins, or the other present ones
     costs: Array  # float64[condition]
+    set_costs: Array = _SET_COSTS
 
 
 class Rows(NamedTuple):
@@ -44,7 +52,7 @@ class Rows(NamedTuple):
 class Found(NamedTuple):
     """For each job and slot, the best conditions to add. Line k competes for slot `k % slots`."""
 
-    values: Array  # float64[job, slot], without the parent's cost; they start as the least wanted
+    values: Array  # float64[job, slot], without the parent's cost
     conditions: Array  # int64[job, slot, 2, LINE | MASK | COST]
     words: Array  # int64[job, slot]
     parents: Array  # float64[job]: the parent's own value, without its cost
@@ -57,14 +65,26 @@ class Room(NamedTuple):
     offsets: Array  # uint16[row]: where their first line's bin starts in `table`
     table: Array  # int64[64 * 64]: the histogram of two lines
     sums: Array  # int64[3, 64]
+    lanes: Array  # int64[inner bin + 1, outer condition]: the words below each inner bin
+    floats: Array  # float32[weight | excess | expected, as `lanes`]
+    needs: Array  # float32[2, outer condition]: each one's cost, and how far its bound clears it
     best: Array  # float64[2]: a value and its condition's cost
     choice: Array  # int64[2]: that condition's mask and word
 
     @classmethod
     def of(cls, rows: int) -> "Room":
-        by_row = (np.empty(rows, dtype) for dtype in (np.uint32, np.int64, np.uint16))
-        rest = np.empty(64 * 64, np.int64), np.empty((3, 64), np.int64)
-        return cls._make([*by_row, *rest, np.empty(2), np.empty(2, np.int64)])
+        return cls(
+            np.empty(rows, np.uint32),
+            np.empty(rows, np.int64),
+            np.empty(rows, np.uint16),
+            np.empty(64 * 64, np.int64),
+            np.empty((3, 64), np.int64),
+            np.zeros((64, _MOST_CHOICES), np.int64),
+            np.zeros((3, 64, _MOST_CHOICES), np.float32),
+            np.empty((2, _MOST_CHOICES), np.float32),
+            np.empty(2),
+            np.empty(2, np.int64),
+        )
 
 
 def words_of(weights: Array, hits: Array, rates: Array) -> Array:
@@ -81,11 +101,19 @@ def tallies_of(words: Array) -> tuple[Array, Array]:
 
 @kernel
 def search(
-    rows: Rows, choices: Choices, parents: Array, jobs: Array, order: Array, room: Room, out: Found
+    rows: Rows,
+    choices: Choices,
+    parents: Array,
+    jobs: Array,
+    order: Array,
+    least: float,
+    room: Room,
+    out: Found,
 ) -> None:
     """A job is a parent's number, and the first line of the pairs to add, or NONE to add one.
 
-    A pair's second line comes later in `order`, which holds each line's place.
+    A pair's second line comes later in `order`, which holds each line's place. A slot keeps
+    only what beats both the parent and `least`.
     """
     count = 0
     for job in range(len(jobs)):
@@ -94,6 +122,7 @@ def search(
             count = _select(rows, parent, room)
         out.parent_words[job] = room.words[:count].sum()
         out.parents[job] = _log_ratio(out.parent_words[job], rows, 0.0)
+        out.values[job] = max(out.parents[job], least)
         if first != NONE:
             for at in range(count):
                 room.offsets[at] = rows.bins[first, room.rows[at]] * 64
@@ -141,7 +170,18 @@ def _add_one(rows: Rows, choices: Choices, line: int, count: int, room: Room, fo
     histogram[: choices.sizes[line]] = 0
     for at in range(count):
         histogram[bins[room.rows[at]]] += room.words[at]
-    if _improve(histogram, rows, choices, line, 0.0, room):
+    size, below, before = choices.sizes[line], room.sums[1], room.best[0]
+    below[0] = 0
+    for k in range(size):
+        below[k + 1] = below[k] + histogram[k]
+    for choice in range(choices.starts[line], choices.starts[line + 1]):
+        span = choices.spans[choice]
+        word = below[np.uint64(span[1])] - below[np.uint64(span[0])]
+        word = below[size] - below[1] - word if span[2] else word
+        if _offer(word, choices.costs[choice], 0.0, rows, room):
+            room.choice[0] = _mask_of(span, size)
+    _offer_sets(histogram, rows, choices, line, 0.0, room)
+    if room.best[0] > before:
         _keep(found[0], line, room.choice[0], room.best[1])
 
 
@@ -158,75 +198,122 @@ def _add_two(
     swap = choices.set_values[first] > choices.set_values[second]
     outer, inner = (second, first) if swap else (first, second)
     across, along = (1, 64) if swap else (64, 1)
-    size, width, histogram = choices.sizes[outer], choices.sizes[inner], room.sums[0]
-    for low in range(1, size):
+    _fill_lanes(choices, outer, choices.sizes[inner], across, along, room)
+    start, size, width = choices.starts[outer], choices.sizes[outer], choices.sizes[inner]
+    lanes, count = room.lanes, choices.starts[outer + 1] - start
+    for choice in range(choices.starts[inner], choices.starts[inner + 1]):
+        span, cost = choices.spans[choice], choices.costs[choice]
+        if _mark_lanes(rows, span, room.best[0] + cost, count, room):
+            for lane in range(count):
+                if room.needs[1, lane] > 0:
+                    word = lanes[span[1], lane] - lanes[span[0], lane]
+                    word = lanes[width, lane] - lanes[1, lane] - word if span[2] else word
+                    if _offer(word, cost, choices.costs[start + lane], rows, room):
+                        _keep(found[0], inner, _mask_of(span, width), cost)
+                        _keep(
+                            found[1],
+                            outer,
+                            _mask_of(choices.spans[start + lane], size),
+                            choices.costs[start + lane],
+                        )
+    for lane in range(count if choices.set_values[inner] > 3 else 0):
+        histogram, spent, before = room.sums[0], choices.costs[start + lane], room.best[0]
         for k in range(width):
-            table[low * across + k * along] += table[(low - 1) * across + k * along]
-    for choice in range(choices.starts[outer], choices.starts[outer + 1]):
-        low, high, negated = (
-            choices.spans[choice, 0],
-            choices.spans[choice, 1],
-            choices.spans[choice, 2],
-        )
-        for k in range(width):
-            at = k * along
-            word = table[(high - 1) * across + at] - (table[(low - 1) * across + at] if low else 0)
-            histogram[k] = table[(size - 1) * across + at] - table[at] - word if negated else word
-        if _improve(histogram, rows, choices, inner, choices.costs[choice], room):
+            histogram[k] = lanes[k + 1, lane] - lanes[k, lane]
+        _offer_sets(histogram, rows, choices, inner, spent, room)
+        if room.best[0] > before:
             _keep(found[0], inner, room.choice[0], room.best[1])
-            _keep(found[1], outer, _mask_of(low, high, negated, size), choices.costs[choice])
+            _keep(found[1], outer, _mask_of(choices.spans[start + lane], size), spent)
 
 
 @kernel
-def _improve(
-    histogram: Array, rows: Rows, choices: Choices, line: int, spent: float, room: Room
-) -> bool:
-    """Look for a condition on the line that beats `room.best`, when `spent` is taken off too."""
-    size, below, before = choices.sizes[line], room.sums[1], room.best[0]
-    below[0] = 0
-    for k in range(size):
-        below[k + 1] = below[k] + histogram[k]
-    best, hits = before, below[size] >> _BITS & MAX_WEIGHT
-    if hits == 0:
-        return False
-    for choice in range(choices.starts[line], choices.starts[line + 1]):
-        low, high, negated = (
-            choices.spans[choice, 0],
-            choices.spans[choice, 1],
-            choices.spans[choice, 2],
+def _fill_lanes(
+    choices: Choices, outer: int, width: int, across: int, along: int, room: Room
+) -> None:
+    """Sum the table over each condition of the outer line, so that all are tried side by side."""
+    table, start, size, below = (
+        room.table,
+        choices.starts[outer],
+        choices.sizes[outer],
+        room.sums[1],
+    )
+    count = choices.starts[outer + 1] - start
+    below[: size + 1] = 0
+    for k in range(width):
+        running = 0
+        for low in range(size):
+            running += table[np.uint64(low * across + k * along)]
+            below[low + 1] += running
+        words, present = room.lanes[k + 1], below[size] - below[1]
+        for lane in range(count):
+            span = choices.spans[start + lane]
+            word = below[np.uint64(span[1])] - below[np.uint64(span[0])]
+            words[lane] = present - word if span[2] else word
+        weights, excesses, expecteds = (
+            room.floats[0, k + 1],
+            room.floats[1, k + 1],
+            room.floats[2, k + 1],
         )
-        word = below[np.uint64(high)] - below[np.uint64(low)]
-        word = below[size] - below[1] - word if negated else word
-        cost = spent + choices.costs[choice]
-        value = _log_ratio(word, rows, best + cost) - cost
-        if value > best:
-            best, room.best[1] = value, choices.costs[choice]
-            room.choice[0], room.choice[1] = _mask_of(low, high, negated, size), word
-    room.best[0] = best
-    if choices.set_values[line] > 3:
-        _improve_by_set(histogram, rows, choices.set_values[line], spent, room)
-    return bool(room.best[0] > before)
+        for lane in range(count):
+            expected = np.float32(np.int32(words[lane] >> 2 * _BITS)) * np.float32(1 / _UNIT)
+            weights[lane], expecteds[lane] = np.int32(words[lane] & MAX_WEIGHT), expected
+            excesses[lane] = np.float32(np.int32(words[lane] >> _BITS & MAX_WEIGHT)) - expected
+    for lane in range(count):
+        room.needs[0, lane] = choices.costs[start + lane]
 
 
 @kernel
-def _improve_by_set(histogram: Array, rows: Rows, values: int, spent: float, room: Room) -> None:
+def _mark_lanes(rows: Rows, span: Array, least: float, count: int, room: Room) -> int:
+    """Whether any lane, with this inner condition, may have a value above `least`."""
+    costs, margins, floats, found = room.needs[0], room.needs[1], room.floats, 0
+    all_weight, all_hits, need = np.float32(rows.weight), np.float32(rows.hits), np.float32(least)
+    if span[2]:  # such conditions are few
+        margins[:count] = 1
+        return 1
+    weights, lower_weights = floats[0, span[1]], floats[0, span[0]]
+    excesses, lower_excesses = floats[1, span[1]], floats[1, span[0]]
+    expecteds, lower_expecteds = floats[2, span[1]], floats[2, span[0]]
+    for lane in range(count):
+        margins[lane] = margin = _margin(
+            weights[lane] - lower_weights[lane],
+            excesses[lane] - lower_excesses[lane],
+            expecteds[lane] - lower_expecteds[lane],
+            all_weight,
+            all_hits,
+            need + costs[lane],
+        )
+        found |= margin > 0
+    return found
+
+
+@kernel
+def _offer(word: int, cost: float, spent: float, rows: Rows, room: Room) -> bool:
+    """Make these rows `room.best` if their value, less both costs, is higher."""
+    value = _log_ratio(word, rows, room.best[0] + cost + spent) - cost - spent
+    if value <= room.best[0]:
+        return False
+    room.best[0], room.best[1], room.choice[1] = value, cost, word
+    return True
+
+
+@kernel
+def _offer_sets(
+    histogram: Array, rows: Rows, choices: Choices, line: int, spent: float, room: Room
+) -> None:
     """Take the values that have more hits than expected, the largest excess for a row first."""
-    left, count = room.sums[2], 0
-    for k in range(1, values + 1):
-        left[count] = k
-        count += _excess(histogram[k]) > 0
-    mask, word, cost = 0, 0, 0.0
+    left, rates, values, count = room.sums[2], room.needs[1], choices.set_values[line], 0
+    for k in range(1, values + 1 if values > 3 else 0):
+        left[count], rates[count] = k, _excess(histogram[k]) / ((histogram[k] & MAX_WEIGHT) + 2)
+        count += rates[count] > 0
+    mask = word = 0
     for taken in range(min(count, values - 2, _LARGEST_SET) if count > 1 else 0):
-        most, chosen = 0.0, taken
-        for at in range(taken, count):
-            rate = _excess(histogram[left[at]]) / ((histogram[left[at]] & MAX_WEIGHT) + 2)
-            most, chosen = (rate, at) if rate > most else (most, chosen)
+        chosen = taken
+        for at in range(taken + 1, count):
+            chosen = at if rates[at] > rates[chosen] else chosen
         mask, word = mask | 1 << left[chosen], word + histogram[left[chosen]]
-        left[chosen] = left[taken]
-        cost += math.log((values - taken) / (taken + 1)) + 0.3
-        value = _log_ratio(word, rows, room.best[0] + spent + cost) - spent - cost
-        if value > room.best[0]:
-            room.best[0], room.best[1], room.choice[0], room.choice[1] = value, cost, mask, word
+        left[chosen], rates[chosen] = left[taken], rates[taken]
+        if _offer(word, choices.set_costs[values, taken + 1], spent, rows, room):
+            room.choice[0] = mask
 
 
 @kernel
@@ -235,13 +322,27 @@ def _excess(word: int) -> float:
 
 
 @kernel
+def _margin(
+    weight: float, excess: float, expected: float, all_weight: float, all_hits: float, least: float
+) -> float:
+    """Above 0 only if the log-likelihood ratio may pass `least`, by a bound with no logarithm.
+
+    Each of the four cells adds at most excess^2 / expected, or half that if it is in excess.
+    """
+    misses, other_hits = weight - expected, all_hits - expected
+    other_misses = all_weight - weight - other_hits
+    above, below = expected * other_misses, misses * other_hits
+    halves = (expected + other_misses) * below + (misses + other_hits) * (above + above)
+    return excess * abs(excess) * halves - (least + least) * above * below
+
+
+@kernel
 def _log_ratio(word: int, rows: Rows, least: float) -> float:
-    """Or a value below any, if it is under `least` by chi-squared, a bound with no logarithm."""
+    """Or a value below any, if it is sure to be under `least`."""
     weight, excess = float(word & MAX_WEIGHT), _excess(word)
     hits, others = float(word >> _BITS & MAX_WEIGHT), rows.weight - weight
     expected = hits - excess
-    spread = expected * (weight - expected) * others
-    if excess * abs(excess) * weight * rows.weight <= max(least, 0.1) * spread:
+    if _margin(weight, excess, expected, rows.weight, rows.hits, max(least, 0.1)) <= 0:
         return -1e9
     expected, rest = max(expected, weight / (2 * _UNIT)), rows.hits - hits
     return (
@@ -258,9 +359,9 @@ def _deviance(seen: float, expected: float) -> float:
 
 
 @kernel
-def _mask_of(low: int, high: int, negated: int, size: int) -> int:
-    mask = (1 << high) - (1 << low)
-    return (1 << size) - 2 - mask if negated else mask
+def _mask_of(span: Array, size: int) -> int:
+    mask: int = (1 << span[1]) - (1 << span[0])
+    return (1 << size) - 2 - mask if span[2] else mask
 
 
 @kernel
