@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
     from ..result import Rules
 
+_MOST_EMPTY = 5  # classes with no finding that each get a line
+
 
 def print_findings(out: "Console", result: "Rules") -> None:
     stored, rules = result.stored, list(result)
@@ -22,27 +24,29 @@ def print_findings(out: "Console", result: "Rules") -> None:
     assert findings is not None
     if not stored.schema.columns and not findings.groups:
         _print_associations(out, findings, rules)
+    total, noun = stored.rows.total, "rows" if stored.schema.columns else "baskets"
+    empty = []
     for group in findings.groups:
-        label, count = (
-            stored.schema.label(group.consequent),
-            int(stored.rows.item_counts[group.consequent]),
+        label = stored.schema.label(group.consequent)
+        count = int(stored.rows.item_counts[group.consequent])
+        heading = (
+            f"{printable(label)} is in {count:,} of {total:,} {noun} ({_percent(count / total)})."
         )
-        places = [place for place, rule in enumerate(rules) if rule.consequent == label]
-        noun = "rows" if stored.schema.columns else "baskets"
-        rate = _percent(count / stored.rows.total)
-        heading = f"{printable(label)} is in {count:,} of {stored.rows.total:,} {noun} ({rate})."
-        if places:
+        if places := [place for place, rule in enumerate(rules) if rule.consequent == label]:
             _say(
-                out,
-                f"{heading} It is more likely {'where' if stored.schema.columns else 'with'}:",
-                "bold",
+                out, f"{heading} It is more likely {'where' if noun == 'rows' else 'with'}:", "bold"
             )
             _print_group(out, findings, rules, places, group)
-            _say(out, _together(group, count, stored.rows.total, noun, len(places)))
+            _say(out, _together(group, count, total, noun, len(places)) + "\n")
         else:
-            more = "more " * (2 * count > stored.rows.total)
-            _say(out, heading + f" Nothing {more}makes it likelier, beyond chance." * bool(rules))
-        _say(out, "")
+            more = "more " * (2 * count > total)
+            empty.append(
+                heading + f" Nothing {more}makes it likelier, beyond chance." * bool(rules)
+            )
+    if len(empty) > _MOST_EMPTY:
+        empty = [f"{len(empty):,} of the classes have no finding."]
+    if empty:
+        _say(out, "\n".join(empty) + "\n")
     for line in _remarks(stored.stats, figures, bool(stored.schema.columns)):
         _say(out, printable(line))
 

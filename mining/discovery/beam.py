@@ -32,6 +32,9 @@ from .scan import (
 _PAIR_WORK = 3e9  # the most for all pairs; beyond it, one of a pair is among the strongest lines
 _TRIPLE_WORK = 6e8
 _WIDE_BEAM_WORK = 4e8
+_SMALL_BEAM_WORK = 8e8
+_SMALL = 1 / 32  # of the rows
+_FEWEST_SMALL = 200  # rows; in a smaller pair, a rule that could be significant shows anyway
 _WORTH_SHARING = 5e6
 _TRIAL_WORK = 2  # trying one condition on a histogram, in cells tallied
 _WIDTH = 12
@@ -73,6 +76,8 @@ class Proposer:
         self.anchors = self._lines if self.pair_work <= _PAIR_WORK else self.anchors
         triples = binned.choices.starts[-1] * self.pair_work / 3
         self.exhaustive_length = min(max_length, 3 if triples <= _TRIPLE_WORK else 2)
+        seeks_small = rows * _SMALL >= _FEWEST_SMALL and max_length >= 3
+        self.deepest = 3 if seeks_small else self.exhaustive_length  # that `propose` can use
 
     def expect(self, stage: str, hits: Array, strata: Array) -> None:
         """Set which of the binned rows have the consequent, and their strata in the baseline."""
@@ -96,7 +101,7 @@ class Proposer:
         if length >= 2:
             found.append(self._pairs(best))
         if length >= 3:
-            found.append(self._triples())
+            found.append(self._triples() if self.exhaustive_length == 3 else self._small_triples())
         beam = _merged(found)
         for size in range(1, self._max_length):
             level = beam.take(beam.lengths == size)
@@ -122,10 +127,20 @@ class Proposer:
 
     def _pairs(self, singles: Array) -> Beam:
         """The best pair on each two lines, if it beats the best condition on either."""
+        pairs = self._best_pairs(_LEAST_PAIR, math.inf)
+        return pairs.take(pairs.values > singles[pairs.rules[:, :2, LINE]].max(axis=1))
+
+    def _small_triples(self) -> Beam:
+        """Extend the best small pair on each two lines, however weak. A rare rule hides in one."""
+        pairs = self._best_pairs(_LEAST_VALUE, self._totals[0] * _SMALL)
+        return self._extended(
+            pairs.rules[: int(_SMALL_BEAM_WORK / self._work(self._totals[0] * _SMALL))]
+        )
+
+    def _best_pairs(self, least: float, heaviest: float) -> Beam:
         firsts = np.argsort(self._order)[: self.anchors]
         jobs = np.column_stack([np.zeros_like(firsts), firsts])
-        pairs = self._search(self._root, min(self._lines, 256), jobs)
-        return pairs.take(pairs.values > singles[pairs.rules[:, :2, LINE]].max(axis=1))
+        return self._search(self._root, min(self._lines, 256), jobs, least, heaviest)
 
     def _triples(self) -> Beam:
         choices = self._binned.choices
@@ -137,7 +152,7 @@ class Proposer:
         parents[:, 0] = np.column_stack([lines, masks, (choices.costs * NAT).astype(np.int64)])
         is_later = self._order > self._order[lines, None]
         is_other = choices.features != choices.features[lines, None]
-        return self._search(parents, 1, np.argwhere(is_later & is_other))
+        return self._search(parents, 1, np.argwhere(is_later & is_other), _LEAST_PAIR)
 
     def _wide(self, level: Beam) -> Beam:
         """The best few, and then those that promise most for the work of extending them."""
@@ -173,7 +188,14 @@ class Proposer:
         """Of extending a rule."""
         return rows * self._lines + len(self._binned.rows) + _TRIAL_WORK * float(self._trials.sum())
 
-    def _search(self, parents: Array, slots: int, jobs: Array | None = None) -> Beam:
+    def _search(
+        self,
+        parents: Array,
+        slots: int,
+        jobs: Array | None = None,
+        least: float = _LEAST_VALUE,
+        heaviest: float = math.inf,
+    ) -> Beam:
         """The parents with the best conditions added, or with no `slots` as they are."""
         work = self.pair_work
         if jobs is None:
@@ -181,7 +203,15 @@ class Proposer:
             work = len(jobs) * float(self._work(len(self._binned.rows) / 4 * bool(slots)))
         pool, binned = self._pool, self._binned
         shares = 1 if work < _WORTH_SHARING else pool.budget.workers * (1 + int(work // 5e8))
-        common = binned.bins, self._words, self._totals, binned.choices, self._order, slots
+        common = (
+            binned.bins,
+            self._words,
+            (*self._totals, heaviest),
+            binned.choices,
+            self._order,
+            slots,
+            least,
+        )
         tasks = [
             Task(_search, *common, parents, jobs[jobs.sum(axis=1) % shares == share])
             for share in range(shares)
@@ -193,14 +223,15 @@ def _search(
     buffers: BufferManager,
     bins: Bucket,
     words: Bucket,
-    totals: tuple[float, float],
+    totals: tuple[float, float, float],
     choices: Choices,
     order: Array,
     slots: int,
+    least: float,
     parents: Array,
     jobs: Array,
 ) -> Beam:
-    shape, least = (len(jobs), slots), _LEAST_PAIR if (jobs[:, 1] != NONE).any() else _LEAST_VALUE
+    shape = len(jobs), slots
     out = Found(
         np.empty(shape),
         np.full((*shape, 2, 3), NONE),

@@ -29,7 +29,7 @@ _OWN_BINS = 24  # a feature with no more values has a bin for each
 _RANGE_BINS = (1, 2, 3, 4, 6, 9)  # the lengths of the ranges that are tried
 _LINE_VALUES = MAX_BINS - 2
 _MAX_LINES = 8
-_FEWEST_ROWS = 3  # a value with fewer cannot stand out from chance
+FEWEST_ROWS = 3  # a value with fewer cannot stand out from chance
 
 
 class Line(NamedTuple):
@@ -147,13 +147,13 @@ def _bin_starts(rows: int) -> Array:
     """Places among so many rising cells: sixteenths and finer tails, or fewer for few rows."""
     if rows < 16 * _BIN_ROWS:
         return np.arange(0, rows, _BIN_ROWS if rows > 4 * _BIN_ROWS else 1 + rows // 4)
-    return (_QUANTILES * rows).astype(int)
+    return np.array(_QUANTILES * rows, int)
 
 
 def _telling_first(codes: Array, classes: Array, weights: Array) -> Array:
     """The codes that recur, from the one whose rows weigh most when rare classes count more."""
     shares = np.bincount(codes, weights / np.bincount(classes, weights)[classes])
-    shares[np.bincount(codes, weights) < _FEWEST_ROWS] = 0
+    shares[np.bincount(codes, weights) < FEWEST_ROWS] = 0
     return np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
 
 

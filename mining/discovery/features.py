@@ -16,8 +16,8 @@ from ...storage import PageStore
 FEW_NUMBERS = 12  # so few may be codes, so they are tried in sets as well as in ranges
 
 _SLICE_ROWS = 1 << 18
-_ROW_BYTES = 96  # of the budget, for each row that rules are placed and tested on
-_FEWEST_ROWS = 1 << 19  # fit a process's fixed allowance
+_ROW_BYTES = 160  # of the budget, for each row that rules are placed and tested on
+_FEWEST_ROWS = 1 << 18  # fit a process's fixed allowance
 
 
 class Feature(NamedTuple):
@@ -116,7 +116,7 @@ class Sample:
         self._share = min(1.0, most / rows)
         slices = table.slices(store, [], _SLICE_ROWS)
         self.weights = np.concatenate([self._thinned(n, w) for n, (_, w, _) in enumerate(slices)])
-        cached = max(6, memory // (48 * len(self.weights)))
+        cached = max(6, memory // (28 * len(self.weights)))
         self.ranked = functools.lru_cache(cached)(self._ranked)
         self.mask = functools.lru_cache(min(2 * cached, 256))(self._mask)
 

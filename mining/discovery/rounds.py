@@ -1,7 +1,8 @@
 """Finds one consequent's rules in a table, a round for each, until no rule adds enough."""
 
+import itertools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -39,12 +40,15 @@ class Rounds:
     start: Baseline
     alpha: float
     stage: str
+    is_usual: bool = False  # a rule for what usually happens is never rare and sure
+    _seen: set[Antecedent] = field(default_factory=set)
+    _masks: dict[Selector, tuple[int, int] | None] = field(default_factory=dict)
 
     def run(self, most: int) -> tuple[list[Finding], Baseline]:
         """The findings in the order found, and the baseline after them."""
         findings: list[Finding] = []
-        self._seen: set[Antecedent] = set()
-        baseline, longest = self.start, self.proposer.exhaustive_length
+        baseline, longest = self.start, self.proposer.deepest
+        longest = min(longest, self.proposer.exhaustive_length) if self.is_usual else longest
         length, quick_rounds = min(2, longest), 0
         while True:
             finding = self._next(findings, baseline, length) if len(findings) < most else None
@@ -55,7 +59,7 @@ class Rounds:
                 is_due = (quick_rounds + 1) * _ROUND_WORK >= self.proposer.pair_work
                 length = min(1 + is_due, longest)
             elif length < longest and len(findings) < most:
-                length += 1
+                length = longest
             else:
                 was_full, count = len(findings) == most, len(findings)
                 findings, baseline = self._pruned(findings)
@@ -66,23 +70,17 @@ class Rounds:
         sample, binned, known = self.prior.sample, self.binned, _known(findings)
         cells = baseline.cells[binned.rows]
         self.proposer.expect(self.stage, cells & 1, cells >> 1)
-        earlier = [
-            sorted(
-                filter(None, (binned.line_and_mask(sample, each) for each in finding.conditions))
-            )
-            for finding in findings
-        ]
-        beam = self.proposer.propose(length, earlier)
-        proposals = [
+        beam = self.proposer.propose(length, [*map(self._on_bins, findings)])
+        proposals = (
             tuple(binned.selector(sample, line, mask) for line, mask, _ in rule if line != NONE)
             for rule in beam.rules[beam.values > _HOPELESS].tolist()
-        ]
+        )
         count = min(max(_REFINED_ROWS // len(sample.weights), _FEWEST_REFINED), _MOST_REFINED)
         prior = self._prior_after(findings)
         refine = Refiner(baseline, prior).refine
-        merits = dict(map(refine, proposals[:count]))
+        merits = dict(map(refine, itertools.islice(proposals, count)))
         if max(merits.values(), default=0) < _CLEAR:
-            merits |= dict(map(refine, [*proposals[count:], *prior.earlier]))
+            merits |= dict(map(refine, itertools.chain(proposals, prior.earlier)))
         for antecedent in sorted(merits, key=merits.__getitem__, reverse=True):
             if antecedent and merits[antecedent] > _HOPELESS and antecedent not in self._seen:
                 finding = self._tested(worded(sample, antecedent, known), baseline, findings)
@@ -120,6 +118,11 @@ class Rounds:
                 kept.append(tested)
                 baseline = baseline.with_rule(self._rows(tested))
         return kept, baseline
+
+    def _on_bins(self, finding: Finding) -> list[tuple[int, int]]:
+        for selector in finding.conditions.keys() - self._masks.keys():
+            self._masks[selector] = self.binned.line_and_mask(self.prior.sample, selector)
+        return sorted(filter(None, map(self._masks.get, finding.conditions)))
 
     def _prior_after(self, findings: list[Finding]) -> Prior:
         return replace(self.prior, earlier=[tuple(each.conditions) for each in findings])

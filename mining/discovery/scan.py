@@ -6,7 +6,7 @@ ratio of its hits to those expected, less the cost of its conditions, in nats.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,6 +47,7 @@ class Rows(NamedTuple):
     words: Array  # int64[row]
     weight: float  # of them all
     hits: float
+    heaviest: float  # the most that a rule's rows may weigh
 
 
 class Found(NamedTuple):
@@ -267,6 +268,7 @@ def _mark_lanes(rows: Rows, span: Array, least: float, count: int, room: Room) -
     """Whether any lane, with this inner condition, may have a value above `least`."""
     costs, margins, floats, found = room.needs[0], room.needs[1], room.floats, 0
     all_weight, all_hits, need = np.float32(rows.weight), np.float32(rows.hits), np.float32(least)
+    heaviest = np.float32(rows.heaviest)
     if span[2]:  # such conditions are few
         margins[:count] = 1
         return 1
@@ -274,14 +276,16 @@ def _mark_lanes(rows: Rows, span: Array, least: float, count: int, room: Room) -
     excesses, lower_excesses = floats[1, span[1]], floats[1, span[0]]
     expecteds, lower_expecteds = floats[2, span[1]], floats[2, span[0]]
     for lane in range(count):
-        margins[lane] = margin = _margin(
-            weights[lane] - lower_weights[lane],
+        weight = weights[lane] - lower_weights[lane]
+        margin = _margin(
+            weight,
             excesses[lane] - lower_excesses[lane],
             expecteds[lane] - lower_expecteds[lane],
             all_weight,
             all_hits,
             need + costs[lane],
         )
+        margins[lane] = margin = margin if weight <= heaviest else np.float32(0)
         found |= margin > 0
     return found
 
@@ -323,8 +327,8 @@ def _excess(word: int) -> float:
 
 @kernel
 def _margin(
-    weight: float, excess: float, expected: float, all_weight: float, all_hits: float, least: float
-) -> float:
+    weight: Any, excess: Any, expected: Any, all_weight: Any, all_hits: Any, least: Any
+) -> Any:
     """Above 0 only if the log-likelihood ratio may pass `least`, by a bound with no logarithm.
 
     Each of the four cells adds at most excess^2 / expected, or half that if it is in excess.
@@ -342,7 +346,8 @@ def _log_ratio(word: int, rows: Rows, least: float) -> float:
     weight, excess = float(word & MAX_WEIGHT), _excess(word)
     hits, others = float(word >> _BITS & MAX_WEIGHT), rows.weight - weight
     expected = hits - excess
-    if _margin(weight, excess, expected, rows.weight, rows.hits, max(least, 0.1)) <= 0:
+    margin = _margin(weight, excess, expected, rows.weight, rows.hits, max(least, 0.1))
+    if (margin <= 0) | (weight > rows.heaviest):
         return -1e9
     expected, rest = max(expected, weight / (2 * _UNIT)), rows.hits - hits
     return (

@@ -10,7 +10,7 @@ from ...options.discovery import Discovery
 from ...scheduler import Pool
 from .baseline import Baseline
 from .beam import Proposer
-from .bins import Binned
+from .bins import FEWEST_ROWS, Binned
 from .discovered import Discovered, FoundRule
 from .features import Sample
 from .prior import Prior
@@ -28,8 +28,9 @@ def discover_table(
     weights, consequents = sample.weights, consequents_of(sample, named)
     total = int(weights.sum())
     found = Discovered(exhaustive_length=options.max_length, tested_rows=total, searched_rows=total)
-    unusual = [each for each in consequents if each.weight < _USUAL * total]
+    unusual = {each for each in consequents if each.weight < _USUAL * total}
     shares = {each: 1 if each in unusual else _USUAL_SHARE for each in consequents}
+    all_shares = sum(shares.values())
     strata = np.zeros(len(weights), np.int32)  # those of all the findings so far
     binned: dict[int, Binned] = {}
     leaks = []
@@ -42,15 +43,17 @@ def discover_table(
         if column not in binned:
             binned[column] = _binned(pool, sample, column, consequents)
         found.consequents[consequent.condition] = averages(sample, column, ())
-        if not binned[column].lines or consequent.weight in (0, total):
+        if not binned[column].lines or not FEWEST_ROWS <= consequent.weight < total:
             continue
         # The usual class has only to add to what the others' findings say, or it would mirror them.
         start = Baseline.of(weights, hits, strata * (consequent not in unusual))
-        share = shares[consequent] / sum(shares.values())
+        share = shares[consequent] / all_shares
         prior = Prior(sample, len(sample.features(column)), options.max_length, share)
         proposer = Proposer(pool, binned[column], options.max_length)
         stage = f"Searching for {consequent.condition.text}"
-        rounds = Rounds(proposer, binned[column], prior, start, options.alpha, stage)
+        rounds = Rounds(
+            proposer, binned[column], prior, start, options.alpha, stage, consequent not in unusual
+        )
         findings, baseline = rounds.run(room)
         strata = np.where(baseline.strata > 0, baseline.strata + strata.max(), strata)
         found.rules += [
