@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from ..result import Rules
 
+_MOST_MEMBERS = 8
 _MOST_EMPTY = 5  # classes with no finding that each get a line
 
 
@@ -64,7 +65,11 @@ def _print_group(
         ]
         cells += [_amount(rule.extra[name]) for name in group.averages]
         table.append(
-            [_indent(depth) + spell(rule.antecedent), *cells, _adds(findings, rules, place)]
+            [
+                _indent(depth) + spell(map(_shortened, rule.antecedent)),
+                *cells,
+                _adds(findings, rules, place),
+            ]
         )
     if group.averages:
         first = rules[places[0]]
@@ -164,6 +169,14 @@ def _remarks(stats: dict[str, Any], figures: dict[str, Any], is_table: bool) -> 
 
 def _say(out: "Console", text: str, style: str | None = None) -> None:
     out.print(text, style=style, soft_wrap=not out.is_terminal)
+
+
+def _shortened(condition: str) -> str:
+    """A long set shows its first members. Exports and `rules` have them all."""
+    members = condition.split(", ")
+    if len(members) <= _MOST_MEMBERS + 1 or not condition.endswith("}"):
+        return condition
+    return f"{', '.join(members[:_MOST_MEMBERS])} and {len(members) - _MOST_MEMBERS} more}}"
 
 
 def _indent(depth: int) -> str:

@@ -1,8 +1,10 @@
 """Every suite by name, in the order that a whole run takes them."""
 
-from . import cluster, formats, hard, limits, queries, rivals, startup, traffic
+from . import cluster, discovery, formats, hard, limits, queries, rivals, startup, traffic
 
 SUITES = {
+    "discover": discovery.speed,
+    "findings": discovery.quality,
     "classes": rivals.classes,
     "baskets": rivals.baskets,
     "caren": rivals.caren,

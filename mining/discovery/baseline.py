@@ -38,15 +38,20 @@ class Baseline:
     def strata(self) -> Array:
         return self.cells >> 1
 
-    def counts(self, rows: Array) -> Array:
-        """As `totals`, for the rows with these numbers."""
-        counts = np.bincount(self.cells[rows], self.weights[rows], self.totals.size)
-        return counts.reshape(-1, 2).astype(float, copy=False)
+    def within(self, rows: Array) -> "Baseline":
+        """The same strata and totals, for judging rules that lie inside these rows."""
+        return Baseline(self.weights[rows], self.cells[rows], self.totals)
 
-    def gain(self, rows: Array) -> Array:
+    def counts(self, matched: Array) -> Array:
+        """As `totals`, for the rows that a mask marks."""
+        counts = np.zeros(self.totals.shape, np.int64)
+        _count(self.cells, self.weights, matched, counts.ravel())
+        return counts.astype(float)
+
+    def gain(self, matched: Array) -> Array:
         """float64[GAIN | RATE] of a rule with these rows."""
         gain = np.zeros(2)
-        _gain_of(self.counts(rows), self.totals, gain)
+        _gain_of(self.counts(matched), self.totals, gain)
         return gain
 
     def prefix_gains(self, rows: Array, groups: Array) -> Array:
@@ -56,16 +61,23 @@ class Baseline:
         _prefix_gains(self.cells[rows], self.weights[rows], groups, self.totals, room, gains)
         return gains
 
-    def with_rule(self, rows: Array) -> "Baseline":
+    def with_rule(self, matched: Array) -> "Baseline":
         strata = self.strata
-        taken = rows[strata[rows] < _strata_taken(self.counts(rows), self.totals)]
-        strata[taken] = len(self.totals)
+        strata[matched & (strata < _strata_taken(self.counts(matched), self.totals))] = len(
+            self.totals
+        )
         return Baseline.of(self.weights, self.cells & 1, strata)
 
-    def log_p(self, rows: Array) -> float:
+    def log_p(self, matched: Array) -> float:
         """The exact one-sided test that the rows have no more hits than their strata explain."""
-        inside, totals = self.counts(rows), self.totals
+        inside, totals = self.counts(matched), self.totals
         return stratified_log_p(inside[:, 1], inside.sum(axis=1), totals[:, 1], totals.sum(axis=1))
+
+
+@kernel
+def _count(cells: Array, weights: Array, matched: Array, counts: Array) -> None:
+    for row in range(len(cells)):
+        counts[np.uint32(cells[row])] += weights[row] * matched[row]
 
 
 @kernel

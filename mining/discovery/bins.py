@@ -72,7 +72,7 @@ class Binned:
                 if bins.min() < bins.max():
                     lines.append(line)
                     writer.append(bins.astype(np.uint8)[None])
-        return cls(lines, _choices(lines), writer.close(), rows, weights[rows])
+        return cls(lines, choices_of(lines), writer.close(), rows, weights[rows])
 
     def selector(self, sample: Sample, place: int, mask: int) -> Selector:
         """The condition on ranks that a set of one line's bins stands for."""
@@ -157,7 +157,7 @@ def _telling_first(codes: Array, classes: Array, weights: Array) -> Array:
     return np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
 
 
-def _choices(lines: list[Line]) -> Choices:
+def choices_of(lines: list[Line]) -> Choices:
     tables = [_tried(len(line.starts), *line[2:]) for line in lines]
     everything = np.concatenate([np.empty((0, 4)), *tables])
     features = list(dict.fromkeys(line.feature for line in lines))

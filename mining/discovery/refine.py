@@ -14,6 +14,7 @@ from .prior import Prior, cuts_of, merit, set_share
 _PASSES = 3
 _USUAL_CUTS = 100  # how many of a column's cuts differ for a rule, before that has been counted
 _LARGEST_SET = 100
+_MEMBER = 0.2  # of a plain condition, is how much each further member of a set adds to read
 
 
 class Refiner:
@@ -53,27 +54,29 @@ class _Slot:
     def __init__(
         self, feature: Feature, others: Antecedent, baseline: Baseline, prior: Prior
     ) -> None:
-        self._feature, self._others, self._baseline, self._prior = feature, others, baseline, prior
+        rows = np.flatnonzero(prior.sample.matching(others))
+        self._feature, self._others, self._prior = feature, others, prior
+        self._baseline = baseline.within(rows)
         self._known = [each for each in prior.known if each.feature == feature]
         self._prices: dict[Antecedent, tuple[float, float]] = {}
         self._ranked = prior.sample.ranked(feature)
-        self._rows = np.flatnonzero(prior.sample.matching(others))
+        self._ranks = self._ranked.ranks[rows]
 
     def best(self, old: Selector) -> tuple[Selector | None, float]:
         """None if the rule is better off without the feature."""
-        ranked, rows, gain = self._ranked, self._rows, self._baseline.gain
-        ranks = ranked.ranks[rows]
-        merits: dict[Selector | None, float] = {None: float(self._merit(gain(rows)))}
+        ranked, ranks, gain = self._ranked, self._ranks, self._baseline.gain
+        without = gain(np.ones(len(ranks), bool))
+        merits: dict[Selector | None, float] = {None: float(self._merit(without))}
         for new in [old, *self._known, *self._placements(old)]:
             if new not in merits:
-                merits[new] = float(self._merit(gain(rows[ranked.mask(new, ranks)]), new))
+                merits[new] = float(self._merit(gain(ranked.mask(new, ranks)), new))
         return max(merits.items(), key=lambda entry: entry[1])
 
-    def _merit(self, gains: Array, *added: Selector, more_cost: Array | float = 0.0) -> Array:
+    def _merit(self, gains: Array, *added: Selector) -> Array:
         if added not in self._prices:
             self._prices[added] = self._price((*self._others, *added))
         cost, size = self._prices[added]
-        return merit(gains.T[GAIN], gains.T[RATE], cost + more_cost, size)
+        return merit(gains.T[GAIN], gains.T[RATE], cost, size)
 
     def _price(self, rule: Antecedent) -> tuple[float, float]:
         """Its rough cost, and how many plain conditions it reads like."""
@@ -82,23 +85,22 @@ class _Slot:
             ranked = self._prior.sample.ranked(selector.feature)
             cuts = cuts_of(ranked, selector)
             ways.append(max(1, ranked.size / _USUAL_CUTS) ** cuts)
-            size += 1 + (cuts == 2) / 2 + len(selector.members[1:]) / 6
+            size += 1 + (cuts == 2) / 2 + len(selector.members[1:]) * _MEMBER
         return self._prior.cost(rule, ways), size
 
     def _placements(self, old: Selector) -> Iterator[Selector]:
         """The best condition of each form."""
-        ranked, rows = self._ranked, self._rows
+        ranked, rows = self._ranked, np.flatnonzero(self._ranks != NO_ITEM)
         if ranked.has_missing:
             yield missing(self._feature)
-            rows = rows[ranked.ranks[rows] != NO_ITEM]
         if len(rows) and ranked.has_ranges:
-            yield from self._ranges(old, rows[np.argsort(ranked.ranks[rows])])
+            yield from self._ranges(old, rows[_rising(self._ranks[rows], ranked.size)])
         if len(rows) and ranked.has_sets:
             yield from self._sets(rows)
 
     def _ranges(self, old: Selector, rows: Array) -> Iterator[Selector]:
         """`rows` rise by rank. Each end of a range is the best for the other."""
-        size, ranks = self._ranked.size, self._ranked.ranks[rows]
+        size, ranks = self._ranked.size, self._ranks[rows]
 
         def last_of_best(order: slice) -> int:
             gains = self._baseline.prefix_gains(rows[order], ranks[order])
@@ -128,7 +130,7 @@ class _Slot:
     def _sets(self, rows: Array) -> Iterator[Selector]:
         """Values are taken by their excess of hits for a row, and the worst may be left out."""
         ranked, baseline = self._ranked, self._baseline
-        ranks, cells, weights = ranked.ranks[rows], baseline.cells[rows], baseline.weights[rows]
+        ranks, cells, weights = self._ranks[rows], baseline.cells[rows], baseline.weights[rows]
         rates = baseline.totals[:, 1] / baseline.totals.sum(axis=1)
         excess = np.bincount(ranks, weights * ((cells & 1) - rates[cells >> 1]))
         sizes = np.bincount(ranks, weights)
@@ -143,9 +145,20 @@ class _Slot:
             values = values[np.argsort(-excess[values] / (sizes[values] + 2), kind="stable")]
             places = np.empty(len(sizes), np.int32)
             places[values] = np.arange(len(values))
-            order = np.argsort(places[ranks])
+            order = _rising(places[ranks], len(values))
             groups = places[ranks][order]
             gains = baseline.prefix_gains(rows[order], groups)[np.cumsum(np.bincount(groups)) - 1]
             costs = -np.log([max(set_share(ranked.size, n), 1e-300) for n in counts.tolist()])
-            count = counts[self._merit(gains[counts - 1], more_cost=costs).argmax()]
+            gains, (cost, size) = gains[counts - 1], self._price(self._others)
+            merits = merit(
+                gains[:, GAIN], gains[:, RATE], cost + costs, size + 1 + (counts - 1) * _MEMBER
+            )
+            count = counts[merits.argmax()]
             yield Selector(self._feature, members=tuple(sorted(values[:count].tolist())))
+
+
+def _rising(ranks: Array, size: int) -> Array:
+    """The order of the ranks. NumPy sorts 16-bit keys by radix, which is several times quicker."""
+    return (
+        np.argsort(ranks.astype(np.uint16), kind="stable") if size <= 1 << 16 else ranks.argsort()
+    )

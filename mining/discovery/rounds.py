@@ -5,8 +5,6 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-import numpy as np
-
 from ...jit import Array
 from ...model.conditions import Condition
 from .baseline import GAIN, Baseline
@@ -42,6 +40,7 @@ class Rounds:
     stage: str
     is_usual: bool = False  # a rule for what usually happens is never rare and sure
     _seen: set[Antecedent] = field(default_factory=set)
+    _exhausted: set[Antecedent] = field(default_factory=set)
     _masks: dict[Selector, tuple[int, int] | None] = field(default_factory=dict)
 
     def run(self, most: int) -> tuple[list[Finding], Baseline]:
@@ -80,7 +79,11 @@ class Rounds:
         refine = Refiner(baseline, prior).refine
         merits = dict(map(refine, itertools.islice(proposals, count)))
         if max(merits.values(), default=0) < _CLEAR:
-            merits |= dict(map(refine, itertools.chain(proposals, prior.earlier)))
+            merits |= dict(map(refine, proposals))
+            for rule in prior.earlier:  # which may be sharpened by narrowing their own conditions
+                if rule not in self._exhausted:
+                    antecedent, merits[antecedent] = refine(rule)
+                    self._exhausted |= {rule} if merits[antecedent] < 0 else set()
         for antecedent in sorted(merits, key=merits.__getitem__, reverse=True):
             if antecedent and merits[antecedent] > _HOPELESS and antecedent not in self._seen:
                 finding = self._tested(worded(sample, antecedent, known), baseline, findings)
@@ -94,7 +97,7 @@ class Rounds:
     ) -> Finding | None:
         """It must stand out against the baseline, and against the base rate too."""
         sample, antecedent = self.prior.sample, tuple(conditions)
-        rows = np.flatnonzero(sample.matching(antecedent))
+        rows = sample.matching(antecedent)
         cost = self._prior_after(earlier).cost(antecedent, placements(sample, antecedent))
         if baseline.gain(rows)[GAIN] - cost < _HOPELESS:
             return None
@@ -104,13 +107,15 @@ class Rounds:
 
     def _pruned(self, findings: list[Finding]) -> tuple[list[Finding], Baseline]:
         """Drop each finding that the others explain, and test the rest again in order."""
+        before = self.start
         for finding in list(findings):
-            place = findings.index(finding)
-            others, baseline = findings[:place] + findings[place + 1 :], self.start
-            for other in others:
-                baseline = baseline.with_rule(self._rows(other))
-            if not self._tested(finding.conditions, baseline, findings[:place]):
-                findings = others
+            place, baseline = findings.index(finding), before
+            for later in findings[place + 1 :]:
+                baseline = baseline.with_rule(self._rows(later))
+            if self._tested(finding.conditions, baseline, findings[:place]):
+                before = before.with_rule(self._rows(finding))
+            else:
+                findings = findings[:place] + findings[place + 1 :]
         kept: list[Finding] = []
         baseline = self.start
         for finding in findings:
@@ -128,7 +133,7 @@ class Rounds:
         return replace(self.prior, earlier=[tuple(each.conditions) for each in findings])
 
     def _rows(self, finding: Finding) -> Array:
-        return np.flatnonzero(self.prior.sample.matching(tuple(finding.conditions)))
+        return self.prior.sample.matching(tuple(finding.conditions))
 
 
 def _known(findings: list[Finding]) -> dict[Selector, Condition]:

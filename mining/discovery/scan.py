@@ -286,7 +286,7 @@ def _mark_lanes(rows: Rows, span: Array, least: float, count: int, room: Room) -
             need + costs[lane],
         )
         margins[lane] = margin = margin if weight <= heaviest else np.float32(0)
-        found |= margin > 0
+        found |= int(margin > 0)
     return found
 
 

@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 from scipy.stats import hypergeom
 
+from rulevault.mining.discovery import scan
 from rulevault.mining.discovery.baseline import GAIN, RATE, Baseline
+from rulevault.mining.discovery.bins import Line, choices_of
 from rulevault.mining.discovery.exact import stratified_log_p
 from rulevault.mining.discovery.features import Feature, Ranked, Selector, missing
 from rulevault.mining.discovery.prior import Prior
@@ -52,14 +54,17 @@ def test_a_gain_is_the_rise_in_likelihood(seed):
     rng = np.random.default_rng(seed)
     strata = rng.integers(0, 4, 200)
     hits = rng.random(200) < 0.1 + 0.25 * strata
-    rows = np.flatnonzero(rng.random(200) < 0.15 + 0.5 * hits)
+    matched = rng.random(200) < 0.15 + 0.5 * hits
+    rows = np.flatnonzero(matched)
     baseline = Baseline.of(np.ones(200, np.int64), hits, strata)
-    after, gain = baseline.with_rule(rows), baseline.gain(rows)
+    after, gain = baseline.with_rule(matched), baseline.gain(matched)
     rise = log_likelihood(hits, after.strata) - log_likelihood(hits, strata)
     assert gain[GAIN] == pytest.approx(rise) and gain[RATE] > hits[strata == 0].mean()
     prefixes = baseline.prefix_gains(rows, np.arange(len(rows)))
     for last in np.flatnonzero(hits[rows]):
-        assert prefixes[last] == pytest.approx(baseline.gain(rows[: last + 1]))
+        assert prefixes[last] == pytest.approx(
+            baseline.gain(matched & (np.arange(200) <= rows[last]))
+        )
 
 
 def every_selector(ranked):
@@ -110,3 +115,52 @@ def test_a_cut_has_the_fewest_digits(below, above, cut):
 def test_a_date_is_cut_at_the_largest_unit():
     below, above = np.array(["2024-02-27T10:00", "2024-03-02T09:30"], "datetime64[us]")
     assert shortest_cut(below, above).isoformat() == "2024-03-01T00:00:00"
+
+
+def deviance(rows, hits):
+    table = np.array([[np.sum((rows == r) & (hits == h)) for h in (1, 0)] for r in (1, 0)])
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / len(hits)
+    cells = table > 0
+    return (table[cells] * np.log(table[cells] / expected[cells])).sum() * (table > expected)[0, 0]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_scan_finds_the_best_pair_that_trying_each_would(seed):
+    """So its bound drops nothing. Half of the seeds have a common consequent."""
+    rng = np.random.default_rng(seed)
+    lines = [
+        Line(Feature(0), np.arange(9), True, False, True),
+        Line(Feature(1), np.arange(3), False, True, True),
+    ]
+    choices, bins = (
+        choices_of(lines),
+        np.array([rng.integers(0, n, 512) for n in (10, 4)], np.uint8),
+    )
+    hits = np.zeros(512, np.int64)
+    hits[
+        np.argsort(rng.random(512) - 0.2 * (bins[0] > 5) * (bins[1] != 2))[: 64 + 320 * (seed % 2)]
+    ] = 1
+    words = scan.words_of(np.ones(512, np.int64), hits, np.full(512, hits.mean()))
+    out = scan.Found(
+        np.empty((1, 1)),
+        np.zeros((1, 1, 2, 3), int),
+        np.zeros((1, 1), int),
+        np.empty(1),
+        np.empty(1, int),
+    )
+    rows, root = (
+        scan.Rows(bins, words, 512.0, float(hits.sum()), 512.0),
+        np.full((1, 2, 3), scan.NONE),
+    )
+    scan.search(rows, choices, root, np.array([[0, 0]]), np.arange(2), -4.0, scan.Room.of(512), out)
+
+    def conditions(line):
+        for choice in range(*choices.starts[line : line + 2]):
+            low, high, negated = choices.spans[choice]
+            inside = (bins[line] >= low) & (bins[line] < high)
+            yield ~inside & (bins[line] > 0) if negated else inside, choices.costs[choice]
+
+    pairs = itertools.product(conditions(0), conditions(1))
+    assert out.values[0, 0] == pytest.approx(
+        max(deviance(a & b, hits) - x - y for (a, x), (b, y) in pairs)
+    )
