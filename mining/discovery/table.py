@@ -27,7 +27,9 @@ def discover_table(
     sample = Sample(pool.store, table, memory)
     weights, consequents = sample.weights, consequents_of(sample, named)
     total = int(weights.sum())
-    found = Discovered(exhaustive_length=options.max_length, tested_rows=total, searched_rows=total)
+    found = Discovered(
+        exhaustive_length=min(3, options.max_length), tested_rows=total, searched_rows=total
+    )
     unusual = {each for each in consequents if each.weight < _USUAL * total}
     shares = {each: 1 if each in unusual else _USUAL_SHARE for each in consequents}
     all_shares = sum(shares.values())

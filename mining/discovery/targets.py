@@ -33,7 +33,11 @@ def consequents_of(sample: Sample, named: Sequence[Condition]) -> list[Consequen
         counts = np.bincount(sample.cells(Feature(target))[1], weights).astype(np.int64)
         places = np.argsort(counts, kind="stable").tolist()
         classes = ((Condition.of_value(columns[target], k), int(counts[k])) for k in places)
-        return [Consequent(condition, target, count) for condition, count in classes if count]
+        return [
+            Consequent(condition, target, count)
+            for condition, count in classes
+            if 0 < count < counts.sum()
+        ]
     chosen = []
     for condition in dict.fromkeys(named or _tails(sample.ranked(Feature(target)), weights)):
         consequent = Consequent(condition, names.index(condition.column or ""), 0)

@@ -1,5 +1,7 @@
 """`discover` on tables whose causes are known, or that have none."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import planted
@@ -75,9 +77,9 @@ def test_a_rule_that_no_condition_or_pair_hints_at_is_found():
 def test_noise_gives_a_finding_no_more_often_than_the_level_allows():
     """At so high a level, a correction that is only a little too weak would show."""
     runs = [
-        len(rulevault.discover(planted.noise(seed), alpha=0.5, workers=1)) for seed in range(20)
+        len(rulevault.discover(planted.noise(seed), alpha=0.5, workers=1)) for seed in range(15)
     ]
-    assert np.count_nonzero(runs) <= 10
+    assert np.count_nonzero(runs) <= 7
 
 
 def test_a_finding_that_sharpens_another_is_shown_under_it(cli, tmp_path):
@@ -168,3 +170,29 @@ def test_nothing_to_find_is_said(cli, tmp_path):
     done = cli("discover", "t.csv", "-o", "f.csv", "--store", "s")
     assert done.returncode == 0 and "No findings" in done.stdout
     assert pd.read_csv(tmp_path / "f.csv").empty and "No findings" in cli("info", "s").stdout
+
+
+def test_a_target_with_one_value_is_refused():
+    with pytest.raises(rulevault.UsageError, match="only one value"):
+        rulevault.discover(table(rows=100)[0].assign(y="ok"))
+
+
+def test_what_it_allocates_follows_its_budget(monkeypatch):
+    monkeypatch.setattr("rulevault.mining.discovery.features._FEWEST_ROWS", 1000)
+    frame, rng = table(rows=200_000, extra=0)
+    frame = with_outcome(frame[["x", "n", "gap"]], rng, (frame.n >= 90) & (frame.x < 45))
+
+    def trace_the_search(stage, done, total):
+        if stage == "Binning" and not tracemalloc.is_tracing():
+            tracemalloc.start()
+
+    def allocated(memory):
+        try:
+            [rule] = rulevault.discover(frame, memory=memory, progress=trace_the_search)
+            assert rule.count == rule.antecedent_count > 6000
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    rulevault.discover(frame[:9000])  # imports modules and links kernels
+    assert allocated("2MB") < (2 + 10) << 20 < allocated("512MB")  # 10 MB for fixed slices

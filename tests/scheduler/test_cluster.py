@@ -7,6 +7,7 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import oracle
 import pytest
 from distributed import Client, LocalCluster
@@ -163,3 +164,12 @@ def test_tls(table, tmp_path):
     ):
         assert oracle.as_dict(result) == table[1]
         assert all(name.startswith("tls://") for name in result.stats["network"]["workers"])
+
+
+def test_discover_finds_the_same_on_a_cluster(client):
+    rng = np.random.default_rng(0)
+    cells = rng.integers(0, 9, (6000, 50))
+    cells[:, -1] = (cells[:, 0] < 2) & (cells[:, 1] > 6) | (rng.random(6000) < 0.05)
+    shared = rulevault.discover(cells, cluster=client)
+    assert list(shared) == list(rulevault.discover(cells)) != []
+    assert shared.stats["network"]["tasks"] > 1
