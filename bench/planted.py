@@ -28,6 +28,7 @@ def noise(seed: int) -> pd.DataFrame:
     frame = features(rng, rows, list(kinds))
     shares = [(0.5, 0.5), (0.1, 0.9), (0.03, 0.97), (0.1, 0.15, 0.2, 0.25, 0.3)][seed % 4]
     classes = np.array(list("abcde"))[rng.choice(len(shares), rows, p=shares)]
+    classes[:2] = "a", "b"
     return frame.assign(outcome=rng.lognormal(size=rows) if seed % 7 == 0 else classes)
 
 

@@ -15,7 +15,7 @@ from .layout import row_number_of, weight_of
 from .rows import RowBatch, Table
 from .schema import Schema
 
-_COUNTED_ITEMS = 1 << 20
+_COUNTED_ITEMS = 1 << 17
 _FEWEST_ROWS = 1 << 14  # a page of numbers
 
 

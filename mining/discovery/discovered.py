@@ -16,7 +16,7 @@ from ...model.rows import Baskets
 from ...model.rules import RuleBatch, RuleBucket
 from ...storage import PageStore
 
-_BATCH_ITEMS = 1 << 20
+_BATCH_ITEMS = 1 << 17
 _INSIDE = 0.95  # a surer finding with this share of its rows in an earlier one sharpens that
 
 

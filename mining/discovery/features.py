@@ -15,7 +15,7 @@ from ...storage import PageStore
 
 FEW_NUMBERS = 12  # so few may be codes, so they are tried in sets as well as in ranges
 
-_SLICE_ROWS = 1 << 18
+_SLICE_ROWS = 1 << 16
 _ROW_BYTES = 160  # of the budget, for each row that rules are placed and tested on
 _FEWEST_ROWS = 1 << 18  # fit a process's fixed allowance
 
