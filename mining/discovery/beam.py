@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...jit import Array
+from ...model.rows import TUPLES
 from ...scheduler import Pool, Task
 from ...storage import Bucket, BufferManager
-from .bins import KIND, Binned
+from .bins import Binned
 from .prior import merit
 from .scan import (
     COST,
@@ -85,7 +86,7 @@ class Proposer:
         rates = np.bincount(strata, weights * hits) / np.maximum(np.bincount(strata, weights), 1)
         weights = weights * (rates[strata] < 1)  # such rows have nothing left to explain
         words = words_of(weights, weights * hits, rates[strata])
-        self._words = self._pool.store.write(KIND, 0, "words", words, scratch=True)
+        self._words = self._pool.store.write(TUPLES, 0, "words", words, scratch=True)
         self._stage, self._totals = stage, (float(weights.sum()), float(weights @ hits))
 
     def propose(self, length: int, findings: Sequence[Sequence[tuple[int, int]]]) -> Beam:

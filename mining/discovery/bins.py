@@ -15,12 +15,12 @@ import numpy as np
 from ...jit import Array
 from ...model.column import Column
 from ...model.layout import NO_ITEM
+from ...model.rows import TUPLES
 from ...progress import Progress
 from ...storage import Bucket
 from .features import FEW_NUMBERS, Feature, Sample, Selector, has_ranges, has_sets, missing
 from .scan import MAX_BINS, MAX_WEIGHT, Choices
 
-KIND = "tuples"
 
 _TAILS = (1 / 512, 1 / 128, 1 / 40)
 _QUANTILES = np.array([*_TAILS, *np.arange(1, 16) / 16, *(1 - tail for tail in _TAILS[::-1])])
@@ -63,7 +63,7 @@ class Binned:
         weights = _thinned(sample.weights, classes, max_bytes // (most_lines + 32))
         rows = np.flatnonzero(weights)
         like = np.empty((0, len(rows)), np.uint8)
-        writer = sample.store.writer(KIND, 0, ("bins", target), like, scratch=True)
+        writer = sample.store.writer(TUPLES, 0, ("bins", target), like, scratch=True)
         lines = []
         for done, feature in enumerate(features):
             progress("Binning", done, len(features))
