@@ -48,10 +48,13 @@ def _headline(schema: Schema, reading: dict[str, Any]) -> str:
         size += f" ({reading['rows']:,} before weights)"
     elif reading["layout"] == "long":
         size += f" (from {_count(reading['rows_read'], 'row')})"
+    source, files = reading["source"], reading.get("files", 1)
+    if files > 1:
+        source += f" ({files:,} files)"
     if not schema.columns:
-        return f"Read {reading['source']}: {size} of {_count(len(schema.products), 'item')}."
+        return f"Read {source}: {size} of {_count(len(schema.products), 'item')}."
     target = f", target {schema.columns[-1].name}" if schema.has_class else ""
-    return f"Read {reading['source']}: {size}, {_count(len(schema.columns), 'column')}{target}."
+    return f"Read {source}: {size}, {_count(len(schema.columns), 'column')}{target}."
 
 
 def _column_lines(schema: Schema) -> list[str]:

@@ -2,7 +2,9 @@
 
 import argparse
 import os
+import re
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 from .. import export
@@ -12,12 +14,13 @@ from .console import console, note, progress_bar
 
 
 def add_arguments(parser: argparse.ArgumentParser, noun: str) -> None:
-    parser.usage = "%(prog)s [FILE] [options]"
+    parser.usage = "%(prog)s [FILE...] [options]"
     parser.add_argument(
         "source",
         metavar="FILE",
-        nargs="?",
-        help="the data, or - for standard input; leave it out to search a store's rows again",
+        nargs="*",
+        help="the data: files, a folder, a glob, or - for standard input; leave it out to search "
+        "a store's rows again",
     )
     parser.add_argument(
         "-o",
@@ -28,11 +31,23 @@ def add_arguments(parser: argparse.ArgumentParser, noun: str) -> None:
     parser.add_argument("--stats", metavar="FILE", help="write the run's figures as JSON")
 
 
+def _listed_files(values: dict[str, Any]) -> list[str]:
+    """Take them from the end of an option's list, as in `--ignore id a.csv b.csv`."""
+    files: list[str] = []
+    for listed in (each for each in values.values() if isinstance(each, list)):
+        if listed[1:] and (os.path.isdir(listed[-1]) or re.search(r"\*.*\.\w+$", listed[-1])):
+            return [listed.pop()]
+        while listed[1:] and os.path.isfile(listed[-1]):
+            files.insert(0, listed.pop())
+        if files:
+            break
+    return files
+
+
 def run(values: dict[str, Any], verb: str, noun: str) -> None:
     """`verb` is the function of `api` to call, and `noun` is what it finds."""
-    for listed in values.values():  # as in `--ignore id data.csv`, which lists the file too
-        if isinstance(listed, list) and listed[1:] and os.path.isfile(listed[-1]):
-            values["source"] = values["source"] or listed.pop()
+    sources = values.pop("source") or _listed_files(values)
+    values["source"] = [*map(Path, sources)] if sources[1:] else sources[0] if sources else None
     target, stats = values.pop("output"), values.pop("stats")
     output = Output.take(values)
     outputs = target, stats, values.get("itemsets")

@@ -4,12 +4,14 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterable
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import UsageError
+from ..ingest.files import FINGERPRINT_BYTES, files_of, fingerprint
 
 if TYPE_CHECKING:
     from ..model.stored import Stored
@@ -33,11 +35,12 @@ def check_outputs(
 ) -> None:
     """Raise UsageError unless each output can be written, and replaces nothing of the user's.
 
-    That is one of the `inputs` (paths, "-" or open files) under any name, another output, anything
+    That is one of the `inputs` (any source of files) under any name, another output, anything
     in a store, or the data that `result` was mined from. `store` may be one that is yet to be made.
     Whatever is None, and an input that is no file, is passed over.
     """
-    taken = {_identity(each, sys.stdin) for each in inputs}
+    paths = (files.paths if (files := files_of(each)) else [each] for each in inputs)
+    taken = {_identity(each, sys.stdin) for some in paths for each in some}
     if STANDARD_OUTPUT in outputs:
         _claim(_identity(STANDARD_OUTPUT, sys.stdout), taken, "Standard output")
     for path in (os.path.expanduser(each) for each in outputs if each):
@@ -88,10 +91,15 @@ def _check_place(file: Path, store: Target | None) -> None:
 
 
 def _is_mined_data(path: str, result: "Stored") -> bool:
-    """A store keeps no path, so its data is known by its first line, or else by its name.
+    """A store keeps no path, so its data is known by a fingerprint. Data that came as a frame, or
+    has changed since, or was mined by 0.1.0, is known by its first line, or else by its name.
 
     An earlier export may have that name too, in another folder.
     """
+    prints = result.reading.get("fingerprints", [])
+    for head in _heads(path) if prints else ():
+        if any(fingerprint(head[:size]) == [size, checksum] for size, checksum in prints):
+            return True
     schema, line = result.schema, _first_line(path)
     words = _words(line)
     if not words:
@@ -104,6 +112,14 @@ def _is_mined_data(path: str, result: "Stored") -> bool:
         return True
     cells = {cell.strip().strip('"') for cell in re.split(r"[,;|\t]", line)} - {""}
     return any(some and not some.difference(schema.products) for some in (words, cells))
+
+
+def _heads(path: str) -> Iterator[bytes]:
+    """The file's first bytes, and those that `zcat` would have piped in."""
+    with open(path, "rb") as file:
+        yield (head := file.read(FINGERPRINT_BYTES))
+    with suppress(zlib.error):
+        yield zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(head, FINGERPRINT_BYTES)
 
 
 def _words(line: str) -> set[str]:

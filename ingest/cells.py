@@ -1,6 +1,7 @@
 """A column of any Arrow type as tidy text: its distinct values, and each cell's code."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -104,12 +105,38 @@ def batch_of(rows: Sequence[Sequence[str]], names: list[str]) -> Any:
     return pa.RecordBatch.from_arrays([Texts.of(cells).to_arrow() for cells in columns], names)
 
 
+def _times(values: Any) -> Iterator[str]:
+    """Python's types end at the microsecond and the year 9999, and Arrow's go further."""
+    kind = values.type
+    ticks = view(values, np.int32 if kind.bit_width == 32 else np.int64)
+    nanoseconds = np.zeros(len(values), np.int64)
+    if getattr(kind, "unit", None) == "ns":
+        coarser = pa.duration("us") if pa.types.is_duration(kind) else pa.time64("us")
+        coarser = pa.timestamp("us", kind.tz) if pa.types.is_timestamp(kind) else coarser
+        micro, nanoseconds = np.divmod(ticks, 1000)
+        micro = np.where(np.abs(ticks) == np.iinfo(np.int64).max, ticks, micro)
+        buffers = [values.is_valid().buffers()[1], pa.py_buffer(micro)]
+        values = pa.Array.from_buffers(coarser, len(values), buffers)
+    for value, tick, rest in zip(values, ticks.tolist(), nanoseconds.tolist(), strict=True):
+        try:
+            time = value.as_py()
+        except (OverflowError, ValueError):  # a database's "infinity" is the type's largest number
+            yield "infinity" if tick > 0 else "-infinity"
+            continue
+        if rest and (parts := re.fullmatch(r"(.*?:\d\d:\d\d)(\.\d{6})?(.*)", str(time))):
+            yield f"{parts[1]}{parts[2] or '.000000'}{rest:03}{parts[3]}"
+        else:
+            yield text_of(time)
+
+
 def _texts_of(values: Any) -> Texts:
     import pyarrow.compute as pc
 
     kind = values.type
-    if pa.types.is_boolean(kind) or pa.types.is_temporal(kind):
+    if pa.types.is_boolean(kind) or pa.types.is_interval(kind):
         return Texts.of(map(text_of, values.to_pylist()))
+    if pa.types.is_temporal(kind):
+        return Texts.of(_times(values))
     empty = Texts.of([""]).to_arrow()[0]
     if pa.types.is_floating(kind):
         numbers = view(values, np.float64 if kind == pa.float64() else np.float32)

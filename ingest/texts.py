@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from ..jit import Array, kernel
 from ..jit.intrinsics import scramble
+from ..model.layout import high_of
 
 UNKNOWN = -1
 
@@ -174,7 +175,7 @@ def _look_up(table: _Table, size: int, texts: Texts, codes: Array, insert: int) 
         while start < stop and _is_space(data[np.uint64(stop - 1)]):
             stop -= 1
         key = _key(data, start, stop)
-        slot = (scramble(key ^ key >> 32) >> 31) & mask
+        slot = (scramble(key ^ high_of(key)) >> 31) & mask
         while True:
             code = table.slots[np.uint64(slot)] - 1
             if code == UNKNOWN:

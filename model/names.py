@@ -15,7 +15,7 @@ def tidy(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    return " ".join(tidy(text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def numbered(count: int) -> list[str]:

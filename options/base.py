@@ -28,13 +28,18 @@ def switch(help: str) -> Any:
     return option(False, bool, help, action="store_true")
 
 
-def several(parse: Parser, help: str, metavar: str) -> Any:
-    """An option that takes one value or many, and holds a tuple."""
+def several(parse: Parser, help: str, metavar: str, *, each_alone: bool = False) -> Any:
+    """An option that takes one value or many, and holds a tuple. Given again, it adds up.
+
+    With `each_alone`, the command line takes one value each time.
+    """
 
     def parse_all(values: Any) -> tuple[Any, ...]:
         is_one = isinstance(values, str) or not isinstance(values, Iterable)
         return tuple(map(parse, [values] if is_one else values))
 
+    if each_alone:
+        return option((), parse_all, help, metavar=metavar, action="append")
     return option((), parse_all, help, metavar=metavar, nargs="+", action="extend")
 
 

@@ -12,6 +12,7 @@ from .base import Options, one_of, option, positive, several, share, switch
 LAYOUTS = ("table", "baskets", "long", "onehot")
 DEFAULT_BINS = 5
 MAX_BINS = 10_000
+NO_SEPARATOR = "none"
 
 _METHODS = (
     "mdlp, entropy, width:N, frequency:N, midpoints:N, srikant:K[:MAX_SUPPORT], cuts:A,B,... "
@@ -85,6 +86,12 @@ def _delimiter(value: Any) -> str:
     return text
 
 
+def _separator(value: Any) -> str:
+    if not str(value):
+        raise ValueError("some text, or tab, space or none")
+    return _DELIMITERS.get(str(value).lower(), str(value))
+
+
 def _encoding(value: Any) -> str:
     try:
         "a".encode(str(value))
@@ -110,8 +117,13 @@ class Format(Options):
         "what a row is (default: table, or baskets for .dat)",
         metavar="|".join(LAYOUTS),
     )
-    id_column: str | None = option(None, str, "the column that names the basket", metavar="COLUMN")
+    id_column: tuple[str, ...] = several(
+        str, "the column that names the basket; again if several do", "COLUMN", each_alone=True
+    )
     item_column: str | None = option(None, str, "the column that holds items", metavar="COLUMN")
+    item_separator: str | None = option(
+        None, _separator, "what parts the items in a cell (default: detected)", metavar="TEXT|none"
+    )
     weight: str | None = option(
         None, str, "the column that says how many rows each row stands for", metavar="COLUMN"
     )
@@ -126,7 +138,9 @@ class Format(Options):
     decimal: str | None = option(
         None, _decimal, "the decimal mark (default: detected)", metavar="point|comma"
     )
-    encoding: str = option("utf-8", _encoding, "of a text file (default utf-8)", metavar="NAME")
+    encoding: str | None = option(
+        None, _encoding, "of a text file (default: utf-8, or as its BOM says)", metavar="NAME"
+    )
     sheet: str | None = option(
         None,
         str,
@@ -146,8 +160,8 @@ class Format(Options):
 
     @property
     def columns(self) -> list[str]:
-        """Every column that the options name."""
-        return [name for name in (self.id_column, self.item_column, self.weight) if name]
+        """The names in the options that can only be those of columns."""
+        return [name for name in (*self.id_column, self.item_column, self.weight) if name]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,7 +171,7 @@ class Input(Format):
     target: str | None = option(
         None, str, "the column that rules predict (default: the last)", metavar="COLUMN"
     )
-    ignore: tuple[str, ...] = several(str, "leave these columns out", "COLUMN")
+    ignore: tuple[str, ...] = several(str, "leave these columns or products out", "NAME")
     categorical: tuple[str, ...] = several(
         str, "keep each value of these columns as it is, uncut", "COLUMN"
     )
@@ -173,5 +187,5 @@ class Input(Format):
     @property
     def columns(self) -> list[str]:
         cut = (method.column for method in self.discretize)
-        names = itertools.chain([self.target], self.ignore, self.categorical, cut)
+        names = itertools.chain([self.target], self.categorical, cut)
         return [*super().columns, *filter(None, names)]

@@ -1,13 +1,15 @@
 """Loads baskets: number the products as they come, then renumber them in their sorted order."""
 
 from collections.abc import Iterator
+from shlex import quote
 
 import numpy as np
 
 from ...errors import UsageError
 from ...jit import Array
 from ...model.layout import NO_ITEM, high_of, pack_pair, pack_tag, row_number_of, weight_of
-from ...model.names import folded
+from ...model.names import find, folded, listing, matches
+from ...model.numbers import NOT_AVAILABLE
 from ...model.rows import TUPLES, Baskets, RowBatch
 from ...model.schema import Schema
 from ...options.input import Input
@@ -26,8 +28,14 @@ from .spill import SpillBuffer
 
 
 def load_baskets(
-    frame: Frame, options: Input, store: PageStore, log: ReadingLog, memory: int
+    frame: Frame,
+    options: Input,
+    store: PageStore,
+    log: ReadingLog,
+    memory: int,
+    unwanted: list[str],
 ) -> tuple[Schema, Baskets]:
+    """The `unwanted` products are left out, and the baskets that had them stay."""
     _refuse_table_options(options)
     markers, known = markers_of(options), Dictionary()
     missing = StringSet(markers)
@@ -46,7 +54,7 @@ def load_baskets(
                 yield np.bincount(owners), items, pack_tag(1, numbers)
             return
         for cells, owners, weights, numbers, blank, _ in read_lists(
-            frame, options, options.ignore, missing, log
+            frame, options, log.ignored, missing, log
         ):
             kept = ~blank & (weights > 0)
             log.skipped["blank"] += int(blank.sum())
@@ -69,13 +77,33 @@ def load_baskets(
     if not known.size:
         raise UsageError(f"There are no items in {log.source}; give baskets that have some.")
     products = ordered(known.values().to_list())
+    products = _without(products, unwanted, frame, log)
+    log.note_odd_characters("Some items have", products)
+    if absent := sorted(set(NOT_AVAILABLE).intersection(products)):
+        log.note(
+            f"{absent[0]!r} is read as an item; if it is none, give --missing {quote(absent[0])}."
+        )
     worded = (product for product in products if not product.isdigit())
     log.note_near_duplicates("Items that differ only in letter case or spacing", worded, folded)
     final = np.full(known.size + 1, NO_ITEM)  # its last entry is where NO_ITEM itself leads
-    final[known.find(Texts.of(products))] = np.arange(known.size)
-    rows = _store(spill, final, store, log)
+    final[known.find(Texts.of(products))] = np.arange(len(products))
+    rows = _store(spill, final, len(products), store, log)
     spill.drop()
     return Schema(products=tuple(products), markers=markers), rows
+
+
+def _without(products: list[str], unwanted: list[str], frame: Frame, log: ReadingLog) -> list[str]:
+    if not unwanted:
+        return products
+    choices = [*products, *(frame.names if frame.named else ())]
+    places = (
+        matches(name, products) or [find(name, choices, "item or column")] for name in unwanted
+    )
+    dropped = {choices[at] for found in places for at in found}
+    log.note(f"Left out the item{'s' * (len(dropped) > 1)} {listing(sorted(dropped))}.")
+    if dropped.issuperset(products):
+        raise UsageError("Every item is ignored; keep some.")
+    return [product for product in products if product not in dropped]
 
 
 def row_batch(owners: Array, items: Array, weights: Array, numbers: Array) -> RowBatch:
@@ -88,10 +116,12 @@ def row_batch(owners: Array, items: Array, weights: Array, numbers: Array) -> Ro
     return RowBatch(starts, keys.astype(np.int32), weights, numbers)
 
 
-def _store(spill: SpillBuffer, final: Array, store: PageStore, log: ReadingLog) -> Baskets:
+def _store(
+    spill: SpillBuffer, final: Array, products: int, store: PageStore, log: ReadingLog
+) -> Baskets:
     heads = store.writer(TUPLES, 0, "heads", np.empty((0, 2), np.int64))
     contents = store.writer(TUPLES, 0, "contents", np.empty(0, np.int32))
-    item_counts = np.zeros(len(final) - 1, np.int64)
+    item_counts = np.zeros(products, np.int64)
     for first in range(0, len(spill), 3):
         log.progress("storing baskets", first, len(spill))
         lengths, items, tags = spill.get(first, 3)

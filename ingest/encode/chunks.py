@@ -16,7 +16,7 @@ from ..limits import check_rows
 from ..log import ReadingLog
 from ..numbers import parse
 from ..parsed import NO_TEXTS, Parsed, as_cells
-from ..readers.frame import Frame
+from ..readers.frame import OWN_WEIGHT, Frame
 from ..texts import Dictionary, Texts
 from .spill import SpillBuffer
 
@@ -74,7 +74,8 @@ def spacing_rows(frame: Frame, batch: Any, read: dict[int, Cells]) -> Array | No
 
 
 def batch_weights(batch: Any, column: int | None, missing: StringSet, mark: str | None) -> Array:
-    if column is None:
+    column = batch.schema.get_field_index(OWN_WEIGHT) if column is None else column
+    if column < 0:
         return np.ones(batch.num_rows, np.int64)
     return weights_of(cells_of(batch.column(column), batch.schema.names[column]), missing, mark)
 
@@ -88,7 +89,7 @@ def weights_of(cells: Cells, missing: StringSet, mark: str | None) -> Array:
     if wrong.any():
         raise UsageError(
             "A weight counts rows, so it must be a whole number of 0 or more, not "
-            f"{cells.values.at(int(wrong.argmax()))!r}; mend or round the --weight column."
+            f"{cells.values.at(int(wrong.argmax()))!r}; mend or round the weights."
         )
     weights: Array = np.minimum(numbers, MAX_ROWS + 1).astype(np.int64)[cells.codes]
     return weights

@@ -23,11 +23,11 @@ from ...storage import PageStore
 from ..cells import Cells, StringSet, cells_of
 from ..inference.columns import SchemaBuilder
 from ..inference.field import Field, choose_marks, is_id_name
+from ..inference.layout import note_order_lines
 from ..inference.profile import profile_of
 from ..log import ReadingLog
 from ..parsed import Parsed, Parser, as_cells
 from ..readers.frame import Frame
-from ..readers.heading import likely_long_columns, numbers_places
 from ..readers.source import markers_of
 from ..texts import Texts
 from .chunks import Chunk, StagingTable, batch_weights, rows_with, spacing_rows, take_numbers
@@ -65,8 +65,8 @@ class TableLoader:
         if self._has_class and staging.rows:
             staging = self._without_unavailable_classes(staging)
         self._require_rows(staging)
-        self._suggest_layout(staging)
         fields = [self._field(staging, index) for index in range(len(self._used))]
+        self._suggest_layout(staging, fields)
         if any(field.numeric and "," in field.profile.punctuation for field in fields):
             for field in fields:  # 1.200 may then be a thousand and more, so every cell has a say
                 if field.parsed and len(field.profile.marks) > 1:
@@ -95,7 +95,9 @@ class TableLoader:
         """`_used` lists the source's columns to stage, with a named target last."""
         options, find = self.options, self.frame.find
         if options.item_column:
-            raise UsageError("--item-column is for --layout long, which also takes --id-column.")
+            raise UsageError("--item-column is for --layout baskets, or for long with --id-column.")
+        if options.item_separator:
+            raise UsageError("--item-separator is for baskets; leave it out for a table.")
         self._weight = None if options.weight is None else find(options.weight)
         self._kept = set(map(find, options.categorical))
         self._methods = {
@@ -107,7 +109,7 @@ class TableLoader:
                 raise UsageError(
                     f"Give the column {name!r} --categorical or --discretize, not both."
                 )
-        unused = {self._weight, *map(find, filter(None, [*options.ignore, options.id_column]))}
+        unused = {self._weight, *map(find, filter(None, [*options.ignore, *options.id_column]))}
         self._used = [at for at in range(len(self.frame.names)) if at not in unused]
         if options.target is not None:
             if (target := find(options.target)) in unused:
@@ -208,23 +210,17 @@ class TableLoader:
             index, name, self.frame.named, profile, method, declared, kept, at == 0, parsed
         )
 
-    def _suggest_layout(self, staging: StagingTable) -> None:
+    def _suggest_layout(self, staging: StagingTable, fields: list[Field]) -> None:
         """Baskets that are padded, or in long form, also pass for a table."""
-        if self.options.layout or self.options.target or not self.frame.named:
+        if self.options.layout or self.options.target:
             return
-        names, unlabelled = self.frame.names, self.log.skipped["with no class"]
-        if unlabelled > staging.rows and numbers_places(names):
-            raise UsageError(
-                f"The rows of {self.log.source} look like lists of items, padded to one "
-                "length; give --layout baskets, or --layout table if they are not."
-            )
-        if unlabelled > staging.rows:
-            self.log.notes.append("Most rows have no class; --target chooses another column.")
-        ids, items = likely_long_columns(names)
-        if ids is not None and items is not None and staging.rows > 1:
+        if self.log.skipped["with no class"] > staging.rows:
             self.log.notes.append(
-                f"If each row is one item of the basket in {names[ids]!r}, give --layout long."
+                "Most rows have no class; --target chooses another column, and --layout baskets "
+                "reads each row as a list of items."
             )
+        if self.frame.named:
+            note_order_lines(fields, lambda f: self._field(staging, f.index, True), self.log)
 
     def _require_rows(self, staging: StagingTable) -> None:
         if staging.rows:

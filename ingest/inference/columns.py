@@ -1,5 +1,6 @@
 """Decides what each staged column becomes: values, intervals, or nothing."""
 
+import re
 from fractions import Fraction
 from shlex import quote
 
@@ -17,7 +18,7 @@ from ..encode.chunks import StagingTable
 from ..encode.coder import Coder
 from ..limits import check_dictionary
 from ..log import ReadingLog
-from ..numbers import ordered
+from ..numbers import ordered, parse
 from ..texts import Dictionary
 from . import discretize
 from .amounts import are_labels, counts_rows
@@ -28,6 +29,8 @@ from .profile import MAX_NON_NUMBERS, non_numbers
 MAX_UNCUT = 20  # distinct numbers
 MAX_CLASSES = 1000  # whole numbers in a target that are still taken as classes
 
+_DATE_NAME = re.compile(r"(?i)(\b|_)(date|day|time|when)|(date|time|stamp|_at|_on)$")
+_DATE_SERIALS = 20_000, 60_000  # days from 1900, which make 1954 to 2064
 _EQUAL_FREQUENCIES = Method(None, "frequency", (DEFAULT_BINS,))
 
 
@@ -50,6 +53,7 @@ class SchemaBuilder:
         self._log = log
         self._missing = StringSet(markers)
         self._not_numbers = StringSet([*markers, *NOT_AVAILABLE])
+        self._worded_gaps: dict[str, list[str]] = {}  # words such as NA in each column of text
         self._target: tuple[int, Column, Coder] | None = None
         self._quantitative = 1  # how many columns are cut
         self._values_held = self._bytes_held = 0
@@ -78,7 +82,25 @@ class SchemaBuilder:
             else:
                 remedy = "--discretize " + quote(f"{field.name}=none")
                 self._log.leave_out(field.name, f"{method.name} finds no cut", remedy)
+        self._note_doubts(fields)
         return columns | {self._target[0]: self._target[1]} if self._target else columns
+
+    def _note_doubts(self, fields: list[Field]) -> None:
+        if words := sorted({word for each in self._worded_gaps.values() for word in each}):
+            self._log.notes.append(
+                f"{listing(words)} is read as a value in {listing(list(self._worded_gaps))}; if "
+                f"it means missing, give {_as_missing(words)}."
+            )
+        for field in fields:
+            if field.numeric and not field.kept and _DATE_NAME.search(field.name):
+                values, _ = next(self._staging.groups(field.index))
+                numbers = parse(values, field.mark)
+                numbers = numbers[~np.isnan(numbers)]
+                if len(numbers) and (np.digitize(numbers, _DATE_SERIALS) == 1).all():
+                    self._log.notes.append(
+                        f"{field.name!r} is read as numbers; if they are a spreadsheet's dates, "
+                        "format them as dates and save again."
+                    )
 
     def _can_give_a_condition(self, field: Field) -> bool:
         if not field.profile.present:
@@ -218,6 +240,9 @@ class SchemaBuilder:
         if not field.numeric:
             subject += " differ only in letter case or spacing"
             self._log.note_near_duplicates(subject, texts, folded)
+            self._log.note_odd_characters(f"Values of {field.name!r} have", texts)
+            if not field.declared and (gaps := set(NOT_AVAILABLE).intersection(texts)):
+                self._worded_gaps[field.name] = sorted(gaps)
         elif field.profile.punctuation:
             self._log.note_near_duplicates(
                 f"{subject} spell one number in two ways", texts, number_of

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...jit import Array
 from ...jit.intrinsics import GOLDEN
-from ...model.layout import row_number_of, weight_of
+from ...model.layout import high_of, row_number_of, weight_of
 from ..cells import Cells, StringSet
 from ..encode.chunks import StagingTable
 from ..numbers import parse, parse_integers
@@ -39,9 +39,9 @@ class NumericColumn:
             numbers, finite = self._parse(values)
             bits = numbers[finite].view(np.uint64)
             # The hash can be undone, so the lowest hashes give back their numbers.
-            sketch.add((bits ^ bits >> 32) * np.uint64(GOLDEN))
+            sketch.add((bits ^ high_of(bits)) * np.uint64(GOLDEN))
         bits = sketch.lowest() * _INVERSE
-        return np.sort((bits ^ bits >> 32).view(self.dtype))
+        return np.sort((bits ^ high_of(bits)).view(self.dtype))
 
     def _fit(self, dtype: type) -> bool:
         """Whether all are whole numbers that an integer type holds."""

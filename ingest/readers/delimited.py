@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple, TextIO
 
@@ -10,8 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from ...errors import UsageError
+from ...options.input import Format
 from ..limits import MAX_ROW_BYTES, check_columns
 from ..log import ReadingLog
+from .dialects import Spmf
 from .frame import WIDE, Frame, ragged_batch
 from .heading import SAMPLE_ROWS, HeaderHints, find_heading
 from .splitting import split, whole_rows_end
@@ -19,6 +21,8 @@ from .splitting import split, whole_rows_end
 BLOCK_CHARACTERS = 1 << 20
 _SAMPLE_CHARACTERS = 1 << 16
 _DELIMITERS = "\t;|,"  # rarest in cells first, as the first wins a tie
+_LIST_LINE = re.compile(rb"^[\[{].*[\]}]$", re.MULTILINE)
+_QUOTED_LINE = re.compile(rb'^"(?:[^"\n]|"")*[,;|](?:[^"\n]|"")*"$', re.MULTILINE)
 
 
 class _Block(NamedTuple):
@@ -26,10 +30,8 @@ class _Block(NamedTuple):
     line: int  # the number of its first
 
 
-def read_delimited(
-    text: TextIO, delimiter: str | None, hints: HeaderHints, log: ReadingLog
-) -> Frame:
-    head, line = _head(text), 1
+def read_delimited(text: TextIO, options: Format, hints: HeaderHints, log: ReadingLog) -> Frame:
+    head, line, delimiter = _head(text), 1, options.delimiter
     if head.count("\0") > len(head) // 20:
         raise UsageError(
             f"{log.source} is not text in this encoding; give --encoding (such as utf-16), or "
@@ -38,17 +40,24 @@ def read_delimited(
     if declared := re.match(r"sep=([ -~\t])\n", head):
         head, line, delimiter = head[declared.end() :], 2, delimiter or declared[1]
     data = _encoded(head)
-    delimiter = delimiter or _find_delimiter(data, hints.ragged)
+    spmf = Spmf(log.source) if hints.ragged and Spmf.fits(data) else None
+    if spmf:
+        data = spmf.baskets_of(data)
+    delimiter = delimiter or _find_delimiter(data, hints, options.item_separator)
     rows = split(_terminated(data), delimiter)
     sample = rows.rows(0, SAMPLE_ROWS)
     if not hints.ragged:
         check_columns(max(map(len, sample), default=0))
-    skip, names, named = find_heading(sample, hints, log)
-    start = rows.offsets[skip]
-    blocks = _blocks(data[start:], text, line + data.count(b"\n", 0, start), delimiter)
+    heading = find_heading(sample, hints, log)
+    start, names = rows.offsets[heading.skip], heading.names
+    line += data.count(b"\n", 0, start)
+    blocks = _blocks(data[start:], text, line, delimiter, spmf.baskets_of if spmf else bytes)
     parse = partial(_baskets, delimiter) if hints.ragged else partial(_table, delimiter, names)
-    pieces = (partial(parse, block) for block in blocks)
-    return Frame(names, pieces, named, hints.ragged, delimiter=delimiter, skips_blank=True)
+    frame = heading.frame((partial(parse, block) for block in blocks), hints)
+    frame.delimiter = delimiter
+    if spmf and "@" in head:
+        frame.names, frame.item_name = names or ["column1"], spmf.name_of
+    return frame
 
 
 def _head(text: TextIO) -> str:
@@ -71,25 +80,39 @@ def _terminated(data: bytes) -> bytes:
     return data + b"\n" if data and not data.endswith(b"\n") else data
 
 
-def _find_delimiter(head: bytes, ragged: bool) -> str:
+def _find_delimiter(head: bytes, hints: HeaderHints, separator: str | None) -> str:
+    ragged = hints.ragged
+
     def rows_split(delimiter: str) -> int:
         sizes = np.diff(split(_terminated(head), delimiter).starts[: SAMPLE_ROWS + 1])
         widths = Counter(sizes[sizes > 1].tolist())
         return widths.total() if ragged else max(widths.values(), default=0)
 
-    scores = {each: rows_split(each) for each in _DELIMITERS if each.encode() in head}
+    if (
+        ragged
+        and (b"[" in head or b"{" in head)
+        and 2 * len(_LIST_LINE.findall(head)) > head.count(b"\n")
+    ):
+        return "\t"  # which leaves each list whole
+    choices = sorted(_DELIMITERS, key=lambda each: each == separator)
+    scores = {each: rows_split(each) for each in choices if each.encode() in head}
     best = max(scores, key=scores.__getitem__, default=" ")
-    if not scores.get(best) or (not head.strip(b"0123456789 \t\n") and ragged):
+    if ragged and not head.strip(b"0123456789 \t\n"):
         return " "
+    if not scores.get(best):
+        is_packed = ragged and scores and len(_QUOTED_LINE.findall(head)) > rows_split(" ") / 20
+        return best if is_packed else (ragged and hints.delimiter) or " "
     return " " if ragged and rows_split(" ") > 20 * scores[best] else best
 
 
-def _blocks(pending: bytes, text: TextIO, line: int, delimiter: str) -> Iterator[_Block]:
+def _blocks(
+    pending: bytes, text: TextIO, line: int, delimiter: str, clean: Callable[[bytes], bytes]
+) -> Iterator[_Block]:
     while True:
         more = text.read(BLOCK_CHARACTERS)
         ended = len(more) < BLOCK_CHARACTERS
         pending += _encoded(more + text.readline(1) if more.endswith("\r") else more)
-        pending = _terminated(pending) if ended else pending
+        pending = clean(_terminated(pending) if ended else pending)
         if end := whole_rows_end(pending, delimiter):
             yield _Block(pending[:end], line)
         line += int(np.count_nonzero(np.frombuffer(pending, np.uint8, end) == ord("\n")))

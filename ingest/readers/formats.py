@@ -1,12 +1,10 @@
-"""Parquet, Arrow IPC, workbooks and ARFF, each through its library."""
+"""Parquet, Arrow IPC and workbooks, each through its library."""
 
 import itertools
-import re
 import tempfile
 from collections.abc import Iterator
 from functools import partial
-from importlib import import_module
-from typing import Any, BinaryIO, TextIO
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 
@@ -15,14 +13,11 @@ from ...model import names as naming
 from ...storage import in_batches
 from ..cells import text_of
 from ..log import ReadingLog
+from .arrow import of_batches
 from .frame import Frame, pieces_of_rows, rows_in_batch
 from .heading import SAMPLE_ROWS, HeaderHints, find_heading
-from .objects import of_batches
 
 _PARQUET_COLUMN_BYTES = 3 << 20  # its dictionary and a page, while it is read
-
-# liac-arff knows no dates, and drops the fraction of a value that is declared an integer.
-_RETYPED = re.compile(r"""(\s*@attribute\s+(?:'.*?'|".*?"|\S+)\s+)(date\b.*|integer\s*)$""", re.I)
 
 
 def read_parquet(file: BinaryIO, memory: int) -> Frame:
@@ -30,7 +25,7 @@ def read_parquet(file: BinaryIO, memory: int) -> Frame:
 
     parquet = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
     schema = parquet.schema_arrow
-    columns = [name for name in schema.names if not name.startswith("__index_level_")]
+    columns = schema.names
     rows = rows_in_batch(len(columns))
     size = parquet.metadata.row_group(0).total_byte_size if parquet.num_row_groups else 0
     per_column = min(_PARQUET_COLUMN_BYTES, 2 * size / max(1, len(columns)))
@@ -38,12 +33,12 @@ def read_parquet(file: BinaryIO, memory: int) -> Frame:
         in_batches(columns, max(memory // 2, _PARQUET_COLUMN_BYTES), lambda _: per_column)
     )
     read = partial(parquet.iter_batches, rows, use_threads=False)
-    batches = read(columns=columns)
+    batches = read()  # by name, Arrow would mix up columns that share one
     if len(groups) > 1 and len(set(columns)) == len(columns):
         row_groups = range(parquet.num_row_groups)
         parts = ((read([at], columns=group) for group in groups) for at in row_groups)
         batches = itertools.chain.from_iterable(map(_side_by_side, parts))
-    return of_batches(pa.schema([field for field in schema if field.name in columns]), batches)
+    return of_batches(schema, batches)
 
 
 def _side_by_side(parts: Iterator[Iterator[Any]]) -> Iterator[Any]:
@@ -66,20 +61,34 @@ def _side_by_side(parts: Iterator[Iterator[Any]]) -> Iterator[Any]:
             yield pa.RecordBatch.from_arrays([c for batch in batches for c in batch.columns], names)
 
 
-def read_arrow(file: BinaryIO) -> Frame:
-    reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
+def read_arrow(file: Any) -> Frame:
+    options = pa.ipc.IpcReadOptions(use_threads=False)
+    if not file.peek(6).startswith(b"ARROW1"):
+        stream = pa.ipc.open_stream(file, options=options)
+        return of_batches(stream.schema, stream)
+    try:
+        reader = pa.ipc.open_file(file, options=options)
+    except TypeError:  # once it is loaded, pandas fails on the intervals of its own `cut`
+        raise OSError("pandas cannot read its categories of intervals; save them as text") from None
     return of_batches(reader.schema, map(reader.get_batch, range(reader.num_record_batches)))
 
 
 def read_workbook(file: BinaryIO, sheet: str | None, hints: HeaderHints, log: ReadingLog) -> Frame:
-    calamine = _extra("python_calamine", "xlsx")
+    import python_calamine as calamine
+
     try:
         book = calamine.CalamineWorkbook.from_filelike(file)
         sheets = book.sheet_names
         sheet_at = partial(book.get_sheet_by_index, load_merged_cells=False)
         if sheet is None:
-            tables = (s for s in map(sheet_at, range(len(sheets))) if min(s.height, s.width) > 1)
-            chosen = next(tables, None) or sheet_at(0)
+            shown = [
+                at
+                for at, each in enumerate(book.sheets_metadata)
+                if each.visible == calamine.SheetVisibleEnum.Visible
+                and each.typ == calamine.SheetTypeEnum.WorkSheet
+            ] or [0]
+            tables = (s for least in (2, 1) for s in map(sheet_at, shown) if _spans(s, least))
+            chosen = next(tables, None) or sheet_at(shown[0])
         elif not naming.matches(sheet, sheets) and sheet in map(str, range(1, len(sheets) + 1)):
             chosen = sheet_at(int(sheet) - 1)
         else:
@@ -89,57 +98,13 @@ def read_workbook(file: BinaryIO, sheet: str | None, hints: HeaderHints, log: Re
     if chosen.start is None:
         return Frame([], iter(()))
     if sheet is None and len(sheets) > 1:
-        log.notes.append(
-            f"Read the sheet {chosen.name!r}; --sheet chooses among {naming.listing(sheets)}."
-        )
+        log.note(f"Read the sheet {chosen.name!r}; --sheet chooses among {naming.listing(sheets)}.")
     rows: Iterator[list[str]] = (list(map(text_of, row)) for row in chosen.iter_rows())
     sample = list(itertools.islice(rows, SAMPLE_ROWS))
-    skip, names, named = find_heading(sample, hints, log)
-    rows = itertools.chain(sample[skip:], rows)
-    pieces = pieces_of_rows(rows, None if hints.ragged else names)
-    return Frame(names, pieces, named, hints.ragged, skips_blank=True)
+    heading = find_heading(sample, hints, log)
+    rows = itertools.chain(sample[heading.skip :], rows)
+    return heading.frame(pieces_of_rows(rows, None if hints.ragged else heading.names), hints)
 
 
-def read_arff(text: TextIO, log: ReadingLog) -> Frame:
-    arff, line = _extra("arff", "arff"), 0
-
-    def invalid(error: Exception) -> UsageError:
-        if isinstance(error, UnicodeError):
-            raise error
-        if not line:
-            return UsageError(f"There are no rows in {log.source}; give data that has some.")
-        return UsageError(f"{log.source} is not valid ARFF at line {line:,}; mend that line.")
-
-    def lines() -> Iterator[str]:
-        nonlocal line
-        for line, each in enumerate(text, 1):  # noqa: B007
-            each = each.removeprefix("\ufeff").strip()
-            each = re.sub(r"^(@\w+)\s+", r"\1 ", each) if each.startswith("@") else each
-            yield _RETYPED.sub(
-                r"\1numeric" if each.lower().endswith("integer") else r"\1string", each
-            )
-
-    def rows() -> Iterator[list[str]]:
-        try:
-            for row in content["data"]:
-                yield list(map(text_of, row))
-        except (arff.ArffException, ValueError) as error:
-            raise invalid(error) from None
-
-    try:
-        content = arff.load(lines(), return_type=arff.DENSE_GEN)
-    except (arff.ArffException, ValueError) as error:
-        raise invalid(error) from None
-    names = naming.distinct(name for name, _ in content["attributes"])
-    kinds = zip(names, content["attributes"], strict=True)
-    nominal = frozenset(name for name, (_, kind) in kinds if isinstance(kind, list))
-    return Frame(names, pieces_of_rows(rows(), names), categorical=nominal)
-
-
-def _extra(module: str, extra: str) -> Any:
-    try:
-        return import_module(module)
-    except ImportError:
-        raise UsageError(
-            f"Reading this file needs the {extra} extra: pip install 'rulevault[{extra}]'."
-        ) from None
+def _spans(sheet: Any, least: int) -> bool:
+    return bool(min(sheet.height, sheet.width) >= least)

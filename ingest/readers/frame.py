@@ -4,7 +4,7 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from ...errors import UsageError
 from ...model import names as naming
+from ...model.schema import Schema
 from ...storage import in_batches
 from ..cells import batch_of
 from ..limits import check_columns
@@ -20,6 +21,7 @@ from ..texts import Texts, starts_of
 
 BATCH_CELLS = 1 << 19
 WIDE = 128  # columns, from which the fixed cost of each outweighs that of its cells
+OWN_WEIGHT = "{weight}"  # the column for weights that a format keeps beside its rows
 _PYTHON_CELLS = 1 << 16  # in a batch that is built from Python objects
 
 # Makes one record batch. Pieces are independent, so threads can run them.
@@ -38,6 +40,10 @@ class Frame:
     delimiter: str | None = None
     skips_blank: bool = False  # a row with nothing on it is spacing, not an empty basket
     from_zero: bool = False  # the source numbers its own columns, as pandas does
+    mixed: bool = False  # its files have several formats
+    roles: dict[str, str] = field(default_factory=dict)  # declared: class, weight, meta or ignore
+    item_name: Callable[[str], str] | None = None  # the item that a basket's cell stands for
+    schema: Schema | None = None  # of the mined data, if this is later data
 
     def __post_init__(self) -> None:
         check_columns(len(self.names))
@@ -57,10 +63,19 @@ class Frame:
                 )
         return naming.find(name, self.names)
 
+    def peek(self) -> Any:
+        """The first batch, which stays the first. None if there is none."""
+        if (piece := next(self.pieces, None)) is None:
+            return None
+        self.pieces = _after([batch := piece()], self.pieces)
+        return batch
+
     def widen(self, together: int) -> None:
         """Join each `together` pieces. Every column of a batch has a fixed cost, so a wide table
         needs more cells in one."""
-        if together > 1 and self.delimiter:  # all text, so the threads can do the joining
+        if (
+            together > 1 and self.delimiter and not self.mixed
+        ):  # all text, so the threads can do the joining
             groups = in_batches(self.pieces, together, lambda _: 1)
             self.pieces = (partial(_concatenated, group) for group in groups)
         elif together > 1:
@@ -82,6 +97,11 @@ class Frame:
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
+
+
+def _after(first: list[Any], pieces: Iterator[Piece]) -> Iterator[Piece]:
+    yield first.pop  # so that nothing here holds the batch once it is used
+    yield from pieces
 
 
 def _concatenated(pieces: list[Piece]) -> Any:

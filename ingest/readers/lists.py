@@ -9,20 +9,22 @@ import pyarrow as pa
 
 from ...errors import UsageError
 from ...jit import Array
+from ...model import names as naming
 from ...model.numbers import NOT_AVAILABLE, number_of
 from ...options.input import Format
-from ..cells import Cells, StringSet, cells_of, view
+from ..cells import Cells, StringSet, cells_of, tidied, view
 from ..encode.chunks import batch_weights, blank_rows, take_numbers, weights_of
-from ..inference.field import NEARLY_ALL, is_id_name
 from ..log import ReadingLog
 from ..numbers import parse
 from ..texts import Dictionary, Texts
 from .frame import Frame
-from .heading import likely_long_columns
+from .heading import SAMPLE_ROWS
+from .numbering import first_place, numbering_columns
+from .packed import separator_of, unpacked
 
 _YES = ("true", "t", "yes", "y", "x")
 _NO = ("false", "f", "no", "n", *(word.lower() for word in NOT_AVAILABLE))
-_ROWS_TO_TRUST = 20
+_SAMPLE = 10_000  # cells
 _CODED_ALONE = (pa.DictionaryArray, pa.ExtensionArray)
 
 
@@ -42,32 +44,78 @@ def read_lists(
 ) -> Iterator[BasketBatch]:
     """For the layouts in which a row is a basket."""
     weight = None if options.weight is None else frame.find(options.weight)
-    unused = set(map(frame.find, filter(None, [*ignore, options.id_column, options.weight])))
-    if options.item_column:
-        unused |= set(range(len(frame.names))) - {frame.find(options.item_column)}
+    unused = set(map(frame.find, filter(None, [*ignore, *options.id_column, options.weight])))
+    item_column = options.item_column or _earlier_item_column(frame)
+    if item_column:
+        log.item_column = frame.names[frame.find(item_column)]
+        unused |= set(range(len(frame.names))) - {frame.find(item_column)}
+    separator = None
     for piece in frame.pieces:
-        batch = piece()
+        batch, is_first = piece(), not log.rows_read
         if frame.ragged:
             cells, owners, starts = _flattened(batch.column(0))
-            blank = _filled(cells, starts) == 0 if frame.skips_blank else None
+            blank = _blank(cells, starts) if frame.skips_blank else None
             weights = np.ones(batch.num_rows, np.int64)
             if weight is not None:
                 weights = weights_of(_at_place(cells, starts, weight), missing, options.decimal)
-            if not log.rows_read and 0 not in unused and _is_counted(cells, starts, frame.named):
-                log.leave_out(frame.names[0], "it counts the items of its row")
+            if frame.item_name:
+                names = tidied(Texts.of(map(frame.item_name, cells.values.to_list())))
+                cells = Cells(names.values, names.codes[cells.codes])
+            may_number = is_first and 0 not in unused and not item_column
+            if may_number and (reason := first_place(frame, cells, starts)):
+                log.leave_out(frame.names[0], reason)
                 unused.add(0)
             if unused:
                 kept = ~np.isin(np.arange(len(owners)) - starts[owners], list(unused))
                 cells, owners = cells.where(kept), owners[kept]
+            may_be_packed = frame.skips_blank
         else:
-            if log.layout == "onehot" and not log.rows_read:
-                for at in list(_numbering_columns(frame, batch, unused)):
+            may_be_packed = not any(map(_is_list, batch.schema.types))
+            if is_first and may_be_packed and not item_column:
+                for at in list(numbering_columns(frame, batch, unused)):
                     log.leave_out(frame.names[at], "it names its row")
                     unused.add(at)
             cells, owners, blank = _of_columns(frame, batch, unused, missing, log.layout)
             weights = batch_weights(batch, weight, missing, options.decimal)
+        if is_first and log.layout == "baskets":
+            alone = may_be_packed and _has_one_cell_each(cells, owners)
+            separator = separator_of(frame, options, cells, alone, log)
+        if separator:
+            cells, owners = unpacked(cells, owners, separator)
         blank = np.zeros(batch.num_rows, bool) if blank is None else blank
         yield BasketBatch(cells, owners, weights, take_numbers(batch.num_rows, log), blank, batch)
+
+
+def ignored_products(frame: Frame, ignore: Sequence[str], layout: str) -> list[str]:
+    """The names that are no column's. Among baskets of numbers, a number is a product, unless it
+    is 1 and the rows' first cells all differ."""
+
+    def is_column(name: str) -> bool:
+        if frame.ragged and name.isdecimal() and (batch := frame.peek()) is not None:
+            (values, codes), _, starts = _flattened(batch.column(0)[:SAMPLE_ROWS])
+            firsts = codes[starts[:-1][np.diff(starts) > 0]].tolist()
+            others = np.delete(codes, starts[:-1][np.diff(starts) > 0])
+            is_id = name == "1" and len(set(firsts)) == len(firsts)
+            if not is_id and all(values.at(code).isdecimal() for code in set(others.tolist())):
+                return False
+        try:
+            frame.find(name)
+        except UsageError:
+            return False
+        return True
+
+    return [name for name in ignore if layout in ("baskets", "long") and not is_column(name)]
+
+
+def _earlier_item_column(frame: Frame) -> str | None:
+    earlier = frame.schema.options if frame.schema else {}
+    name = earlier.get("item_column") if earlier.get("layout") == "baskets" else None
+    return name if name and frame.named and naming.matches(name, frame.names) else None
+
+
+def _has_one_cell_each(cells: Cells, owners: Array) -> bool:
+    owners = owners[:_SAMPLE][np.diff(cells.values.offsets)[cells.codes[:_SAMPLE]] > 0]
+    return bool((np.diff(owners) > 0).all())
 
 
 def _of_columns(
@@ -124,11 +172,15 @@ def _flattened(lists: Any) -> tuple[Cells, Array, Array]:
     return cells_of(lists.flatten()), owners, np.searchsorted(owners, np.arange(len(lists) + 1))
 
 
-def _filled(cells: Cells, starts: Array) -> Array:
-    """How many cells of each row are not empty."""
+def _blank(cells: Cells, starts: Array) -> Array | None:
+    """The rows in which every cell is empty."""
+    filled = np.diff(cells.values.offsets) > 0
+    if filled.all():
+        return None
     through = np.zeros(len(cells.codes) + 1, np.int32)
-    np.cumsum((np.diff(cells.values.offsets) > 0).take(cells.codes), out=through[1:])
-    return np.diff(through[starts])
+    np.cumsum(filled.take(cells.codes), out=through[1:])
+    blank: Array = np.diff(through[starts]) == 0
+    return blank
 
 
 def _at_place(cells: Cells, starts: Array, place: int) -> Cells:
@@ -138,27 +190,6 @@ def _at_place(cells: Cells, starts: Array, place: int) -> Cells:
     reached = np.diff(starts) > place
     codes[reached] = cells.codes[starts[:-1][reached] + place]
     return Cells(values.values(), codes).where(slice(None))
-
-
-def _is_counted(cells: Cells, starts: Array, named: bool) -> bool:
-    """Whether each of the first rows starts with the number of its items."""
-    starts = starts[:1000]
-    sizes = _filled(Cells(cells.values, cells.codes[: starts[-1]]), starts)
-    firsts, sizes = cells.codes[starts[:-1][sizes > 0]], sizes[sizes > 0] - 1
-    if not named and (len(sizes) < _ROWS_TO_TRUST or len(set(sizes.tolist())) < 3):
-        return False
-    pairs = zip(firsts.tolist(), sizes.tolist(), strict=True)
-    return len(sizes) > 0 and all(number_of(cells.values.at(code)) == size for code, size in pairs)
-
-
-def _numbering_columns(frame: Frame, batch: Any, unused: set[int]) -> Iterator[int]:
-    """Numbers that name one-hot rows are positive, so they would pass for an item in every one."""
-    basket, _ = likely_long_columns(frame.names)
-    for at, name in enumerate(frame.names):
-        if at not in unused and frame.named and (is_id_name(name) or at == basket):
-            values = cells_of(batch.column(at), name).values
-            if values.size >= max(3, NEARLY_ALL * batch.num_rows):
-                yield at
 
 
 def _ticked(grid: Cells, names: list[str], missing: StringSet) -> tuple[Cells, Array]:

@@ -10,8 +10,9 @@ import numpy as np
 
 from ...errors import UsageError
 from ...jit import Array
+from ...jit.intrinsics import GOLDEN
 from ...model.layout import high_of, low_of, pack_pair
-from ...model.names import listing
+from ...model.names import listing, matches
 from ...options.input import Format
 from ...storage import PageStore, sorting
 from ..cells import Cells, StringSet, cells_of
@@ -20,6 +21,7 @@ from ..log import ReadingLog
 from ..texts import Texts
 from .frame import Frame
 from .heading import likely_long_columns
+from .packed import separator_of, unpacked
 
 SORT_BYTES = 8 << 20
 
@@ -41,14 +43,26 @@ def gather(
     columns = _columns(frame, options, log)
 
     def records() -> Iterator[Array]:
+        """int64[item, 3]: the id's hash, then the pair of the row's number and the item + 1."""
+        separator = None
         for piece in frame.pieces:
-            batch = piece()
+            batch, is_first = piece(), not log.rows_read
             cells = [cells_of(batch.column(at), frame.names[at]) for at in columns]
             numbers = take_numbers(batch.num_rows, log)
             chunk = Chunk(cells, numbers, numbers).without(blank_rows(cells), "blank", log)
-            chunk = chunk.without(rows_with(missing, chunk.columns[0]), "with no id", log)
-            chunk = chunk.without(rows_with(missing, chunk.columns[1]), "with no item", log)
-            yield _records(chunk.columns[0], chunk.columns[1], chunk.numbers, number_items)
+            for at in range(len(columns)):
+                reason = "with no id" if at < len(columns) - 1 else "with no item"
+                chunk = chunk.without(rows_with(missing, chunk.columns[at]), reason, log)
+            *ids, items = chunk.columns
+            hashes, numbers = _hashes(ids), chunk.numbers
+            if is_first:
+                alone = any(each.values.size == len(numbers) > 1 for each in ids)
+                separator = separator_of(frame, options, items, alone, log)
+            if separator:
+                items, rows = unpacked(items, np.arange(len(numbers)), separator)
+                hashes, numbers = hashes[rows], numbers[rows]
+            places = pack_pair(numbers, number_items(items.values)[items.codes] + 1)
+            yield np.column_stack([hashes, places])
 
     by_id = sorting.sort_in(store, "by id", records(), 3, SORT_BYTES)
     held = np.zeros(0, np.int64)  # a basket that the next block may continue
@@ -64,34 +78,42 @@ def gather(
 
 
 def _columns(frame: Frame, options: Format, log: ReadingLog) -> list[int]:
-    given = zip(
-        (options.id_column, options.item_column), likely_long_columns(frame.names), strict=True
-    )
-    chosen = [frame.find(name) if name else likely for name, likely in given]
-    if len(frame.names) == 2:
-        spare = (at for at in (0, 1) if at not in chosen)
+    """Those that name the basket, and then that of the items."""
+    earlier = frame.schema.options.get("id_columns", ()) if frame.schema else ()
+    inherits = any(matches(name, frame.names) for name in earlier)
+    keys = options.id_column or (earlier if inherits else ())
+    likely_id, likely_item = likely_long_columns(frame.names)
+    ids: list[int | None] = [*dict.fromkeys(map(frame.find, keys))] if keys else [likely_id]
+    chosen = [*ids, frame.find(options.item_column) if options.item_column else likely_item]
+    if len(frame.names) == len(chosen):
+        spare = (at for at in range(len(chosen)) if at not in chosen)
         chosen = [next(spare) if at is None else at for at in chosen]
-    ids, items = chosen
-    if ids is None or items is None or ids == items:
+    columns = [at for at in dict.fromkeys(chosen) if at is not None]
+    if columns != chosen:
         raise UsageError(
             "Long form needs two different columns: name them with --id-column and --item-column, "
             f"from {listing(frame.names)}."
         )
+    *names, log.item_column = (frame.names[at] for at in columns)
     if not (options.id_column and options.item_column):
         log.notes.append(
-            f"Baskets are named by {frame.names[ids]!r} and hold {frame.names[items]!r}; "
+            f"Baskets are named by {listing(names)} and hold {log.item_column!r}; "
             "--id-column and --item-column choose others."
         )
-    log.id_column, log.item_column = frame.names[ids], frame.names[items]
-    return [ids, items]
+    if len(names) == 1:
+        log.id_column = names[0]
+    else:
+        log.id_columns = names
+    return columns
 
 
-def _records(
-    ids: Cells, items: Cells, numbers: Array, number_items: Callable[[Texts], Array]
-) -> Array:
-    """int64[row, 3]: the id's hash in two words, then the pair of its number and its item + 1."""
-    places = pack_pair(numbers, number_items(items.values)[items.codes] + 1)
-    return np.column_stack([ids.values.fingerprints()[ids.codes], places])
+def _hashes(ids: list[Cells]) -> Array:
+    """int64[row, 2], of each row's cells in order."""
+    hashes: Array = ids[0].values.fingerprints()[ids[0].codes]
+    for values, codes in ids[1:]:
+        mixed = (hashes.view(np.uint64) * np.uint64(GOLDEN)).view(np.int64)
+        hashes = (mixed + values.fingerprints()[codes]) & np.iinfo(np.int64).max
+    return hashes
 
 
 def _with_first_rows(blocks: Iterable[Array]) -> Iterator[Array]:

@@ -13,7 +13,8 @@ from ...errors import UsageError
 from ...model import names as naming
 from ..cells import text_of
 from ..texts import Texts
-from .frame import Frame, Piece, pieces_of_batches, pieces_of_rows, rows_in_batch
+from .arrow import of_batches
+from .frame import Frame, Piece, pieces_of_rows, rows_in_batch
 from .heading import HeaderHints
 
 
@@ -53,13 +54,6 @@ def read_object(source: Any, hints: HeaderHints) -> Frame:
         keys = list(dict.fromkeys(itertools.chain.from_iterable(source)))
         return _of_columns(keys, [[row.get(key) for row in source] for key in keys], True)
     return _of_rows(map(_row_of, source), hints)
-
-
-def of_batches(schema: Any, batches: Iterable[Any]) -> Frame:
-    names = naming.distinct(schema.names)
-    declared = zip(names, map(pa.types.is_dictionary, schema.types), strict=True)
-    categorical = frozenset(name for name, is_category in declared if is_category)
-    return Frame(names, pieces_of_batches(batches), categorical=categorical)
 
 
 def _is_lazy(source: Any) -> bool:

@@ -1,12 +1,14 @@
 """Opens any source as a frame, and turns what can go wrong with a file into a sentence."""
 
 import io
+import json
 import lzma
 import os
 import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from importlib import import_module
 from pathlib import PurePath
 from typing import Any
@@ -17,15 +19,24 @@ from ...errors import UsageError
 from ...model.names import tidy
 from ...model.schema import Schema
 from ...options.input import Format
+from ..files import (
+    ARROW,
+    BASKETS,
+    COMPRESSED,
+    PARQUET,
+    WORKBOOKS,
+    files_of,
+    fingerprint,
+    head_of,
+    suffixes,
+)
 from ..log import ReadingLog
 from .delimited import read_delimited
+from .dialects import without_quantity
 from .frame import Frame, Piece
 from .heading import HeaderHints
 from .objects import holds_baskets, read_object
 
-_COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": "", ".zip": ""}
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_BASKETS = (".dat", ".basket", ".baskets")
 _MEMORY = 128 << 20  # for a reader whose caller has no budget
 
 
@@ -36,8 +47,12 @@ def markers_of(options: Format) -> tuple[str, ...]:
 def default_layout(source: Any, options: Format) -> str:
     if options.id_column and options.item_column:
         return "long"
+    if options.item_separator:
+        return "baskets"
+    if files := files_of(source):
+        source = files.paths[0]
     if _is_file(source):
-        return "baskets" if _suffixes(_name_of(source))[0] in _BASKETS else "table"
+        return "baskets" if suffixes(_name_of(source))[0] in BASKETS else "table"
     return "baskets" if holds_baskets(source) else "table"
 
 
@@ -50,19 +65,49 @@ def opened(
     memory: int = _MEMORY,
 ) -> Iterator[Frame]:
     """Read the frame's pieces inside the block. A schema helps to tell a header from data."""
-    ragged = log.layout == "baskets"
-    hints = HeaderHints(ragged, options.has_header, options.columns, markers_of(options))
-    if schema is not None:
-        values = {value for column in schema.columns for value in column.values[:1000]}
-        hints = hints._replace(columns=[*hints.columns, *schema.source_columns], values=values)
-    if not _is_file(source):
-        log.source = type(source).__name__
-        yield read_object(source, hints)
-        return
-    log.source = _name_of(source)
+    hints = _hints(options, log.layout, schema)
+    open_file = partial(_opened_file, options=options, log=log, memory=memory)
+    with ExitStack() as stack:
+        if files := files_of(source):
+            from .parts import read_parts
+
+            frame = read_parts(files, open_file, hints, log, stack)
+        elif _is_file(source):
+            frame = stack.enter_context(open_file(source, _name_of(source), hints))
+        else:
+            log.source = type(source).__name__
+            frame = read_object(source, hints)
+        frame.schema = schema
+        yield frame
+        log.source = log.source.encode(errors="replace").decode()
+
+
+def _hints(options: Format, layout: str, schema: Schema | None) -> HeaderHints:
+    ignored = getattr(options, "ignore", ())
+    columns = [*options.columns, *(ignored if layout in ("table", "onehot") else ())]
+    hints = HeaderHints(
+        layout == "baskets", options.has_header, columns, markers_of(options), ignored=ignored
+    )
+    if schema is None:
+        return hints
+    values = {value for column in schema.columns for value in column.values[:1000]}
+    columns += [*schema.source_columns, *schema.options.get("id_columns", ())]
+    if (items := schema.options.get("item_column")) and items != "column1" and hints.ragged:
+        columns.append(items)
+    delimiter = schema.delimiter if schema.options.get("layout") == layout else None
+    return hints._replace(columns=columns, values=values, delimiter=delimiter)
+
+
+@contextmanager
+def _opened_file(
+    source: Any, name: str, hints: HeaderHints, options: Format, log: ReadingLog, memory: int
+) -> Iterator[Frame]:
+    log.source, log.files = name, log.files + 1
     with ExitStack() as stack:
         with _explained(options, log):
             file = _open(source, stack)
+            if head := head_of(file):
+                log.fingerprints.append(fingerprint(head))
             frame = _read(file, options, hints, log, stack, memory)
         frame.pieces = _watched(frame.pieces, file, options, log)
         yield frame
@@ -78,16 +123,6 @@ def _name_of(source: Any) -> str:
         return "the stream"
     name = "standard input" if path == "-" else PurePath(path).name
     return name.encode(errors="replace").decode()
-
-
-def _suffixes(name: str) -> tuple[str, str]:
-    """The format's suffix, and the compression's if there is one."""
-    path = PurePath(name.lower())
-    return (
-        (PurePath(path.stem).suffix, path.suffix)
-        if path.suffix in _COMPRESSED
-        else (path.suffix, "")
-    )
 
 
 def _open(source: Any, stack: ExitStack) -> Any:
@@ -109,32 +144,38 @@ def _open(source: Any, stack: ExitStack) -> Any:
 def _read(
     file: Any, options: Format, hints: HeaderHints, log: ReadingLog, stack: ExitStack, memory: int
 ) -> Frame:
-    suffix, compression = _suffixes(log.source)
+    suffix, compression = suffixes(log.source)
     if compression == ".zip":
         file, suffix = _only_member(file, log, stack)
     elif compression == ".zst":
         file = pa.CompressedInputStream(file, "zstd")
     elif compression:
-        file = stack.enter_context(import_module(_COMPRESSED[compression]).open(file))
-    if options.sheet is not None and suffix not in _WORKBOOKS:
+        file = stack.enter_context(import_module(COMPRESSED[compression]).open(file))
+    if options.sheet is not None and suffix not in WORKBOOKS:
         raise UsageError(f"{log.source} is not a workbook, so leave out --sheet.")
     if suffix in (".json", ".jsonl", ".ndjson"):
         raise UsageError("JSON is not read; save the data as CSV or Parquet, or pass a data frame.")
-    if suffix in (".parquet", ".pq", ".arrow", ".feather", *_WORKBOOKS):
+    is_text = isinstance(file.read(0), str)
+    if not is_text and not hasattr(file, "peek"):
+        file = io.BufferedReader(file)
+        stack.callback(file.detach)  # a caller's stream stays open
+    if suffix in (*PARQUET, *ARROW, *WORKBOOKS):
         from .formats import read_arrow, read_parquet, read_workbook
 
-        if suffix in _WORKBOOKS:
+        if suffix in WORKBOOKS:
             return read_workbook(file, options.sheet, hints, log)
-        return read_parquet(file, memory) if suffix in (".parquet", ".pq") else read_arrow(file)
-    text = file
-    if not isinstance(file.read(0), str):
-        text = io.TextIOWrapper(file, options.encoding)
-        stack.callback(text.detach)  # a caller's stream stays open
+        return read_parquet(file, memory) if suffix in PARQUET else read_arrow(file)
+    if not is_text:
+        file = io.TextIOWrapper(file, options.encoding or json.detect_encoding(file.peek(4)[:4]))
+        stack.callback(file.detach)
     if suffix == ".arff":
-        from .formats import read_arff
+        from .arff import read_arff
 
-        return read_arff(text, log)
-    return read_delimited(text, options.delimiter, hints, log)
+        return read_arff(file, log)
+    frame = read_delimited(file, options, hints, log)
+    if suffix == ".basket" and not frame.item_name:
+        frame.item_name = partial(without_quantity, log)
+    return frame
 
 
 def _only_member(file: Any, log: ReadingLog, stack: ExitStack) -> tuple[Any, str]:
@@ -146,7 +187,7 @@ def _only_member(file: Any, log: ReadingLog, stack: ExitStack) -> tuple[Any, str
         members = [name for name in members if not name.startswith("__MACOSX/")]
         if len(members) != 1:
             raise UsageError(f"{log.source} holds {len(members)} files; unpack the one to read.")
-        return stack.enter_context(archive.open(members[0])), _suffixes(members[0])[0]
+        return stack.enter_context(archive.open(members[0])), suffixes(members[0])[0]
     except (zipfile.BadZipFile, RuntimeError) as error:
         raise OSError(str(error)) from None
 
@@ -168,8 +209,8 @@ def _explained(options: Format, log: ReadingLog) -> Iterator[None]:
         yield
     except UnicodeError:
         raise UsageError(
-            f"{log.source} is not {options.encoding} text; name its encoding with --encoding, "
-            "such as cp1252 or utf-16."
+            f"{log.source} is not {options.encoding or 'utf-8'} text; name its encoding with "
+            "--encoding, such as cp1252 or utf-16."
         ) from None
     except Exception as error:
         damage = (OSError, EOFError, zlib.error, lzma.LZMAError, pa.ArrowException)

@@ -90,12 +90,18 @@ def test_streams_are_read_and_stay_open(read, monkeypatch):
     assert read("-").rows == ROWS
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
-def test_other_encodings_need_the_option(read, write, encoding):
-    path = write(CLEAN.encode(encoding))
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le"])
+def test_a_byte_order_mark_gives_the_encoding(read, write, encoding):
+    data = ("\ufeff" + CLEAN).encode(encoding)
+    for source in (write(data), io.BytesIO(data), write(gzip.compress(data), "data.csv.gz")):
+        assert read(source).rows == ROWS
+
+
+def test_other_encodings_need_the_option(read, write):
+    path = write(CLEAN.encode("cp1252"))
     with pytest.raises(UsageError, match="--encoding"):
         read(path)
-    assert read(path, encoding=encoding).rows == ROWS
+    assert read(path, encoding="cp1252").rows == ROWS
 
 
 def test_a_late_bad_byte_names_the_option(read, write, tiny_chunks):
@@ -198,7 +204,9 @@ def test_tables_with_nothing_to_mine(read, write, text, message):
 def test_missing_files_and_folders(read, tmp_path):
     with pytest.raises(UsageError, match="There is no file"):
         read(tmp_path / "absent.csv")
-    with pytest.raises(UsageError, match="cannot be read"):
+    with pytest.raises(UsageError, match="no file that matches"):
+        read(tmp_path / "*.csv")
+    with pytest.raises(UsageError, match="holds no data files"):
         read(tmp_path)
 
 

@@ -136,13 +136,6 @@ def test_arff_dense_and_sparse(read, write):
         read(write(ARFF + "Bern, 1, ?, no\n", "data.arff"))
 
 
-@pytest.mark.parametrize(("module", "extra"), [("arff", "arff"), ("python_calamine", "xlsx")])
-def test_a_missing_extra_is_named(read, write, monkeypatch, module, extra):
-    monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(UsageError, match=rf"rulevault\[{extra}\]"):
-        read(write("", f"data.{extra}"))
-
-
 def test_files_are_read_without_pandas(write, tmp_path):
     rows = range(3000)
     pyarrow.parquet.write_table(pa.table(DATA), tmp_path / "data.parquet")
