@@ -6,6 +6,7 @@ liac-arff refuses comments after a declaration, ranges, dates, tabs and weights,
 import functools
 import re
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 from typing import TextIO
 
 from ...errors import UsageError
@@ -92,7 +93,7 @@ def _tokens(line: str) -> list[str]:
     if line and not _NOT_PLAIN.search(line):
         return line.split(",")
     tokens = _TOKEN.findall(line)
-    return tokens[:-1] if tokens and tokens[-1].startswith("%") else tokens
+    return [*takewhile(lambda token: token[:1] != "%", tokens)] if "%" in line else tokens
 
 
 def _attribute(keyword: str, kind: list[str]) -> tuple[Reader, str]:

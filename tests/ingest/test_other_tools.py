@@ -65,7 +65,7 @@ def test_the_separator_can_be_named_and_carries_over(read, write):
     assert read(path, **options).rows == [{"nuts, salted", "ale"}] * 2
     assert read(path, item_column="goods", item_separator="none").rows[0] == {"nuts, salted + ale"}
     with rulevault.mine(path, **options) as rules:
-        assert [rule.extra["holdout_count"] for rule in rules.top(holdout=path)] == [2, 2]
+        assert [rule.extra["holdout_count"] for rule in rules.filter(holdout=path)] == [2, 2]
     assert read([["a,b"], ["c,d"]]).rows == [{"a,b"}, {"c,d"}]
 
 
@@ -183,7 +183,9 @@ def test_several_columns_name_a_basket(read, write):
     options = {"id_column": ["who", "day"], "item_column": "what"}
     assert read(path, **options).rows == [{"ale", "nut"}, {"egg"}, {"ale"}, {"nut"}]
     with rulevault.mine(path, min_confidence=0.5, min_count=1, **options) as rules:
-        assert [rule.extra["holdout_confidence"] for rule in rules.top(holdout=path)] == [0.5] * 2
+        assert [rule.extra["holdout_confidence"] for rule in rules.filter(holdout=path)] == [
+            0.5
+        ] * 2
 
 
 def test_ignoring_a_product_keeps_its_baskets(read, write):
@@ -209,7 +211,7 @@ def test_what_may_be_misread_gets_a_note(read, write, text, note):
     assert note in read(write(text)).notes
 
 
-ARFF_HEAD = "@relation r\n@attribute a { x, 'z%'} % one, two\n@attribute n integer [1,10]\n"
+ARFF_HEAD = "% By,\n@relation r\n@attribute a { x, 'z%'} % one, two,\n@attribute n integer [1,10]\n"
 ARFF_HEAD += "@attribute s string\n@data\n"
 
 
@@ -223,7 +225,7 @@ def test_arff_weights(read, write):
     result = read(path)
     assert (result.weights, result.rows[2]) == ([1, 3, 2], {"a=x", "n=0", "s=q"})
     with rulevault.mine(write(ARFF_HEAD + "x,1,q\n", "a.arff")) as rules:
-        assert max(rule.extra["holdout_count"] for rule in rules.top(holdout=path)) == 5
+        assert max(rule.extra["holdout_count"] for rule in rules.filter(holdout=path)) == 5
 
 
 def test_a_hidden_sheet_is_passed_over(read, tmp_path):

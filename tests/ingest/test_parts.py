@@ -34,7 +34,7 @@ def test_a_folder_a_glob_and_a_list_are_one_input(read, parts):
         result = read(source)
         assert (result.rows, result.numbers) == (ROWS, [1, 2, 3])
     with rulevault.mine(paths[0]) as rules:
-        assert [rule.extra["holdout_count"] for rule in rules.top(holdout=parts)] == [2]
+        assert [rule.extra["holdout_count"] for rule in rules.filter(holdout=parts)] == [2]
 
 
 def test_a_file_whose_name_looks_like_a_glob_is_that_file(read, write):
