@@ -10,7 +10,9 @@ from .console import note, progress_bar
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("store", metavar="STORE", help="a folder that `mine --store` wrote")
+    parser.add_argument(
+        "store", metavar="STORE", help="a folder that `mine` or `discover` wrote with --store"
+    )
     parser.add_argument(
         "-o",
         "--output",

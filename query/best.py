@@ -44,6 +44,13 @@ def best(criteria: Criteria, n: int) -> RuleBatch:
     return order.rules(np.concatenate(keys))
 
 
+def distinct(stored: Stored, keys: Array, n: int) -> RuleBatch:
+    """The first n of these keys of the Wilson order that are each distinct from those before."""
+    order = Order(stored, "wilson")
+    queue = _Queue(Criteria.everything(stored), order, _Shown(stored, order), keys)
+    return order.rules(np.concatenate([keys[:0], *(queue.show_next() for _ in range(n))]))
+
+
 def are_significant(stored: Stored, batch: RuleBatch) -> Array:
     """bool[rule]: whether `--significant` keeps each of these plain rules."""
     if stored.findings:
@@ -78,13 +85,15 @@ def _in_turn(criteria: Criteria, order: Order, shown: "_Shown") -> Iterator[Arra
 
 
 class _Queue:
-    """The keys of the rules that meet some criteria, in order, a pool at a time."""
+    """The keys of the rules that meet some criteria, in order, a pool at a time, or else `only`."""
 
-    def __init__(self, criteria: Criteria, order: Order, shown: "_Shown") -> None:
+    def __init__(
+        self, criteria: Criteria, order: Order, shown: "_Shown", only: Array | None = None
+    ) -> None:
         self._criteria, self._order, self._shown = criteria, order, shown
-        self._pool = np.empty((0, order.words), np.int64)
+        self._pool = np.empty((0, order.words), np.int64) if only is None else only
         self._last: Array | None = None  # of the pools so far
-        self._size = _FIRST_POOL  # of the next pool, or 0 if there is none
+        self._size = _FIRST_POOL * (only is None)  # of the next pool, or 0 if there is none
 
     def show_next(self) -> Array:
         """The key of the first distinct rule, as a matrix that is empty if there is none."""
@@ -122,7 +131,7 @@ class _Queue:
         return rules.rows(self._shown.distinct(rules.batch))
 
 
-class _Rows(RowCounter):
+class ForkingCounter(RowCounter):
     def fork(self) -> Self:
         """A counter on the same bitmaps that removes its own rows, valid while this one lives."""
         other = copy.copy(self)
@@ -140,8 +149,8 @@ class _Shown:
 
     def __init__(self, stored: Stored, order: Order) -> None:
         self._stored = stored
-        self._rows: _Rows | None = None  # read when a second rule is first tried
-        self._uncovered: dict[int, _Rows] = {}
+        self._rows: ForkingCounter | None = None  # read when a second rule is first tried
+        self._uncovered: dict[int, ForkingCounter] = {}
         self._items = np.empty((0, len(order.layout.sizes)), np.int32)  # the consequent first
         self._counts = np.empty(0, np.int64)
 
@@ -192,15 +201,15 @@ class _Shown:
                 unlike[rule[3 * shared > 2 * (own[rule] + shown[other] - shared)]] = False
         return unlike
 
-    def _left_of(self, consequent: int) -> _Rows:
+    def _left_of(self, consequent: int) -> ForkingCounter:
         if consequent not in self._uncovered:
             left = self._uncovered[consequent] = self._all_rows().fork()
             for items in self._items[self._items[:, 0] == consequent]:
                 left.remove(items)
         return self._uncovered[consequent]
 
-    def _all_rows(self) -> _Rows:
+    def _all_rows(self) -> ForkingCounter:
         if self._rows is None:
             stored = self._stored
-            self._rows = _Rows(stored, stored.rows.batches(stored.store, BATCH_ITEMS))
+            self._rows = ForkingCounter(stored, stored.rows.batches(stored.store, BATCH_ITEMS))
         return self._rows

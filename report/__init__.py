@@ -6,13 +6,19 @@ import os
 from importlib.resources import files
 from xml.etree.ElementTree import tostring
 
+from .. import __version__
 from ..errors import UsageError
 from ..export import Target, is_stream
 from ..export.output import opened
 from ..query.view import View
-from . import sections
+from .answer import answer
+from .explorer import explorer
 from .facts import gather
 from .markup import tag
+from .scope import header
+from .sections import background
+
+_SCRIPTS = ("rules.js", "search.js", "plot.js", "page.js")
 
 
 def write(view: View, path: Target) -> None:
@@ -25,10 +31,9 @@ def write(view: View, path: Target) -> None:
 
 
 def page(view: View) -> str:
-    facts = gather(view)
-    style, script = (
-        files(__name__).joinpath(f"page.{kind}").read_text("utf-8") for kind in ("css", "js")
-    )
+    facts, folder = gather(view), files(__name__)
+    style = folder.joinpath("page.css").read_text("utf-8")
+    script = "\n".join(folder.joinpath(name).read_text("utf-8") for name in _SCRIPTS)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
     policy += f"script-src 'sha256-{digest}'"
@@ -41,6 +46,9 @@ def page(view: View) -> str:
         tag("link", rel="icon", href="data:,"),
         tag("style", verbatim=style),
     )
-    body = tag("body", tag("main", *sections.everything(facts)), tag("script", verbatim=script))
+    main = tag("main", header(facts), answer(facts))
+    main.extend([explorer(facts)] if facts.rules else [])
+    main.extend([*background(facts.stored), tag("footer", f"RuleVault {__version__}")])
+    body = tag("body", main, *[tag("script", verbatim=script)] * bool(facts.rules))
     html = tostring(tag("html", head, body, lang="en"), encoding="unicode", method="html")
     return f"<!DOCTYPE html>\n{html}\n"

@@ -1,100 +1,138 @@
-"""What the page shows, in a size that does not grow with the result."""
+"""What the page shows, in a size that has a limit however large the result is."""
 
+import dataclasses
 import itertools
-import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..export.shapes import weigh
 from ..jit import Array
-from ..model.rule import Rule
+from ..model.families import lengths
+from ..model.layout import NO_ITEM, antecedent_count_of, count_of
+from ..model.rules import RuleBatch
 from ..model.stored import Stored
-from ..query.stream import RuleStream
+from ..options.query import Query
+from ..query.best import ALPHA, ForkingCounter, are_significant, best, distinct
+from ..query.counter import BATCH_ITEMS
+from ..query.order import Order, lowest
+from ..query.top import capacity, top
 from ..query.view import View
 
-MOST_CONSEQUENTS = 10
-MOST_RULES = 400
-MOST_RULES_EACH = 100
-COUNT_BINS, CONFIDENCE_BINS = 48, 20
-COUNT_STEPS = (1, 2, 10, 100, 1000)
+MOST_RULES, MOST_ITEMS = 120_000, 1_200_000  # for the explorer to hold a whole result
+PART_RULES, PART_ITEMS = 30_000, 300_000  # and what it holds of a larger one
+MOST_CLASSES = 12
+_RULES_A_CLASS, _RULES_WITH_NO_CLASS, _SINGLES = 6, 12, 12
 
 
-@dataclass(frozen=True)
-class Axes:
-    """Count runs on a log scale from `least` to `most`, and confidence from `lowest` to 1."""
+class Group(NamedTuple):
+    """The leading rules of one class, or of a result with no class."""
 
-    least: int
-    most: int
-    lowest: float
-
-    def across(self, counts: Array | float) -> Array:
-        place: Array = np.log(counts / self.least) / math.log(self.most / self.least)
-        return place
-
-    def up(self, confidences: Array | float) -> Array:
-        return np.asarray((confidences - self.lowest) / (1 - self.lowest))
-
-
-@dataclass(frozen=True, eq=False)
-class Spread:
-    """How all the rules are distributed. A family counts as its rules, so these are floats."""
-
-    axes: Axes
-    cells: Array  # [confidence, count]: by the nearest point of a grid over the axes
-    by_consequent: Array
-    by_count: Array  # for each of COUNT_STEPS, the rules from that count up to the next
+    consequent: int | None
+    rules: RuleBatch
+    singles: RuleBatch  # its significant rules of one condition
+    matched: int  # the rows that match any of `rules`
+    right: int  # of those, the ones in the class
 
 
 @dataclass(frozen=True, eq=False)
 class Facts:
-    stored: Stored
-    source: str
-    rules: int
-    spread: Spread
-    best: dict[int, list[Rule]]  # by consequent
+    view: View
+    by_consequent: Array  # float64[item]: its rules, of which there can be more than 2^63
+    classes: list[int]  # that were searched for, the rarest first
+    groups: list[Group]  # none is empty, and they stop at MOST_CLASSES
+    held: RuleBatch  # the explorer's rules, in the order that breaks every sort's ties
+    part: int | None  # if those are not all, how many were taken before adding the groups' rules
+
+    @property
+    def stored(self) -> Stored:
+        return self.view.stored
+
+    @property
+    def rules(self) -> int:
+        return self.view.count
+
+    @property
+    def source(self) -> str:
+        return self.stored.reading.get("source") or "the data"
 
 
 def gather(view: View) -> Facts:
-    spread = _spread(view.stream())
-    name = view.stored.reading.get("source") or "the data"
-    return Facts(view.stored, name, view.count, spread, _best(view, spread.by_consequent))
+    view = dataclasses.replace(view, holdout=None, sort=view.sort if view.limit else None)
+    stored, order = view.stored, Order(view.stored, "count")
+    by_consequent = np.zeros(len(stored.rows.item_counts))
+    for some in view.stream().families():
+        by_consequent += np.bincount(some.batch.consequents, weigh(some)[0], len(by_consequent))
+    classes = sorted(stored.goal.consequents or (), key=stored.rows.item_counts.__getitem__)
+    if stored.findings:
+        classes = [group.consequent for group in stored.findings.groups]
+    keys = _held(view, order)
+    part = len(keys) if len(keys) < view.count else None
+    predicted: list[int | None] = [item for item in classes if by_consequent[item]]
+    found = _groups(view, predicted if classes else [None], order.rules(keys))
+    groups = list(itertools.islice(found, MOST_CLASSES)) if view.count else []
+    if part is not None:
+        named = (order.keys(batch) for group in groups for batch in (group.rules, group.singles))
+        keys = np.unique(np.concatenate([keys, *named]), axis=0)
+    held = order.rules(keys[lowest(keys, len(keys))])
+    return Facts(view, by_consequent, classes, groups, held, part)
 
 
-def _spread(stream: RuleStream) -> Spread:
-    stored = stream.stored
-    least = stored.goal.min_count
-    most = max([10, 2 * least, *(bucket.max_count for bucket in stored.rules)])
-    axes = Axes(least, most, min(float(stored.goal.min_confidence), 0.99))
-    shape = (CONFIDENCE_BINS + 1, COUNT_BINS + 1)
-    cells, by_consequent = np.zeros(math.prod(shape)), np.zeros(len(stored.rows.item_counts))
-    by_count = np.zeros(COUNT_STEPS[-1] + 1)
-    for some in stream.families():
-        batch = some.batch
-        counts, weights = batch.counts, weigh(some)[0]
-        across = (axes.across(counts.astype(np.float32)) * COUNT_BINS + 0.5).astype(np.int32)
-        up = (axes.up(counts / batch.antecedent_counts) * CONFIDENCE_BINS + 0.5).astype(np.int32)
-        cells += np.bincount(up * shape[1] + across, weights, len(cells))
-        by_consequent += np.bincount(batch.consequents, weights, len(by_consequent))
-        by_count += np.bincount(np.minimum(counts, COUNT_STEPS[-1]), weights, len(by_count))
-    return Spread(axes, cells.reshape(shape), by_consequent, np.add.reduceat(by_count, COUNT_STEPS))
+def _held(view: View, order: Order) -> Array:
+    """The keys of all the rules. Of too many, the shortest, or the first of a top or a cover."""
+
+    def first(n: int) -> Array:
+        keys, chunks = [np.empty((0, order.words), np.int64)], view.stream().plain_chunks()
+        while (left := n - sum(map(len, keys))) and (chunk := next(chunks, None)):
+            keys.append(order.keys(chunk.rows(slice(left)).batch))
+        return np.concatenate(keys)
+
+    if view.count <= MOST_RULES:
+        keys = first(view.count)
+        if lengths(order.rules(keys)).sum() <= MOST_ITEMS:
+            return keys
+    if view.limit or view.cover:
+        keys = first(PART_RULES)
+    else:
+        by_length = Order(view.stored, "length")
+        most = min(PART_RULES, capacity(view.criteria, by_length))
+        keys = order.keys(top(view.criteria, by_length, most))
+    return keys[np.cumsum(lengths(order.rules(keys))) <= PART_ITEMS]
 
 
-def _best(view: View, by_consequent: Array) -> dict[int, list[Rule]]:
-    """Of too many consequents, those of the best rules overall come first, then the commonest."""
+def _groups(view: View, consequents: list[int | None], held: RuleBatch) -> Iterator[Group]:
     stored = view.stored
-    predicted = np.flatnonzero(by_consequent)
-    chosen = predicted[np.argsort(-stored.rows.item_counts[predicted], kind="stable")].tolist()
-    if len(chosen) > MOST_CONSEQUENTS:
-        chunks = view.first(MOST_RULES_EACH).chunks()
-        leading = (item for chunk in chunks for item in chunk.batch.consequents.tolist())
-        chosen = list(dict.fromkeys(itertools.chain(leading, chosen)))[:MOST_CONSEQUENTS]
-    each = min(MOST_RULES_EACH, MOST_RULES // max(1, len(chosen)))
+    rows = ForkingCounter(stored, stored.rows.batches(stored.store, BATCH_ITEMS))
+    for item in consequents:
+        rules, singles = _leading(view, item, held)
+        if len(rules.records):
+            left = rows.fork()
+            for antecedent in rules.layout.unpack(rules.records)[:, 1:]:
+                left.remove(antecedent)
+            consequent = np.array([NO_ITEM if item is None else item])
+            [counts] = left.count(np.full((1, 1), NO_ITEM), consequent).tolist()
+            size = stored.rows.total if item is None else int(stored.rows.item_counts[item])
+            matched = stored.rows.total - antecedent_count_of(counts)
+            yield Group(item, rules, singles, matched, size - count_of(counts))
 
-    def best_for(item: int) -> list[Rule]:
-        if not (view.limit or view.cover):
-            return list(view.predicting(item).first(each))
-        label = stored.schema.label(item)
-        return list(itertools.islice((r for r in view.stream() if r.consequent == label), each))
 
-    return {item: best_for(item) for item in chosen}
+def _leading(view: View, item: int | None, held: RuleBatch) -> tuple[RuleBatch, RuleBatch]:
+    """A group's `rules` and `singles`. Findings are few and distinct already, so all are shown."""
+    stored, order = view.stored, Order(view.stored, "wilson")
+    n, none = _RULES_WITH_NO_CLASS if item is None else _RULES_A_CLASS, held.records[:0]
+    singles = RuleBatch(held.layout, none)
+    if not (stored.findings or view.limit or view.cover):
+        criteria = view.criteria.narrowed(Query(significant=ALPHA))
+        if item is not None:
+            criteria = criteria.predicting((item,))
+            singles = top(criteria.narrowed(Query(max_length=1)), order, _SINGLES)
+        return best(criteria, n), singles
+    own = held if item is None else RuleBatch(held.layout, held.records[held.consequents == item])
+    if stored.findings:
+        places = stored.findings.rules
+        found = [places.index([*rule[rule != NO_ITEM]]) for rule in own.layout.unpack(own.records)]
+        return RuleBatch(own.layout, own.records[np.argsort(found)]), singles
+    keys = order.keys(own)[are_significant(stored, own)]
+    return distinct(stored, keys[lowest(keys, len(keys))], n), singles

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from urllib.parse import urlencode
 from xml.etree.ElementTree import Element
 
 from ..text import printable
-
-LONGEST_TEXT = 120  # characters of one name or value
 
 Content = Element | str
 
@@ -24,10 +23,6 @@ def tag(name: str, /, *children: Content, verbatim: str = "", **attributes: obje
         else:
             element.text += printable(child)
     return element
-
-
-def short(text: str) -> str:
-    return text if len(text) <= LONGEST_TEXT else text[: LONGEST_TEXT - 1] + "…"
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Content]], texts: int = 0) -> Element:
@@ -49,8 +44,22 @@ def share_bar(share: float) -> Element:
     return tag("span", percent(share), bar(share))
 
 
-def note(text: str) -> Element:
-    return tag("p", text, class_="note")
+def note(*content: Content) -> Element:
+    return tag("p", *content, class_="note")
+
+
+def card(title: str, *content: Content, id: str) -> Element:
+    return tag("section", tag("h2", title), *content, id=id)
+
+
+def terms(meanings: dict[str, str]) -> Element:
+    pairs = (tag("div", tag("dt", term), " ", tag("dd", text)) for term, text in meanings.items())
+    return tag("dl", *pairs, class_="note")
+
+
+def address(**view: Sequence[str]) -> str:
+    """A link to a view of the explorer, as search.js reads it."""
+    return "#" + urlencode([(key, printable(each)) for key in view for each in view[key]])
 
 
 def amount(number: float) -> str:

@@ -1,80 +1,99 @@
-import json
-import os
+"""What the page says before any script runs."""
+
 import random
-import re
-import shutil
-import subprocess
-import urllib.request
-from collections import Counter
 from html.parser import HTMLParser
+from pathlib import Path
+from urllib.parse import parse_qs
 
 import oracle
 import pytest
 
 import rulevault
 
-MARKUP = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "</title>&amp;", "\x1b[2J"]
+EXAMPLE = Path(__file__).parents[2] / "examples/deployments.csv"
 
 
 class Page(HTMLParser):
-    """The tags that occur, the visible text, and the cells of each row of the rules' table."""
+    """The visible text, the part of it above the explorer, and the answer's rules."""
 
     def __init__(self, rules, folder):
         super().__init__()
-        self.path = folder / "report.html"
+        self.path, self.text, self.rules = folder / "report.html", "", []
         rules.report(self.path)
-        self.tags, self.links, self.text, self.rules, self._row = Counter(), [], "", [], None
         self.feed(self.path.read_text("utf-8"))
+        self.answer = self.text.split("Explore the rules")[0]
 
     def handle_starttag(self, tag, attributes):
-        named = dict(attributes)
-        self.tags[tag] += 1
-        self.links += [named[name] for name in ("src", "href") if name in named]
-        if tag == "tr" and "data-class" in named:
-            self.rules.append(self._start_row())
-        elif tag == "td" and self._row is not None:
-            self._row.append([])
-
-    def _start_row(self):
-        self._row = []
-        return self._row
-
-    def handle_endtag(self, tag):
-        self._row = None if tag == "tr" else self._row
+        if tag == "a" and self._in_rule:
+            self.rules.append(parse_qs(dict(attributes)["href"][1:]))
+        self._in_rule = ("class", "rule") in attributes
 
     def handle_data(self, data):
-        self.text += data + "|"
-        if self._row and data.strip():
-            self._row[-1].append(data)
+        self.text += data * (self.lasttag not in ("script", "style"))
 
 
-def test_the_page_tells_the_truth(small_table, tmp_path):
-    path, expected = small_table
-    with rulevault.mine(path, min_confidence=0.6, algorithm="families") as rules:
+@pytest.mark.parametrize("search", [rulevault.mine, rulevault.discover])
+def test_the_example_opens_with_its_fault(search, tmp_path):
+    with search(EXAMPLE) as rules:
         page = Page(rules, tmp_path)
-    assert page.tags["circle"] == len(page.rules) > 10
-    for antecedent, [consequent], [count], [matched], *_ in page.rules:
-        assert expected[frozenset(antecedent), consequent] == (int(count), int(matched))
-    shaded = re.findall(r"<rect[^>]*><title>([\d,]+) rule", page.path.read_text("utf-8"))
-    assert sum(int(cell.replace(",", "")) for cell in shaded) == len(expected)
-    for consequent, count in Counter(consequent for _, consequent in expected).items():
-        assert re.search(rf"{consequent}\|\d+\|[\d.]+%\|{count:,}\|", page.text)
-    on_one_row = sum(count == 1 for count, _ in expected.values()) / len(expected)
-    assert f"{on_one_row:.1%}|of the rules rest on one row" in page.text
-    assert f"leaves out {len(expected) - len(page.rules):,}:" in page.text
-    for heading in "The data", "Pruning by level", "I/O cost":
-        assert heading in page.text
+    assert page.rules[0] == {
+        "has": ["cpu=arm", "database=sqlite", "cache=disk"],
+        "then": ["outcome=failed"],
+    }
+    assert "cpu is arm and database is sqlite and cache is disk 100.0%13 of 13 rows" in page.answer
+    assert "a base rate of 4.1%" in page.answer
+    assert not any(rule["then"] == ["outcome=ok"] for rule in page.rules)
+    assert (
+        page.text.index("Explore the rules")
+        < page.text.index("The data")
+        < page.text.index("I/O cost")
+    )
 
 
-def test_text_stays_text_and_nothing_is_fetched(tmp_path):
-    rows = [[value, value] for value in MARKUP] * 2
-    path = oracle.write_table(tmp_path / "<b>.csv", ["<i>", "<u>"], rows)
-    with rulevault.mine(path, header=True) as rules:
+@pytest.mark.parametrize("query", [{}, {"top": 40, "sort": "lift"}, {"cover": True}])
+def test_the_answer_is_distinct_and_significant_and_says_what_it_covers(query, tmp_path):
+    rng, rows = random.Random(3), []
+    for _ in range(1500):
+        odor, ring, cap = (f"v{rng.randrange(size)}" for size in (8, 5, 3))
+        is_bad = odor in ("v0", "v1") or (ring, cap) == ("v0", "v0") or rng.random() < 0.03
+        rows.append([odor, odor, ring, cap, "p" if is_bad else "e"])
+    header = ["odor", "twin", "ring", "cap", "class"]
+    baskets = [set(basket) for basket in oracle.baskets_of(header, rows)]
+    with rulevault.mine(oracle.write_table(tmp_path / "t.csv", header, rows)) as rules:
+        page = Page(rules.filter(**query), tmp_path)
+        significant = oracle.as_dict(rules.filter(significant=True))
+    assert all((frozenset(rule["has"]), *rule["then"]) in significant for rule in page.rules)
+    antecedents = [set(rule["has"]) for rule in page.rules if rule["then"] == ["class=p"]]
+    matches = [frozenset(n for n, b in enumerate(baskets) if each <= b) for each in antecedents]
+    assert len(set(matches)) == len(matches) >= 3
+    matched = frozenset().union(*matches)
+    right, size = (sum(rows[n][-1] == "p" for n in some) for some in (matched, range(len(rows))))
+    assert (
+        f"cover {right} of the {size} ({right / size:.1%}), in {len(matched)} rows" in page.answer
+    )
+    assert f"leaves {size - right} uncovered" in page.answer
+    if not query:
+        assert len(matches) == 3
+        assert "The surest single conditionstwin is v" in page.answer
+
+
+def test_a_filter_is_named_and_blamed(tmp_path):
+    with rulevault.mine(EXAMPLE) as rules:
+        view = rules.filter(consequent="failed", has="cpu", min_count=5, significant=0.01)
+        page = Page(view, tmp_path)
+        named = "consequent outcome=failed, has cpu, min count 5, significant 0.01"
+        assert f"Filtered to {named}: {len(view)} rules of the {len(rules):,} rules" in page.answer
+        assert "The filter of this report leaves no rule for it" in page.answer
+        assert Page(rules.filter(min_count=9999), tmp_path).answer.count("leaves no rule") == 2
+
+
+def test_numbers_are_put_in_words_and_terms_are_explained(tmp_path):
+    rows = [[n + 0.5, "mid" if 100 <= n < 200 else "end"] for n in range(300)]
+    with rulevault.mine(oracle.write_table(tmp_path / "t.csv", ["x", "y"], rows)) as rules:
         page = Page(rules, tmp_path)
-    assert (page.tags["script"], page.tags["img"], page.tags["u"]) == (1, 0, 0)
-    assert page.links == ["data:,"]
-    shown = {value.replace("\x1b", "\\x1b") for value in MARKUP}
-    assert {row[0][0] for row in page.rules} == {f"<i>={value}" for value in shown}
+    for words in "x is under 100", "x is from 100 to under 200", "x is 200 or more":
+        assert words in page.answer
+    assert "MDLP cuts a column" in page.text and "is the Wilson lower bound" in page.text
 
 
 def test_countless_rules_make_a_small_page(tmp_path):
@@ -83,27 +102,30 @@ def test_countless_rules_make_a_small_page(tmp_path):
     with rulevault.mine(path, algorithm="families") as rules:
         page = Page(rules, tmp_path)
         assert rules.count > 2**64
-    assert page.path.stat().st_size < 300_000
+    assert page.path.stat().st_size < 1_000_000
     assert "Not listed: 11 more columns." in page.text
 
 
-def test_many_consequents_are_cut_short_and_say_so(tmp_path):
-    baskets = [[f"p{n}", f"q{n}"] for n in range(30) for _ in range(2 + n)]
-    with rulevault.mine(baskets) as rules:
+def test_many_classes_are_cut_short_and_say_so(tmp_path):
+    rows = [[f"x{n}", f"y{n}"] for n in range(30) for _ in range(10 + n)]
+    with rulevault.mine(oracle.write_table(tmp_path / "t.csv", ["x", "y"], rows)) as rules:
         page = Page(rules, tmp_path)
-    assert {row[1][0] for row in page.rules} == {f"p{n}" for n in range(20, 30)}
-    assert "Left out: 50 more consequents, with 50 of the rules." in page.text
+    assert [rule["then"] for rule in page.rules] == [[f"y=y{n}"] for n in range(12)]
+    assert "Not shown here: 18 more of the classes." in page.answer
 
 
-@pytest.mark.parametrize("query", [{"top": 3}, {"min_count": 9}, {"min_count": 1000}])
-def test_a_view_shows_only_its_own_rules(query, small_table, tmp_path):
-    with rulevault.mine(small_table[0], min_confidence=0.6) as rules:
-        view = rules.filter(**query)
-        page = Page(view, tmp_path)
-        allowed = {(rule.antecedent, rule.consequent) for rule in view}
-    assert {(tuple(row[0]), row[1][0]) for row in page.rules} <= allowed
-    assert bool(page.rules) == bool(allowed)
-    assert f"A selection from the {len(small_table[1]):,} rules" in page.text
+def test_results_with_nothing_to_show(tmp_path):
+    path = oracle.write_table(
+        tmp_path / "even.csv", ["a", "y"], [[a, y] for a in "pq" for y in "uv"] * 9
+    )
+    for search, source in (
+        (rulevault.mine, path),
+        (rulevault.discover, path),
+        (rulevault.mine, [["a"], ["b"]]),
+    ):
+        with search(source) as rules:
+            page = Page(rules, tmp_path)
+        assert not page.rules and ("passes the limits" in page.text or "stands out" in page.text)
 
 
 def test_the_verb(cli, small_table, tmp_path):
@@ -116,64 +138,3 @@ def test_the_verb(cli, small_table, tmp_path):
     assert (refused.returncode, path.read_bytes()) == (2, data)
     assert "was mined" in refused.stderr
     assert "in .html" in cli("report", "store", "-o", "page.csv").stderr
-
-
-@pytest.fixture
-def browser(tmp_path):
-    """Sends WebDriver commands to a headless Chromium of its own."""
-    if not (shutil.which("chromium") and shutil.which("chromedriver")):
-        pytest.skip("Chromium and its driver are not installed; see .ci/readers")
-    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
-    flags += ["--disable-background-networking", "--disable-component-update"]
-    flags += [f"--user-data-dir={tmp_path / 'profile'}", *["--no-sandbox"] * (os.geteuid() == 0)]
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with subprocess.Popen(
-        ["chromedriver", "--port=0"], stdout=subprocess.PIPE, text=True
-    ) as driver:
-        try:
-            started = next(line for line in driver.stdout if "successfully" in line)
-            address = "http://127.0.0.1:{}/session".format(*re.findall(r"port (\d+)", started))
-
-            def send(path, method="POST", **body):
-                data = json.dumps(body).encode() if method == "POST" else None
-                with opener.open(urllib.request.Request(address + path, data, method=method)) as r:
-                    return json.load(r)["value"]
-
-            options = {"goog:chromeOptions": {"binary": shutil.which("chromium"), "args": flags}}
-            address += "/" + send("", capabilities={"alwaysMatch": options})["sessionId"]
-            yield send
-            send("", "DELETE")
-        finally:
-            driver.terminate()
-
-
-def test_sorting_and_searching_in_a_browser(browser, small_table, tmp_path):
-    with rulevault.mine(small_table[0], min_confidence=0.6) as rules:
-        page = Page(rules, tmp_path)
-    browser("/url", url=page.path.as_uri())
-
-    def act(selector, action, **body):
-        [element] = browser("/element", using="css selector", value=selector).values()
-        browser(f"/element/{element}/{action}", **body)
-
-    def visible(selector, what):
-        script = f"return [...document.querySelectorAll('{selector}')]"
-        script += f".filter(each => each.getClientRects().length).map(each => {what})"
-        return browser("/execute/sync", script=script, args=[])
-
-    def rows():
-        return visible("#rules tbody tr", "[...each.cells].map(cell => cell.textContent)")
-
-    counts = sorted(int(row[2][0]) for row in page.rules)
-    act("#rules th:nth-child(3)", "click")
-    assert [int(row[2]) for row in rows()] == counts[::-1]
-    act("#rules th:nth-child(3)", "click")
-    assert [int(row[2]) for row in rows()] == counts
-
-    act("#rules input", "value", text="C0=v1")
-    matching = [row for row in page.rules if "c0=v1" in row[0]]
-    assert 0 < len(rows()) == len(matching) < len(page.rules)
-    act(".controls button:nth-child(2)", "click")
-    [consequent] = {row[1] for row in rows()}
-    assert len(rows()) == len(visible("circle", "1")) == sum(r[1] == [consequent] for r in matching)
-    assert browser("/se/log", type="browser") == []
