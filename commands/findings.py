@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from ..model.column import Column
 from ..model.findings import Findings, Group
 from ..model.notation import spell
 from ..model.rule import Rule
@@ -48,7 +49,7 @@ def print_findings(out: "Console", result: "Rules") -> None:
         empty = [f"{len(empty):,} of the classes have no finding."]
     if empty:
         _say(out, "\n".join(empty) + "\n")
-    for line in _remarks(stored.stats, figures, bool(stored.schema.columns)):
+    for line in _remarks(stored.stats, figures, stored.schema.columns):
         _say(out, printable(line))
 
 
@@ -129,13 +130,15 @@ def _together(group: Group, count: int, total: int, noun: str, findings: int) ->
     return text
 
 
-def _remarks(stats: dict[str, Any], figures: dict[str, Any], is_table: bool) -> Iterator[str]:
+def _remarks(
+    stats: dict[str, Any], figures: dict[str, Any], columns: Sequence[Column]
+) -> Iterator[str]:
     count, alpha = stats["rules"], f"{100 * figures['alpha']:g}%"
-    if columns := figures["giveaways"]:
-        subject = f"{columns[0]} alone gives" if len(columns) == 1 else f"{', '.join(columns)} give"
+    if leaks := figures["giveaways"]:
+        subject = f"{leaks[0]} alone gives" if len(leaks) == 1 else f"{', '.join(leaks)} give"
         yield (
             f"{subject} the target away. If that is known only afterwards, run again with "
-            f"--ignore {shlex.join(columns)}."
+            f"--ignore {shlex.join(leaks)}."
         )
     if count:
         yield (
@@ -146,13 +149,14 @@ def _remarks(stats: dict[str, Any], figures: dict[str, Any], is_table: bool) -> 
         )
     else:
         yield f"No findings: nothing stands out from chance at the {alpha} level."
-    if not is_table:
+    if not columns:
         return
     length, longest = figures["exhaustive_length"], figures["max_length"]
     tried = f"Every rule of up to {length} condition{'s' * (length != 1)} was tried"
     if figures["paired_share"] < 1:
         share = _percent(figures["paired_share"])
         tried = f"Every pair of conditions with one on the strongest {share} of columns was tried"
+    tried += " with numbers in bins" * any(column.dtype for column in columns)
     if figures["searched_rows"] < stats["rows"]:
         tried += f" on a sample of {figures['searched_rows']:,} rows that favours the rarer classes"
     yield (

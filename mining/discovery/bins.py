@@ -21,7 +21,6 @@ from ...storage import Bucket
 from .features import FEW_NUMBERS, Feature, Sample, Selector, has_ranges, has_sets, missing
 from .scan import MAX_BINS, MAX_WEIGHT, Choices
 
-
 _TAILS = (1 / 512, 1 / 128, 1 / 40)
 _QUANTILES = np.array([*_TAILS, *np.arange(1, 16) / 16, *(1 - tail for tail in _TAILS[::-1])])
 _BIN_ROWS = 8
