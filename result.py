@@ -1,18 +1,24 @@
 """The public result object."""
 
 import dataclasses
+import functools
+import html
 import itertools
 import os
 import sys
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from . import export
 from .errors import UsageError
+from .model.account import account_of
+from .model.names import listing
 from .model.rule import Rule, RuleList
 from .model.stored import Stored
-from .options.query import Output, Query
+from .options.base import reject_unknown
+from .options.input import Format
+from .options.query import Application, Output, Query
 from .progress import Progress, silent
 from .query.criteria import Criteria
 from .query.stream import RuleChunk, RuleStream
@@ -20,6 +26,8 @@ from .query.view import View
 
 if TYPE_CHECKING:
     from .query.explain import Explanation
+
+_SHOWN = 10  # rules, in a notebook
 
 Measures = str | Sequence[str] | bool
 
@@ -73,7 +81,18 @@ class Rules:
     def __repr__(self) -> str:
         if not self._hold.release.alive:
             return "<Rules: closed>"
-        return f"<Rules: {self.count:,} from {self.stored.rows.total:,} rows>"
+        dropped = [entry["column"] for entry in self.stored.reading.get("left_out", ())]
+        without = f", without {listing(dropped)}" if dropped else ""
+        return f"<Rules: {self.count:,} from {self.stored.rows.total:,} rows{without}>"
+
+    def _repr_html_(self) -> str | None:
+        if not self._hold.release.alive:
+            return None
+        shown, reading = self.head(_SHOWN), self.reading
+        lines = [f"{len(shown):,} of {self.count:,} rules, from {self.stored.rows.total:,} rows."]
+        lines += [f"Left out {each['column']}: {each['reason']}." for each in reading["left_out"]]
+        text = "<br>".join(map(html.escape, [*lines, *reading["notes"]][:_SHOWN]))
+        return f'{shown._repr_html_()}<p class="tex2jax_ignore mathjax_ignore">{text}</p>'
 
     @property
     def count(self) -> int:
@@ -83,7 +102,12 @@ class Rules:
     @property
     def stats(self) -> dict[str, Any]:
         """What mining found and cost, as --stats writes it. A filter does not change it."""
-        return self.stored.stats
+        return self.stored.stats | {"reading": self.reading}
+
+    @functools.cached_property
+    def reading(self) -> dict[str, Any]:
+        """What was read: each column's type and cuts, and what was skipped or left out and why."""
+        return account_of(self.stored)
 
     @property
     def stored(self) -> Stored:
@@ -104,6 +128,32 @@ class Rules:
         chosen = self.filter(sort=sort, **options) if sort or options else self
         n = Query(top=n).top or 20
         return RuleList(itertools.islice(chosen._open().first(n), n))
+
+    def head(self, n: int = 5) -> RuleList:
+        """As `top`."""
+        return self.top(n)
+
+    def apply(self, source: Any, **options: Any) -> Any:
+        """A pyarrow Table: each row of a frame or file, with the rule that speaks for it.
+
+        The options are those of the `apply` verb. docs/apply.md is the guide.
+        """
+        from .export.decisions import to_table
+        from .ingest.encode.apply import apply_schema
+        from .query.apply import decide, needs
+
+        application, query = Application.take(options), Query.take(options)
+        reading, view = Format.take(options), self._open()
+        reject_unknown(options)
+        ranking = (view.narrowed(query, reading.given(), silent) if query.names else view).ranking
+        parts = apply_schema(source, reading, self.stored.schema, needs(ranking, application))
+        return to_table(decide(ranking, parts, application))
+
+    def recommend(self, basket: Iterable[Any], n: int = 5) -> RuleList:
+        """Up to n rules that the basket matches, each for a different product that it lacks."""
+        from .query.apply import recommend
+
+        return recommend(self._open().ranking, basket, n)
 
     def explain(self, rule: "str | Rule", rows: int | None = None) -> "Explanation":
         """Count any rule on the stored rows. `rows` limits how many row numbers are listed."""

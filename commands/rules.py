@@ -82,10 +82,17 @@ def _print(
             matching = "" if rules.count == whole.count else f" of the store's {whole.count:,}"
             out.out(f"{_rules_text(rules.count)}{matching}.")
         first = f"The first {_rules_text(len(shown))} by {query.sort}:"
-        out.out(first if query.sort else best_heading(len(shown), bool(whole.stored.findings)))
+        if query.broken and not query.sort:
+            first = "Their confidence fell by more than chance. The worst first:"
+        out.out(
+            first
+            if query.sort or query.broken
+            else best_heading(len(shown), bool(whole.stored.findings))
+        )
     # The measures that the user sorted or filtered by are shown beside the usual ones.
     bounds = (f"min_{name}" for name in MEASURES)
     used = [name[4:] for name in bounds if getattr(query, name, None) is not None]
+    used += ["lift"] * (query.max_lift is not None)
     used += ["fisher"] if query.significant or query.max_fisher else []
     used += [query.sort] if query.sort in MEASURES else []
     print_rules(out, shown, [*used, *output.measures])
@@ -99,6 +106,8 @@ def _nothing(whole: "Rules", query: Query) -> str:
         return "The store has no findings."
     if not whole:
         return "The store has no rules; mine again with a lower --min-confidence."
+    if query.broken:
+        return "No rule's confidence fell by more than chance, given how many were tested."
     if query.significant:
         return (
             f"None of the store's {_rules_text(whole.count)} passes and is significant at "

@@ -13,6 +13,10 @@ if TYPE_CHECKING:
 _USUAL = ("confidence", "lift", "wilson")
 _SHARES = ("confidence", "support", "coverage", "wilson", "laplace", "precision", "recall")
 _SHORT_HEADINGS = {"cumulative_precision": "precision", "cumulative_recall": "recall"}
+_SHORT_HEADINGS |= {
+    f"holdout_{name}": f"holdout {short}" for name, short in _SHORT_HEADINGS.items()
+}
+_P_VALUES = ("fisher", "p_value", "broken_p")
 _NARROWEST_TEXT = 20
 
 
@@ -47,6 +51,8 @@ def print_rules(console: "Console", rules: Sequence["Rule"], measures: Iterable[
             counts = extra.pop("holdout_count"), extra.pop("holdout_antecedent_count")
             share = number_text("confidence", extra.pop("holdout_confidence"))
             cells["holdout"] = f"{counts_text(*counts)} {share:>6}"
+            if "cumulative_recall" in extra:  # a cover's lines are wide enough
+                del extra["holdout_lift"]
         cells |= {_SHORT_HEADINGS.get(k, k): number_text(k, value) for k, value in extra.items()}
         table.append(cells)
     print_table(console, list(table[0]), [list(cells.values()) for cells in table])
@@ -85,9 +91,9 @@ def number_text(name: str, value: float) -> str:
         # Only a rule with no exception shows as 100%, and only one that never holds as 0%.
         shown = value if value == 1 else min(value, 0.999)
         return f"{100 * value:.2g}%" if 0 < value < 0.001 else f"{shown:.1%}"
-    if name in ("fisher", "p_value") and value == 0:
+    if name in _P_VALUES and value == 0:
         return "<1e-323"
-    return f"{value:.3g}" if name in ("fisher", "p_value", "leverage") else f"{value:,.2f}"
+    return f"{value:.3g}" if name in (*_P_VALUES, "leverage") else f"{value:,.2f}"
 
 
 def _wrapped(text: str, width: int) -> list[str]:

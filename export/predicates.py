@@ -4,12 +4,13 @@
 missing. `sql_predicate` tests such a cell. NULL meets no test but `is missing`.
 """
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
 
 from ..model.column import DATES, INTEGERS, Column
-from ..model.conditions import Condition, Cut, exact_number
-from ..model.numbers import NOT_AVAILABLE, number_of, with_point
+from ..model.conditions import Condition, Cut, as_printed, exact_number
+from ..model.numbers import EXACT, NOT_AVAILABLE, number_of, with_point
 from .quoting import sql_name, sql_string
 
 _PADDING = " \t\u00a0"
@@ -36,6 +37,14 @@ def compares_as_number(column: Column) -> bool:
     return len(set(map(number_of, column.values))) == len(column.values)
 
 
+def _is_wide(column: Column) -> bool:
+    """Whether a double would round the whole numbers that the column is compared with."""
+    if column.dtype or not column.numeric:
+        return column.dtype == INTEGERS
+    numbers = map(exact_number, column.values) if column.cuts is None else column.cuts
+    return EXACT <= max((abs(n) for n in numbers if abs(n) != math.inf), default=0) <= 1 << 64
+
+
 def sql_predicate(column: Column, cell: str | None = None) -> Callable[[Condition], str]:
     """A function that gives the SQL of any condition on the column, fit to be joined by AND.
 
@@ -43,6 +52,7 @@ def sql_predicate(column: Column, cell: str | None = None) -> Callable[[Conditio
     """
     whole, is_number = cell or sql_name(column.name), compares_as_number(column)
     mark = column.decimal if column.numeric else "."
+    exact = as_printed if _is_wide(column) else lambda cut: cut
 
     def predicate(condition: Condition) -> str:
         part, values, negated = condition.part, condition.values, condition.negated
@@ -54,10 +64,10 @@ def sql_predicate(column: Column, cell: str | None = None) -> Callable[[Conditio
             return f"{'NOT ' * negated}({days})"
         if not values:
             if is_number or column.dtype or (condition.low is None and condition.high is None):
-                return _within(tested, condition.low, condition.high)
+                return _within(tested, exact(condition.low), exact(condition.high))
             values = tuple(column.values[place] for place in condition.places(column))
         literals = [
-            _literal(exact_number(value))
+            _literal(exact(exact_number(value)))
             if is_number or part in ("hour", "month")
             else sql_string(with_point(value, mark))
             for value in values
@@ -87,8 +97,7 @@ def sql_cell(column: Column, markers: Sequence[str]) -> str:
         text = f"REPLACE(RTRIM({sql_text(column.name, missing)}, 'Z'), 'T', ' ')"
         return f"SUBSTR({text} || SUBSTR('{_MIDNIGHT}', LENGTH({text}) + 1), 1, {len(_MIDNIGHT)})"
     if compares_as_number(column):
-        is_wide = any(isinstance(cut, int) and abs(cut) >= 2**53 for cut in column.cuts or ())
-        return sql_number(column.name, missing, column.decimal, is_wide or column.dtype == INTEGERS)
+        return sql_number(column.name, missing, column.decimal, _is_wide(column))
     return sql_text(column.name, missing, _truths(column.values))
 
 

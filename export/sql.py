@@ -18,7 +18,7 @@ CREATE TEMPORARY VIEW {_VIEW} AS """
 
 def queries(listing: Listing) -> Document:
     stored = listing.stored
-    view, counting = _on_table(stored) if stored.schema.columns else _on_baskets(stored)
+    view, counting = _on_table(listing) if stored.schema.columns else _on_baskets(stored)
     yield f"{_HEAD}{view};\n\n"
     inside = spelled(listing, lambda label: sql_string(joinable(label))[1:-1])
     names: list[Piece] = ["SELECT '", Items(Side.ANTECEDENT, inside, AND), "' AS antecedent, "]
@@ -27,9 +27,14 @@ def queries(listing: Listing) -> Document:
     yield Line([*names, *counting, "; --", *figures, "\n"])
 
 
-def _on_table(stored: Stored) -> tuple[str, list[Piece]]:
-    schema, weight = stored.schema, stored.reading.get("weight")
-    cells = {column.name: sql_cell(column, schema.markers) for column in schema.columns}
+def _on_table(listing: Listing) -> tuple[str, list[Piece]]:
+    """`data` needs only the class, the weight, and the columns that the rules use."""
+    schema, weight = listing.stored.schema, listing.stored.reading.get("weight")
+    used = set(map(schema.column_of, listing.stream.used_items().tolist()))
+    if schema.has_class or not used:
+        used.add(len(schema.columns) - 1)
+    columns = (schema.columns[index] for index in sorted(used))
+    cells = {column.name: sql_cell(column, schema.markers) for column in columns}
     each = "1"
     if weight:
         cells[weight], each = sql_number(weight, schema.markers), sql_name(weight)

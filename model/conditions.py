@@ -6,7 +6,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import Any, Self
+from decimal import Decimal
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from ..jit import Array
 from . import names
 from .column import DATES, INTEGERS, MISSING_INTEGER, Column
 from .layout import NO_ITEM
-from .numbers import number_of
+from .numbers import EXACT, number_of
 
 Cut = int | float | datetime
 
@@ -26,6 +27,7 @@ WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _OPERATOR = re.compile(r"!=|<=|>=|<|>|=|\s(?:not in|in)\s*(?=\{)|\sis\s")
 _PART = re.compile(rf"({'|'.join(DATE_PARTS)})\((.*)\)", re.DOTALL | re.IGNORECASE)
 _INTERVAL = re.compile(r"(?:\[([^,]+)|\(\s*-inf\s*),([^,]+)\)")
+_CUT = re.compile(r"\d{4}-\d\d-\d\d(?:[ T][\d:.]+)?|[+-]?(?:[\d.]+(?:[eE][+-]?\d+)?|inf)")
 _MEMBER = re.compile(r"(?:\\.|[^,])+", re.DOTALL)
 
 
@@ -115,7 +117,8 @@ class Condition:
             place_of = _place_of(column.values)
             named = {place_of[value] for value in self.values if value in place_of}
             return sorted(set(range(size)) - named if self.negated else named)
-        numbers: list[Any] = [exact_number(value) for value in column.values]
+        numbers: list[Any] = [as_printed(exact_number(value)) for value in column.values]
+        low, high = as_printed(low), as_printed(high)
         return [
             place
             for place, number in enumerate(numbers)
@@ -143,6 +146,12 @@ def exact_number(text: str) -> int | float:
     """The number, as an int where a float could round it. NaN if the text is no number."""
     number = number_of(text)
     return int(text) if 2**53 <= abs(number) < math.inf and text.lstrip("+-").isdigit() else number
+
+
+def as_printed(cut: Any) -> Any:
+    """A cut means its printed digits. Beyond 2^53 a float's own value is another whole number."""
+    is_rounded = isinstance(cut, float) and EXACT <= abs(cut) < math.inf
+    return int(Decimal(str(cut))) if is_rounded else cut
 
 
 def cut_text(cut: Cut) -> str:
@@ -174,40 +183,80 @@ def subject_of(text: str) -> str:
     return _OPERATOR.split(text, 1)[0].strip()
 
 
+class Reading(NamedTuple):
+    """One way to part a condition's text at an operator."""
+
+    name: str
+    part: str | None
+    sign: str
+    rest: str
+
+    @property
+    def cuts(self) -> list[str]:
+        """The numbers or dates that it bounds the column by, if it has that form."""
+        interval = _INTERVAL.fullmatch(self.rest) if self.sign == "=" else None
+        ends = interval.groups() if interval else [self.rest] * (self.sign[0] in "<>")
+        cuts = [end.strip() for end in ends if end]
+        return [cut for cut in cuts if cut != "inf"] if all(map(_CUT.fullmatch, cuts)) else []
+
+    def condition(self, column: Column) -> Condition:
+        """Raises UsageError if it means nothing on this column."""
+        if self.part and column.dtype != DATES:
+            raise UsageError(f"{column.name!r} was not read as dates, so it has no {self.part}.")
+        tested = date_part(column, np.empty(0, DATES), self.part)[0] if self.part else column
+        return replace(_compared(tested, self.sign, self.rest), column=column.name, part=self.part)
+
+
 def parse_condition(columns: Sequence[Column], text: str) -> Condition:
     """Read a condition on one of the columns, or with none a product. Raises UsageError.
 
     A name or a value may itself hold an operator, so each operator is tried in turn, until the text
-    names a column and a value that exist. Exact names go first, and then longer ones.
+    names a column and a value that exist.
     """
     if not columns:
         return Condition(None, (text.strip(),))
     known = [column.name for column in columns]
+    named, readings = _readings(known, text)
+    if not readings:
+        raise UsageError(f"{text!r} is not a condition; write one such as color=red or age<30.")
+    problems = []
+    for reading in named or readings[:1]:
+        column = columns[names.find(reading.name, known)]
+        try:
+            return reading.condition(column)
+        except UsageError as problem:
+            problems.append(problem)
+    raise problems[0]
+
+
+def likeliest_reading(known: Sequence[str], text: str) -> Reading | None:
+    """For a column whose values are not known, and whose name need not be among the `known`."""
+    for name in known if text.startswith(("'", '"')) else ():  # quoted, as labels would clash
+        if text.startswith(prefix := f"{name!r}="):
+            return Reading(name, None, "=", text.removeprefix(prefix))
+    named, readings = _readings(known, text)
+    for reading in (*named, *readings):
+        _, _, sign, rest = reading
+        is_set = sign.endswith("in") and rest.endswith("}")
+        is_word = sign == "is" and rest in ("missing", "present")
+        if (sign in ("=", "!=") and rest) or is_set or is_word or reading.cuts:
+            return reading
+    return None
+
+
+def _readings(known: Sequence[str], text: str) -> tuple[list[Reading], list[Reading]]:
+    """Those that name a known column, exact names first and then longer ones, and all of them."""
     readings = []
     for at in range(1, len(text)):
         if operator := _OPERATOR.match(text, at):
             subject, sign, rest = text[:at].strip(), operator[0].strip(), text[operator.end() :]
             call = None if names.matches(subject, known) else _PART.fullmatch(subject)
             name, part = (call[2], call[1].lower()) if call else (subject, None)
-            readings.append((name, part, sign, rest.strip()))
+            readings.append(Reading(name, part, sign, rest.strip()))
             if sign == "=" and rest.startswith("="):
-                readings.append((name, part, sign, rest[1:].strip()))
-    if not readings:
-        raise UsageError(f"{text!r} is not a condition; write one such as color=red or age<30.")
-    named = [reading for reading in readings if names.matches(reading[0], known)]
-    named.sort(key=lambda reading: (reading[0] not in known, -len(reading[0])))
-    problems = []
-    for name, part, sign, rest in named or readings[:1]:
-        column = tested = columns[names.find(name, known)]
-        try:
-            if part and column.dtype != DATES:
-                raise UsageError(f"{column.name!r} was not read as dates, so it has no {part}.")
-            if part:
-                tested, _ = date_part(column, np.empty(0, DATES), part)
-            return replace(_compared(tested, sign, rest), column=column.name, part=part)
-        except UsageError as problem:
-            problems.append(problem)
-    raise problems[0]
+                readings.append(Reading(name, part, sign, rest[1:].strip()))
+    named = [reading for reading in readings if names.matches(reading.name, known)]
+    return sorted(named, key=lambda each: (each.name not in known, -len(each.name))), readings
 
 
 def _compared(column: Column, sign: str, text: str) -> Condition:
@@ -261,7 +310,7 @@ def _next_above(column: Column, text: str) -> Cut:
         step = timedelta(days=1) if len(text) <= len("2024-03-01") else timedelta.resolution
         return min(cut, datetime.max - step) + step
     if isinstance(cut, int) or (column.dtype == INTEGERS and math.isfinite(cut)):
-        return math.floor(cut) + 1
+        return int(as_printed(cut) // 1) + 1
     return math.nextafter(cut, math.inf)
 
 
@@ -282,8 +331,10 @@ def _rounded_up(cut: Cut, cells: Array) -> Any:
     if isinstance(cut, datetime):
         return np.datetime64(cut, "us")
     if cells.dtype.kind == "i":
-        return math.ceil(cut) if math.isfinite(cut) else cut
-    return float(cut) if float(cut) >= cut else math.nextafter(cut, math.inf)
+        return math.ceil(as_printed(cut)) if math.isfinite(cut) else cut
+    return (
+        float(cut) if as_printed(float(cut)) >= as_printed(cut) else math.nextafter(cut, math.inf)
+    )
 
 
 @functools.lru_cache(maxsize=256)

@@ -3,6 +3,8 @@
 `row_bitmaps` makes the bitmaps of coded rows' own items. `condition_bitmaps` and `CodedConditions`
 make them of conditions, and then item k is the k-th condition.
 
+`RuleIndex` goes the other way, from a basket's items to their rules.
+
 Antecedents are int32[rule, place], padded with NO_ITEM.
 """
 
@@ -20,6 +22,7 @@ from .layout import NO_ITEM, pack_counts
 from .rows import RowBatch
 from .schema import Schema
 
+NO_RULE = (1 << 63) - 1  # a rank after every rule's
 _MAX_WORDS = 512  # a slice of 32,768 rows, whose bitmaps stay in the cache
 _MAX_BYTES = 16 << 20
 
@@ -36,9 +39,19 @@ class RowBitmaps(NamedTuple):
     weights: Array  # int64[word]
     rows: Array  # int64[word * 64 + bit]: the row's index in its batch, or -1
 
-    def add_counts(self, antecedents: Array, consequents: Array, totals: Array) -> None:
-        """Add each rule's `pack_counts` to `totals`. Every row has the consequent NO_ITEM."""
-        _count(self, _int32(antecedents), _int32(consequents), np.empty_like(self.occupied), totals)
+    def add_counts(
+        self, antecedents: Array, consequents: Array, totals: Array, only_new: bool = False
+    ) -> None:
+        """Add each rule's `pack_counts` to `totals`. Every row has the consequent NO_ITEM.
+
+        With `only_new`, in a run of rules with one consequent a row counts for the first alone.
+        """
+        left, match = np.empty((2, len(self.occupied)), np.int64)
+        _count(self, _int32(antecedents), _int32(consequents), only_new, left, match, totals)
+
+    def remove(self, antecedent: Array) -> None:
+        """Take out the rows that match it."""
+        self.occupied[:] &= ~self._words(antecedent[antecedent != NO_ITEM])
 
     def mark_first(
         self, antecedents: Array, firsts: Array, consequents: Array | None = None
@@ -53,8 +66,43 @@ class RowBitmaps(NamedTuple):
 
     def matching(self, items: Iterable[int]) -> Array:
         """The batch's indices of the rows here that have all the items, in no set order."""
-        words = np.bitwise_and.reduce([self.occupied, *(self.bits[self.lines[i]] for i in items)])
-        return self.rows.compress(np.unpackbits(words.view(np.uint8), bitorder="little"))
+        flags = np.unpackbits(self._words(items).view(np.uint8), bitorder="little")
+        return self.rows.compress(flags)
+
+    def _words(self, items: Iterable[int]) -> Array:
+        lines = [self.occupied, *(self.bits[self.lines[item]] for item in items)]
+        words: Array = np.bitwise_and.reduce(lines)
+        return words
+
+
+class RuleIndex(NamedTuple):
+    """Each rule is filed under one item, so a basket tries only the rules of the items it has.
+
+    Bitmaps try every rule, which only pays when many rows share the cost.
+    """
+
+    starts: Array  # int64[item + 1]: where its rules are
+    rules: Array  # int32[rule, 2 + place]: the rank, the consequent and the antecedent
+
+    @classmethod
+    def of(cls, rules: Array, items: int) -> "RuleIndex":
+        """`rules` is int32[rank, 1 + place]. Each goes under its least used item."""
+        antecedents, ranks = rules[:, 1:], np.arange(len(rules), dtype=np.int32)
+        uses = np.append(np.bincount(antecedents[antecedents != NO_ITEM], None, items), NO_RULE)
+        homes = antecedents[ranks, uses[antecedents].argmin(axis=1)]
+        starts = np.append(0, np.cumsum(np.bincount(homes, minlength=items)))
+        return cls(starts, np.column_stack([ranks, rules])[np.argsort(homes, kind="stable")])
+
+    def suggest(self, batch: RowBatch, first_rank: int, ranks: Array, products: Array) -> None:
+        """Bring [row, turn] up to date: the consequents that a row lacks, by their best rules.
+
+        They start as NO_RULE and NO_ITEM. `first_rank` is added to the ranks of this index.
+        """
+        has = np.zeros(len(self.starts), np.uint8)
+        has[NO_ITEM] = 1
+        _suggest(
+            self, RowBatch(*map(np.ascontiguousarray, batch)), first_rank, has, ranks, products
+        )
 
 
 def padded(antecedents: Sequence[Sequence[int]]) -> Array:
@@ -73,13 +121,20 @@ def row_bitmaps(batch: RowBatch, items: int, max_bytes: int = _MAX_BYTES) -> Ite
 
 
 def count_itemsets(
-    batches: Iterable[RowBatch], items: int, antecedents: Array, consequents: Array
+    batches: Iterable[RowBatch],
+    items: int,
+    antecedents: Array,
+    consequents: Array,
+    only_new: bool = False,
 ) -> Array:
     """Each rule's `pack_counts` over the batches, as in `RowBitmaps.add_counts`."""
-    totals = np.zeros(len(antecedents), np.int64)
+    totals, is_used = np.zeros(len(antecedents), np.int64), np.zeros(items + 1, bool)
+    is_used[antecedents] = is_used[consequents] = True
     for batch in batches:
-        for bitmaps in row_bitmaps(batch, items):
-            bitmaps.add_counts(antecedents, consequents, totals)
+        kept = is_used[batch.items]  # the other items would only make the bitmaps narrow
+        starts = np.append(0, np.cumsum(kept))[batch.starts]
+        for bitmaps in row_bitmaps(batch._replace(starts=starts, items=batch.items[kept]), items):
+            bitmaps.add_counts(antecedents, consequents, totals, only_new)
     return totals
 
 
@@ -214,11 +269,22 @@ def match_rule(bitmaps: RowBitmaps, antecedent: Array, among: Array, match: Arra
 
 @kernel
 def _count(
-    bitmaps: RowBitmaps, antecedents: Array, consequents: Array, match: Array, totals: Array
+    bitmaps: RowBitmaps,
+    antecedents: Array,
+    consequents: Array,
+    only_new: int,
+    left: Array,
+    match: Array,
+    totals: Array,
 ) -> None:
     for rule in range(len(antecedents)):
-        if match_rule(bitmaps, antecedents[rule], bitmaps.occupied, match):
-            item = consequents[rule]
+        item = consequents[rule]
+        if rule == 0 or (only_new and item != consequents[rule - 1]):
+            for word in range(len(left)):
+                left[word] = bitmaps.occupied[word]
+        if match_rule(bitmaps, antecedents[rule], left, match):
+            for word in range(len(left) if only_new else 0):
+                left[word] ^= match[word]
             line = match if item == NO_ITEM else bitmaps.bits[bitmaps.lines[item]]
             total = 0
             for word in range(len(match)):
@@ -241,11 +307,51 @@ def _mark_first(
             if len(consequents):
                 item = consequents[rule]
                 line = match if item == NO_ITEM else bitmaps.bits[bitmaps.lines[item]]
+                alive = 0
                 for word in range(len(match)):
                     match[word] &= ~line[word]
+                    alive |= match[word]
+                if not alive:
+                    continue
             for word in range(len(match)):
                 rows = match[word]
                 unmarked[word] ^= rows
                 while rows:
                     firsts[bitmaps.rows[word * 64 + lowest_bit(rows)]] = rule
                     rows &= rows - 1
+
+
+@kernel
+def _suggest(
+    index: RuleIndex, batch: RowBatch, first_rank: int, has: Array, ranks: Array, products: Array
+) -> None:
+    """`has` is 0 for every item, and 1 in the last place, which NO_ITEM takes."""
+    rules, last = index.rules, ranks.shape[1] - 1
+    for row in range(len(ranks)):
+        basket = batch.items[batch.starts[row] : batch.starts[row + 1]]
+        for item in basket:
+            has[item] = 1
+        for item in basket:
+            for rule in range(index.starts[item], index.starts[item + 1]):
+                rank, product = first_rank + rules[rule, 0], rules[rule, 1]
+                if rank >= ranks[row, last]:
+                    break
+                applies = has[product] ^ 1
+                for place in range(2, rules.shape[1]):
+                    applies &= has[rules[rule, place]]
+                if applies:
+                    turn = 0
+                    while (
+                        turn < last
+                        and products[row, turn] != product
+                        and ranks[row, turn] != NO_RULE
+                    ):
+                        turn += 1
+                    if rank < ranks[row, turn]:
+                        while turn and ranks[row, turn - 1] > rank:
+                            ranks[row, turn] = ranks[row, turn - 1]
+                            products[row, turn] = products[row, turn - 1]
+                            turn -= 1
+                        ranks[row, turn], products[row, turn] = rank, product
+        for item in basket:
+            has[item] = 0

@@ -70,4 +70,9 @@ _FORMULAS: dict[str, Callable[..., Array]] = {
     "wilson": lambda c, a, k, n: wilson(c, a, Z),
     "chi_squared": _chi_squared,
     "fisher": lambda c, a, k, n: np.exp(log_p_values(c, a, k, n)),
+    "jaccard": lambda c, a, k, n: c / (a + k - c),
+    "cosine": lambda c, a, k, n: np.sqrt(c * c / (a * k)),
+    "kulczynski": lambda c, a, k, n: c * (a + k) / (2 * a * k),
+    "all_confidence": lambda c, a, k, n: c / np.maximum(a, k),
+    "zhang": lambda c, a, k, n: _ratio(c * n - a * k, np.maximum(c * (n - a), a * (k - c)), 0.0),
 }

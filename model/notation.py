@@ -24,6 +24,11 @@ def joinable(label: str) -> str:
     return _LONE_AMPERSAND.sub(r"\\\1", label) if "&" in label else label
 
 
+def unescaped(text: str) -> str:
+    """The inverse of `joinable`."""
+    return _ESCAPED_AMPERSAND.sub(r"\1", text)
+
+
 def spell(labels: Iterable[str]) -> str:
     return AND.join(joinable(printable(label)) for label in labels) or "(every row)"
 
@@ -53,7 +58,7 @@ def sides(text: str) -> Iterator[tuple[str, str]]:
 def parse_item(schema: Schema, text: str) -> Condition:
     """One condition, a product or a bare class, as it is typed, printed or exported."""
     text = text.strip()
-    plain = _ESCAPED_AMPERSAND.sub(r"\1", text)
+    plain = unescaped(text)
     unprinted = _CONTROL.sub(lambda code: code[0].encode().decode("unicode_escape"), plain)
     problems = []
     # A CSV export puts an apostrophe before a cell that looks like a formula.

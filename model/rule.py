@@ -2,12 +2,14 @@
 
 import dataclasses
 import html
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from ..errors import UsageError
+from ..jit import Array
 from . import measures
 from .notation import ARROW, spell
 
@@ -34,6 +36,8 @@ class Rule:
     consequent_count: int
     rows: int
     extra: Mapping[str, Any] = dataclasses.field(default_factory=dict, hash=False)
+    # Knows how the result read its data. It is no field, so it is neither compared nor listed.
+    matcher: dataclasses.InitVar[Callable[..., Array] | None] = None
 
     support = _Measure()
     coverage = _Measure()
@@ -46,6 +50,21 @@ class Rule:
     wilson = _Measure()
     chi_squared = _Measure()
     fisher = _Measure()
+    jaccard = _Measure()
+    cosine = _Measure()
+    kulczynski = _Measure()
+    all_confidence = _Measure()
+    zhang = _Measure()
+
+    def __post_init__(self, matcher: Callable[..., Array] | None) -> None:
+        self.__dict__["matcher"] = matcher
+
+    def mask(self, source: Any, **options: Any) -> Array:
+        """A boolean for each row or basket of a frame or file: whether it has the antecedent."""
+        matcher: Callable[..., Array] | None = self.__dict__["matcher"]
+        if matcher is None:
+            raise UsageError("This rule belongs to no result; take one from `top` or `explain`.")
+        return matcher(self.antecedent, source, options)
 
     @property
     def length(self) -> int:

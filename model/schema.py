@@ -13,6 +13,7 @@ from .column import Column
 from .conditions import Condition, parse_condition, subject_of
 
 INHERITED = ("layout", "weight", "id_column", "item_column", "ignored")
+PARTIAL = "partial"  # an option: the schema has only the values that some rules name
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,30 @@ class Schema:
         """The `label` of every item. A dictionary can be huge, so prefer to ask for one."""
         if not self.columns:
             return list(self.products)
-        return [*map(self.label, range(len(self.conditions) or self.first_items[-1]))]
+        return [*map(self.label, range(self.item_count))]
+
+    @property
+    def item_count(self) -> int:
+        return len(self.products) or len(self.conditions) or self.first_items[-1]
+
+    @functools.cached_property
+    def product_items(self) -> dict[str, int]:
+        return {product: item for item, product in enumerate(self.products)}
+
+    def value(self, item: int) -> str:
+        """The item's text without its `column=`, if it has that form."""
+        if not self.columns:
+            return self.products[item]
+        if self.conditions:
+            return self.label(item).removeprefix(f"{self.conditions[item].column}=")
+        index, place = self.locate(item)
+        return self.columns[index].values[place]
+
+    def column_of(self, item: int) -> int:
+        """The index of the column that a table's item tests."""
+        if self.conditions:
+            return self.find_column(self.conditions[item].column or "")
+        return self.locate(item)[0]
 
     def label(self, item: int) -> str:
         """The item's text. No two are equal."""

@@ -20,8 +20,31 @@ MEASURES = (
     "wilson",
     "chi_squared",
     "fisher",
+    "jaccard",
+    "cosine",
+    "kulczynski",
+    "all_confidence",
+    "zhang",
+)
+HOLDOUT_COLUMNS = (
+    "holdout_count",
+    "holdout_antecedent_count",
+    "holdout_confidence",
+    "holdout_lift",
 )
 ORDERS = (*MEASURES, "count", "antecedent_count", "length")
+# What needs the mined rows, and what needs no more than each rule's own two counts.
+ROW_FILTERS = ("significant", "general", "min_improvement", "cover")
+SIZELESS_ORDERS = ("confidence", "laplace", "wilson", *ORDERS[len(MEASURES) :], *HOLDOUT_COLUMNS)
+COUNT_FILTERS = (
+    *("consequent", "has", "lacks", "min_length", "max_length", "top"),
+    *("min_count", "min_confidence", "min_laplace", "min_wilson"),
+    *(
+        "holdout",
+        "broken",
+        *(f"{end}_{name}" for name in HOLDOUT_COLUMNS for end in ("min", "max")),
+    ),
+)
 DEFAULT_ALPHA = 0.05
 DEFAULT_COVER = 20  # rules for each class
 
@@ -31,7 +54,7 @@ def _name(value: Any) -> str:
 
 
 def _order(value: Any) -> str:
-    return str(one_of(*ORDERS)(_name(value)))
+    return str(one_of(*ORDERS, *HOLDOUT_COLUMNS)(_name(value)))
 
 
 def _measures(value: Any) -> tuple[str, ...]:
@@ -90,12 +113,18 @@ class Query(Options):
     min_coverage: Fraction | None = _lowest(share, "share of all rows that match the antecedent")
     min_confidence: Fraction | None = _lowest(share, "confidence")
     min_lift: float | None = _lowest(_number, "lift")
+    max_lift: float | None = option(None, _number, "highest lift", metavar="F")
     min_leverage: float | None = _lowest(_number, "leverage")
     min_conviction: float | None = _lowest(_number, "conviction")
     min_odds_ratio: float | None = _lowest(_number, "odds ratio")
     min_laplace: Fraction | None = _lowest(share, "Laplace estimate of confidence")
     min_wilson: Fraction | None = _lowest(share, "Wilson lower bound on confidence")
     min_chi_squared: float | None = _lowest(_number, "chi-squared")
+    min_jaccard: float | None = _lowest(_number, "Jaccard coefficient")
+    min_cosine: float | None = _lowest(_number, "cosine")
+    min_kulczynski: float | None = _lowest(_number, "Kulczynski measure")
+    min_all_confidence: float | None = _lowest(_number, "all-confidence")
+    min_zhang: float | None = _lowest(_number, "Zhang's measure")
     max_fisher: float | None = option(
         None, probability, "highest one-sided Fisher p-value, uncorrected", metavar="P"
     )
@@ -108,8 +137,15 @@ class Query(Options):
         nargs="?",
         const=DEFAULT_ALPHA,
     )
+    general: bool = switch("only rules of which no shorter version is confident")
+    min_improvement: Fraction | None = _lowest(
+        share, "gain in confidence over every shorter version"
+    )
     sort: str | None = option(
-        None, _order, "best first, by one of " + ", ".join(ORDERS), metavar="MEASURE"
+        None,
+        _order,
+        "best first, by one of " + ", ".join(ORDERS + HOLDOUT_COLUMNS),
+        metavar="MEASURE",
     )
     top: int | None = option(
         None, positive, "the first N of --sort or --cover, or else the best N", metavar="N"
@@ -120,6 +156,29 @@ class Query(Options):
     holdout: Any = option(
         None, lambda source: source, "count the rules on this other data too", metavar="FILE"
     )
+    broken: float | None = option(
+        None,
+        _alpha,
+        "only rules whose confidence fell on the holdout by more than chance, the worst first "
+        f"(default ALPHA {DEFAULT_ALPHA})",
+        metavar="ALPHA",
+        nargs="?",
+        const=DEFAULT_ALPHA,
+    )
+    min_holdout_count: int | None = option(
+        None, positive, "fewest holdout rows that a rule is right about", metavar="N"
+    )
+    min_holdout_antecedent_count: int | None = option(
+        None, positive, "fewest holdout rows that match the antecedent", metavar="N"
+    )
+    min_holdout_confidence: Fraction | None = _lowest(share, "confidence on the holdout")
+    max_holdout_confidence: Fraction | None = option(
+        None, share, "highest confidence on the holdout", metavar="F"
+    )
+    min_holdout_lift: float | None = _lowest(_number, "lift on the holdout")
+    max_holdout_lift: float | None = option(
+        None, _number, "highest lift on the holdout", metavar="F"
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -127,6 +186,39 @@ class Query(Options):
             raise UsageError("A cover has its own order, so give --cover or --sort, not both.")
         if self.min_length and self.max_length and self.min_length > self.max_length:
             raise UsageError("--min-length must not be above --max-length.")
+        if self.cover and self.broken:
+            raise UsageError("Each has its own order, so give --cover or --broken, not both.")
+
+    @property
+    def names(self) -> list[str]:
+        """Of the options that were given. A holdout may be a frame, which cannot be compared."""
+        return [
+            name
+            for name, value in vars(self).items()
+            if not (value is None or value is False or (isinstance(value, tuple) and not value))
+        ]
+
+    @property
+    def holdout_bounds(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.names if name[4:] in HOLDOUT_COLUMNS}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Application(Options):
+    """what to list"""
+
+    violations: bool = switch("only the rows that contradict a rule, with the actual value")
+    recommend: int | None = option(
+        None, positive, "up to N products that each basket lacks", metavar="N"
+    )
+    keep: tuple[str, ...] = several(
+        str, "copy these columns, such as an id, to the output", "COLUMN"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.violations and self.recommend:
+            raise UsageError("Give --violations or --recommend, not both.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,8 +18,8 @@ import numpy as np
 from ..errors import UsageError
 from ..jit import Array
 from ..model.bounds import NEVER
-from ..model.layout import NO_ITEM, count_of
-from ..model.matching import row_bitmaps
+from ..model.layout import NO_ITEM, antecedent_count_of, count_of
+from ..model.matching import count_itemsets
 from ..model.rows import RowBatch
 from ..model.rules import RuleBatch
 from ..model.stored import Stored
@@ -35,7 +35,6 @@ from .top import LowestKeys
 COLUMNS = {"new_count": int, "cumulative_precision": float, "cumulative_recall": float}
 _POOL = 1024
 _FEW_CLASSES = 8  # for which a scan each is cheaper than grouping
-_COVERS_AT_A_TIME = 1024
 
 # A class's rules. It may skip those whose count is below what its argument returns.
 Candidates = Callable[[Callable[[], int]], Iterable[RuleBatch]]
@@ -141,34 +140,19 @@ def _scanned(
 
 def _with_figures(stored: Stored, order: Order, covers: list[Array]) -> RuleChunk:
     """The covers' rules and their COLUMNS, from one pass over the rows."""
-    ranked, sizes = np.concatenate(covers), np.array([len(each) for each in covers])
-    rules, firsts = order.rules(ranked[:, 1:]), np.cumsum(sizes) - sizes
-    antecedents = rules.layout.unpack(rules.records)[:, 1:]
-    # Repeating an item changes no match, and leaves no field empty.
-    antecedents = np.where(antecedents == NO_ITEM, antecedents.max(axis=1)[:, None], antecedents)
-    is_used = np.zeros(len(stored.rows.item_counts), bool)
-    is_used[antecedents] = True
-    matched = np.zeros(len(ranked), np.int64)
-    for batch in stored.rows.batches(stored.store, BATCH_ITEMS):
-        kept = is_used[batch.items]
-        starts = np.append(0, np.cumsum(kept))[batch.starts]
-        for bitmaps in row_bitmaps(
-            batch._replace(starts=starts, items=batch.items[kept]), len(is_used)
-        ):
-            for at in range(0, len(covers), _COVERS_AT_A_TIME):
-                first, size = (each[at : at + _COVERS_AT_A_TIME] for each in (firsts, sizes))
-                so_far = np.zeros((len(first), len(bitmaps.weights)), np.int64)
-                for step in range(size.max()):
-                    going = size > step
-                    lines = bitmaps.lines[antecedents[first[going] + step]].T
-                    so_far[going] |= functools.reduce(
-                        np.bitwise_and, (bitmaps.bits[n] for n in lines)
-                    )
-                    counts = np.bitwise_count(so_far[going].view(np.uint64))
-                    matched[first[going] + step] += counts @ bitmaps.weights
-    covered = np.concatenate([np.cumsum(-each[:, 0]) for each in covers])
-    recall = covered / stored.rows.item_counts[rules.consequents]
-    return RuleChunk(rules, (-ranked[:, 0], covered / matched, recall))
+    rules, sizes = order.rules(np.concatenate(covers)[:, 1:]), stored.rows.item_counts
+    items, rows = rules.layout.unpack(rules.records), stored.rows.batches(stored.store, BATCH_ITEMS)
+    new = count_itemsets(rows, len(sizes), items[:, 1:], items[:, 0], only_new=True)
+    return RuleChunk(rules, (count_of(new), *cumulative_shares(new, rules.consequents, sizes)))
+
+
+def cumulative_shares(new: Array, consequents: Array, item_counts: Array) -> tuple[Array, Array]:
+    """Each cover's precision and recall so far, from the `pack_counts` of its rules' new rows."""
+    covers = np.split(new, np.flatnonzero(np.diff(consequents)) + 1)
+    so_far = np.concatenate([*map(np.cumsum, covers)])
+    with np.errstate(invalid="ignore"):
+        right = count_of(so_far)
+        return right / antecedent_count_of(so_far), right / item_counts[consequents]
 
 
 def _rows_by_item(stored: Stored, items: Sequence[int]) -> Iterator[tuple[int, RowBatch]]:

@@ -1,8 +1,10 @@
 """A query's filters in codes and counts, and their effect on a batch of families."""
 
 import dataclasses
+import functools
 import logging
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple, Self
@@ -14,7 +16,7 @@ from ..jit import Array, kernel
 from ..model import measures
 from ..model.bounds import NEVER, counts_to_reach
 from ..model.conditions import subject_of
-from ..model.families import Families, lengths, optional_counts, take
+from ..model.families import Families, bases, lengths, optional_counts, take
 from ..model.layout import BASE, MAX_ROWS, Layout, code_at, count_of
 from ..model.rules import RuleBatch
 from ..model.schema import Schema
@@ -23,7 +25,17 @@ from ..options.query import Query
 from .significance import critical_scores
 
 ANY_LENGTH = 1 << 19
-_FLOAT_BOUNDS = ("lift", "leverage", "conviction", "odds_ratio", "wilson", "chi_squared")
+_FLOAT_BOUNDS: tuple[str, ...] = (
+    "lift",
+    "leverage",
+    "conviction",
+    "odds_ratio",
+    "wilson",
+    "chi_squared",
+)
+_FLOAT_BOUNDS += ("jaccard", "cosine", "kulczynski", "all_confidence", "zhang")
+
+RuleTest = Callable[[RuleBatch], Array]  # bool[rule], of plain rules
 
 _log = logging.getLogger(__name__)
 
@@ -57,6 +69,9 @@ class Criteria:
     scores: tuple[tuple[str, float], ...] = ()  # the lowest that each measure may have
     critical: Array | None = None  # see `critical_scores`
     alpha: float | None = None  # for findings, which have a corrected p-value of their own
+    highest_lift: float = math.inf
+    base_tests: tuple[RuleTest, ...] = ()  # which of a family only the base can pass
+    rule_tests: tuple[RuleTest, ...] = ()  # for which a family is expanded
 
     @classmethod
     def everything(cls, stored: Stored) -> Self:
@@ -108,13 +123,45 @@ class Criteria:
             scores=(*self.scores, *scores),
             critical=critical,
             alpha=alpha,
+            highest_lift=min(
+                self.highest_lift, math.inf if query.max_lift is None else query.max_lift
+            ),
+            base_tests=(*self.base_tests, *self._redundancy_tests(query)),
         ).predicting(consequents or None)
 
-    def apply(self, batch: RuleBatch, least_counts: Array) -> Families:
-        """The rules of the batch that pass, with `least_counts` in place of the criteria's own.
+    def _redundancy_tests(self, query: Query) -> Iterator[RuleTest]:
+        if not query.general and query.min_improvement is None:
+            return
+        from .redundancy import ShorterVersions
 
-        The cheap tests come first, and each test sees only what the last one left.
-        """
+        shorter = ShorterVersions(self.stored)
+        if query.general:
+            given = (ratio.lowest for ratio in self.ratios if not ratio.below)
+            lowest = max(
+                self.stored.goal.min_confidence, query.min_confidence or Fraction(), *given
+            )
+            yield functools.partial(shorter.are_general, lowest)
+        if query.min_improvement is not None:
+            yield functools.partial(shorter.improve, query.min_improvement)
+
+    def passing(self, batch: RuleBatch, least_counts: Array) -> Iterator[Families]:
+        """The rules that pass, with `least_counts` for the criteria's own. None is empty."""
+        families = self._apply(batch, least_counts)
+        if not len(families.batch.records):
+            return
+        if not (self.base_tests or self.rule_tests):
+            yield families
+            return
+        if self.base_tests:
+            families = Families(bases(families.rows(families.window()[0] == 0).batch))
+        for rules in families.members():
+            for test in (*self.base_tests, *self.rule_tests):
+                rules = _kept(rules, test(rules))
+            if len(rules.records):
+                yield Families(rules)
+
+    def _apply(self, batch: RuleBatch, least_counts: Array) -> Families:
+        """The cheap tests come first, and each test sees only what the last one left."""
         batch = _frequent(batch, least_counts)
         if not len(batch.records):
             return Families(batch)
@@ -128,6 +175,8 @@ class Criteria:
             batch = _kept(batch, ratio.holds(batch))
         for name, lowest in self.scores:
             batch = _kept(batch, scores_of(name, batch, self.stored) >= lowest)
+        if self.highest_lift < math.inf:
+            batch = _kept(batch, scores_of("lift", batch, self.stored) <= self.highest_lift)
         if self.alpha and self.stored.findings:
             batch = _kept(batch, self.stored.findings.column("p_value", batch) <= self.alpha)
         return self._within_lengths(batch)
@@ -179,14 +228,16 @@ def _find_frequent(records: Array, fields: Array, least_counts: Array, rows: Arr
 def _fields(layout: Layout, items: range) -> list[int]:
     """The antecedent's fields that can hold these items."""
     spans = enumerate(zip(layout.first, layout.sizes, strict=True))
-    return [f for f, (first, size) in spans if f and first <= items.start < first + size]
+    return [
+        f for f, (first, size) in spans if f and first < items.stop and items.start < first + size
+    ]
 
 
 def _holds(layout: Layout, keys: Array, items: range) -> Array:
     found = np.zeros(len(keys), bool)
     for field in _fields(layout, items):
         codes, lowest = layout.codes(keys, field), items.start - layout.first[field] + 1
-        found |= (codes >= lowest) & (codes < lowest + len(items))
+        found |= (codes >= max(lowest, 1)) & (codes < lowest + len(items))
     return found
 
 

@@ -1,6 +1,7 @@
 """One rule, counted afresh on the stored rows, beside its shorter versions."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from ..model.stored import Stored
 from . import scan
 from .counter import BATCH_ITEMS
 from .criteria import Criteria
+from .mask import mask
 
 ALL_LISTED_UP_TO = 6  # items; a longer rule has too many shorter versions to read
 ALL_COUNTED_UP_TO = 22  # items, whose subsets' counts take 32 MB
@@ -165,8 +167,8 @@ def _strongest_subset(stored: Stored, items: list[int], consequent: int) -> tupl
         masks = np.arange(start, min(start + BATCH_ITEMS, len(counts) - 1))
         confidences = count_of(counts[masks]) / np.maximum(antecedent_count_of(counts[masks]), 1)
         masks = masks[confidences == confidences.max()]
-        mask = int(masks[np.bitwise_count(masks).argmin()])
-        best.append((-confidences.max(), mask.bit_count(), mask))
+        subset = int(masks[np.bitwise_count(masks).argmin()])
+        best.append((-confidences.max(), subset.bit_count(), subset))
     return tuple(item for bit, item in enumerate(items) if min(best)[2] >> bit & 1)
 
 
@@ -184,6 +186,7 @@ def _counted(stored: Stored, antecedents: list[tuple[int, ...]], consequent: int
             count_of(word),
             antecedent_count_of(word),
             *margins,
+            matcher=functools.partial(mask, stored.schema),
         )
         for items, word in zip(antecedents, words, strict=True)
     ]

@@ -5,6 +5,8 @@ then the length, the consequent and the items. Nothing in it depends on how the 
 grouped, and the rule can be rebuilt from it.
 """
 
+from collections.abc import Callable, Iterable, Iterator
+
 import numpy as np
 
 from ..jit import Array, kernel
@@ -13,6 +15,7 @@ from ..model.families import Families, lengths
 from ..model.layout import KEY_BITS, MAX_ROWS, Layout, high_of, low_of, pack_counts, pack_pair
 from ..model.rules import RuleBatch
 from ..model.stored import Stored
+from ..progress import Progress
 from .criteria import scores_of
 
 _RANK, _COUNTS, _ITEMS = range(3)
@@ -20,10 +23,15 @@ _MAGNITUDE = (1 << 63) - 1
 
 
 class Order:
-    """`name` is one of options.query.ORDERS. All the batches that it takes hold plain rules."""
+    """`name` is one of options.query.ORDERS. All the batches that it takes hold plain rules.
 
-    def __init__(self, stored: Stored, name: str) -> None:
-        self._stored = stored
+    `scores` gives the measure if the stored counts do not. Nothing then bounds it.
+    """
+
+    def __init__(
+        self, stored: Stored, name: str, scores: Callable[[RuleBatch], Array] | None = None
+    ) -> None:
+        self._stored, self._scores = stored, scores
         self._name = {"count": "support", "antecedent_count": "coverage"}.get(name, name)
         # A result's layouts are one and the same, or else prefixes of the longest.
         layouts = (each.layout for each in stored.rules)
@@ -40,6 +48,8 @@ class Order:
 
     def ranks(self, batch: RuleBatch) -> Array:
         """The first word of each key, which is lower for a better rule."""
+        if self._scores:
+            return _descending(self._scores(batch))
         if self._name == "length":
             return lengths(batch)
         return _descending(scores_of(self._name, batch, self._stored))
@@ -72,11 +82,29 @@ class Order:
         _move_fields(np.ascontiguousarray(keys), back, 1, records)
         return RuleBatch(self.layout, records)
 
+    def sorted(
+        self, batches: Iterable[RuleBatch], count: int, progress: Progress
+    ) -> Iterator[RuleBatch]:
+        """The `count` rules of the batches in order, inside the budget."""
+        from ..storage import sorting
+
+        def keys() -> Iterator[Array]:
+            done = 0
+            for rules in batches:
+                done += len(rules.records)
+                progress("Sorting", done, count)
+                yield self.keys(rules)
+
+        blocks = sorting.sort(keys(), count, self.words, self._stored.resources) if count else ()
+        return map(self.rules, blocks)
+
     def length(self, key: Array) -> int:
         return int(key[_ITEMS]) >> self._length_shift
 
     def least_counts(self, least: Array, cutoff: Array, length: int) -> Array:
         """Raise `least` to the count that a rule of `length` or more needs to precede `cutoff`."""
+        if self._scores:
+            return least
         loses_ties = length > self.length(cutoff)
         by_length = self._name == "length"
 

@@ -14,9 +14,7 @@ _READ_BYTES = 1 << 20
 def scan(criteria: Criteria) -> Iterator[Families]:
     """In the order of the store. None is empty."""
     for chunk in RuleStream.of_buckets(criteria.stored, _buckets(criteria), 0).chunks():
-        families = criteria.apply(chunk.batch, criteria.least_counts)
-        if len(families.batch.records):
-            yield families
+        yield from criteria.passing(chunk.batch, criteria.least_counts)
 
 
 def search(criteria: Criteria, least_counts: Callable[[int], Array]) -> Iterator[Families]:
@@ -31,9 +29,7 @@ def search(criteria: Criteria, least_counts: Callable[[int], Array]) -> Iterator
             least = least_counts(each.bucket.level)
             if each.max_count < least.min():
                 break
-            families = criteria.apply(RuleBatch(each.layout, store.read(piece)), least)
-            if len(families.batch.records):
-                yield families
+            yield from criteria.passing(RuleBatch(each.layout, store.read(piece)), least)
 
 
 def count(criteria: Criteria) -> int:

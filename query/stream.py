@@ -1,9 +1,12 @@
 """A query's outcome: a stream of rules that can be read again, and how many there are."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+import numpy as np
 
 from ..jit import Array
 from ..model.families import Families, expand
@@ -12,6 +15,7 @@ from ..model.rule import Rule
 from ..model.rules import RuleBatch, RuleBucket
 from ..model.stored import Stored
 from ..storage import in_batches
+from .mask import mask
 
 _READ_BYTES = 512 << 10
 _OBJECTS_AT_A_TIME = 1024
@@ -65,6 +69,16 @@ class RuleStream:
         stream = self.unsorted() if self.unsorted else (Families(p.batch) for p in self.chunks())
         return (some for some in stream if len(some.batch.records))
 
+    def used_items(self) -> Array:
+        """Rising: those that any rule has, on either side."""
+        used = np.zeros(len(self.stored.rows.item_counts) + 1, bool)  # NO_ITEM marks the last
+        for some in self.families():
+            batch = some.batch
+            used[batch.layout.unpack(batch.records)] = True
+            if batch.has_optional:
+                used[batch.layout.unpack(batch.optional)] = True
+        return np.flatnonzero(used[:-1])
+
     def plain_chunks(self) -> Iterator[RuleChunk]:
         """The `chunks`, with their families expanded."""
         for chunk in self.chunks():
@@ -95,6 +109,7 @@ def rules_of(stored: Stored, chunk: RuleChunk, columns: Iterable[str] = ()) -> l
     items = batch.layout.unpack(batch.records)
     labels = {item: stored.schema.label(item) for item in set(items[items != NO_ITEM].tolist())}
     figures = (items, batch.counts, batch.antecedent_counts, *chunk.columns)
+    matcher = functools.partial(mask, stored.schema)
     return [
         Rule(
             tuple(labels[item] for item in antecedent if item != NO_ITEM),
@@ -104,6 +119,7 @@ def rules_of(stored: Stored, chunk: RuleChunk, columns: Iterable[str] = ()) -> l
             int(rows.item_counts[consequent]),
             rows.total,
             dict(zip(columns, extra, strict=True)),
+            matcher,
         )
         for (consequent, *antecedent), count, antecedent_count, *extra in zip(
             *(column.tolist() for column in figures), strict=True

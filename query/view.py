@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
-from ..errors import UsageError
+from ..errors import TooLargeError, UsageError
+from ..model.families import Families
 from ..model.stored import Stored
-from ..options.query import DEFAULT_COVER, Query
+from ..options.base import flag
+from ..options.query import DEFAULT_COVER, HOLDOUT_COLUMNS, Query
 from ..progress import Progress, silent
 from . import scan
 from .best import are_significant, best
@@ -19,7 +21,9 @@ from .top import capacity, top
 
 if TYPE_CHECKING:
     from .holdout import Holdout
+    from .ranking import Ranking
 
+_MOST_TESTED = 1 << 30  # rules, each of which is counted on a holdout
 _ARRANGING = {"sort", "top", "cover", "holdout"}
 
 
@@ -34,6 +38,8 @@ class View:
     cover: bool = False
     holdout: "Holdout | None" = None
     progress: Progress = silent
+    tested: int | None = None  # how many rules were tried for being broken
+    sorted_on: "Holdout | None" = None  # the one in use when the order was chosen
 
     @property
     def stored(self) -> Stored:
@@ -41,7 +47,7 @@ class View:
 
     def narrowed(self, query: Query, reading: dict[str, Any], progress: Progress) -> Self:
         """`reading` holds the input options for the query's holdout."""
-        given = {name for name, value in vars(query).items() if _is_given(value)}
+        given = set(query.names)
         if (self.limit or self.cover) and given - {"top", "holdout"}:
             raise UsageError("Filter and sort before taking top or cover, or in the same call.")
         holdout = self.holdout
@@ -49,11 +55,28 @@ class View:
             from .holdout import Holdout
 
             holdout = Holdout(self.stored, query.holdout, reading)
+        criteria, tested = self.criteria.narrowed(query), self.tested
+        on_holdout = [*query.holdout_bounds, *["broken"] * bool(query.broken)]
+        if on_holdout := on_holdout + ["sort"] * (query.sort in HOLDOUT_COLUMNS):
+            if holdout is None:
+                raise UsageError(
+                    f"This {flag(on_holdout[0])} needs later data; add --holdout FILE."
+                )
+            if (count := scan.count(criteria)) > _MOST_TESTED:
+                raise TooLargeError(
+                    f"{count:,} rules are too many to count on a holdout; add a filter.",
+                    {"general": True},
+                )
+            tests = (*criteria.rule_tests, holdout.test(query, count))
+            criteria = dataclasses.replace(criteria, rule_tests=tests)
+            tested = count if query.broken else tested
         return dataclasses.replace(
             self,
-            criteria=self.criteria.narrowed(query),
+            criteria=criteria,
+            tested=tested,
+            sorted_on=holdout if query.sort or query.broken else self.sorted_on,
             filters=self.filters | given - _ARRANGING,
-            sort=query.sort or self.sort,
+            sort=query.sort or ("broken" if query.broken else self.sort),
             limit=min(filter(None, (self.limit, query.top)), default=None),
             cover=self.cover or query.cover,
             holdout=holdout,
@@ -73,7 +96,18 @@ class View:
                 findings.column_types,
                 lambda batch: [findings.column(name, batch) for name in findings.columns],
             )
-        return self.holdout.added_to(stream) if self.holdout else stream
+        return self.holdout.added_to(stream, self.cover, self.tested) if self.holdout else stream
+
+    @functools.cached_property
+    def ranking(self) -> "Ranking":
+        """The same rules, ready to be applied."""
+        from .ranking import Ranking
+
+        def families() -> Iterator[Families]:
+            is_chosen = self.limit or self.cover
+            return self._arranged.families() if is_chosen else scan.scan(self.criteria)
+
+        return Ranking(self.stored, families, self.progress)
 
     def first(self, n: int) -> RuleStream:
         """The first n of the view's order, or else the best n. A cover stays whole.
@@ -105,7 +139,10 @@ class View:
             most, named = self.limit or DEFAULT_COVER, "consequent" in self.filters
             return self._held(cover(self.criteria, most, named, self.progress), COLUMNS)
         if self.sort:
-            order = Order(self.stored, self.sort)
+            scores = None
+            if self.sorted_on and self.sort in (*HOLDOUT_COLUMNS, "broken"):
+                scores = functools.partial(self.sorted_on.scores, self.sort)
+            order = Order(self.stored, self.sort, scores)
             if self.limit and self.limit <= capacity(self.criteria, order):
                 return self._held([RuleChunk(top(self.criteria, order, self.limit))], {})
             return self._sorted(order)
@@ -132,29 +169,16 @@ class View:
         from ..storage import sorting
 
         criteria, matching, wanted = self.criteria, self._matching, self.count
-        resources, progress = self.stored.resources, self.progress
-        sorting.check_room(matching, order.words, resources)
-
-        def keys() -> Iterator[Any]:
-            done = 0
-            for families in scan.scan(criteria):
-                for rules in families.members():
-                    done += len(rules.records)
-                    progress("Sorting", done, matching)
-                    yield order.keys(rules)
+        sorting.check_room(matching, order.words, self.stored.resources)
 
         def chunks() -> Iterator[RuleChunk]:
+            plain = (rules for families in scan.scan(criteria) for rules in families.members())
             left = wanted
-            for block in sorting.sort(keys(), matching, order.words, resources):
-                yield RuleChunk(order.rules(block[:left]))
-                left -= len(block)
+            for rules in order.sorted(plain, matching, self.progress):
+                yield RuleChunk(rules).rows(slice(left))
+                left -= len(rules.records)
                 if left <= 0:
                     return
 
         unsorted = functools.partial(scan.scan, criteria) if wanted == matching else None
         return RuleStream(self.stored, chunks, wanted, unsorted=unsorted, expanded=True)
-
-
-def _is_given(value: Any) -> bool:
-    """A holdout may be a frame, which cannot be compared with a default."""
-    return not (value is None or value is False or (isinstance(value, tuple) and not value))

@@ -1,10 +1,9 @@
 """Other data, coded by a stored schema: for a holdout test, and for prediction."""
 
 import functools
-from collections.abc import Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +14,7 @@ from ...model import names as naming
 from ...model.column import FLOATS, Column
 from ...model.layout import NO_ITEM
 from ...model.rows import RowBatch
-from ...model.schema import Schema
+from ...model.schema import PARTIAL, Schema
 from ...options.input import Format
 from ...storage import scratch_store
 from ..cells import Cells, StringSet, cells_of
@@ -29,12 +28,23 @@ from ..texts import Dictionary, Texts, starts_of
 from .baskets import row_batch
 from .chunks import batch_weights, spacing_rows, take_numbers
 from .coder import Coder
+from .kept import KeptRows, kept_columns
 from .unseen import UnseenTally
 
 _MOST_TESTS = 1 << 22  # rows times conditions, in a batch
 
 # A column's distinct cells and each row's place among them, or else its rows' cells and None.
 _Coded = tuple[Array, Array | None]
+
+
+class Needs(NamedTuple):
+    """What a caller wants of the source, beyond its coded rows."""
+
+    columns: Collection[str | None] | None = None  # that it must have, if not all of the schema's
+    keep: Sequence[str] = ()  # columns to copy, as a user names them
+
+
+_USUAL_NEEDS = Needs()
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +59,8 @@ class Applied:
     numbers: Array  # int64[row]: its place in the source, from 1
     usable: Array  # bool[row]: loading would keep it, as it is not blank and has class and weight
     baskets: RowBatch | None = None
+    places: Sequence[int | None] = ()  # of the schema's columns in `batch`
+    kept: dict[str, Any] = field(default_factory=dict)  # Arrow arrays, for `Needs.keep`
 
     @functools.cached_property
     def cells(self) -> list[Array | None]:
@@ -103,7 +115,9 @@ def _by_row(cells: Array, codes: Array | None) -> Array:
     return cells if codes is None else cells.take(codes)
 
 
-def apply_schema(source: Any, options: Format, schema: Schema) -> Iterator[Applied]:
+def apply_schema(
+    source: Any, options: Format, schema: Schema, needs: Needs = _USUAL_NEEDS
+) -> Iterator[Applied]:
     """Columns are matched by name, or by place if the source has no names. The class may be absent.
 
     If the schema has conditions, so may any column that they do not name. A batch is a few MB.
@@ -111,20 +125,20 @@ def apply_schema(source: Any, options: Format, schema: Schema) -> Iterator[Appli
     """
     log = ReadingLog(layout=_layout(source, options, schema))
     with opened(source, options, log, schema) as frame:
-        yield from apply_to_frame(frame, options, schema, log)
+        yield from apply_to_frame(frame, options, schema, log, needs)
 
 
 def apply_to_frame(
-    frame: Frame, options: Format, schema: Schema, log: ReadingLog, partial: bool = False
+    frame: Frame, options: Format, schema: Schema, log: ReadingLog, needs: Needs
 ) -> Iterator[Applied]:
-    """The same for an open source. A `partial` schema has only the values that some rules name."""
+    """The same for an open source."""
     missing = StringSet({*schema.markers, *markers_of(options)})
     for name in ("weight", "id_column", "item_column") if log.layout == "long" else ("weight",):
         column = schema.options.get(name)
         if column and not getattr(options, name) and naming.matches(column, frame.names):
             options = replace(options, **{name: column})
     code = _table if schema.columns else _baskets
-    return code(frame, options, schema, missing, log, partial)
+    return code(frame, options, schema, missing, log, needs)
 
 
 def _layout(source: Any, options: Format, schema: Schema) -> str:
@@ -148,17 +162,17 @@ def _table(
     schema: Schema,
     missing: StringSet,
     log: ReadingLog,
-    partial: bool,
+    needs: Needs,
 ) -> Iterator[Applied]:
     tallies = [
         UnseenTally(
             f"In {log.source}, the column {column.name!r} has",
             column.values if column.cuts is None else (),
-            partial,
+            PARTIAL in schema.options and column.cuts is None and column.dtype is None,
         )
         for column in schema.columns
     ]
-    places = _places(frame, schema, log)
+    places = _places(frame, schema, log, needs.columns)
     coders = [Coder(column, missing) for column in schema.columns]
     weight = None if options.weight is None else frame.find(options.weight)
     target = len(places) - 1 if schema.has_class else None
@@ -191,7 +205,8 @@ def _table(
         elif (blank := spacing_rows(frame, batch, read)) is not None:
             usable &= ~blank
         numbers = take_numbers(batch.num_rows, log)
-        yield Applied(batch, schema, coded, classes, weights, numbers, usable)
+        kept = kept_columns(frame, batch, needs.keep)
+        yield Applied(batch, schema, coded, classes, weights, numbers, usable, None, places, kept)
     tested = {condition.column for condition in schema.conditions}
     for column, tally in zip(schema.columns, tallies, strict=True):
         if column.name in tested or not tested:
@@ -225,7 +240,9 @@ def _classes(cells: Cells, coder: Coder) -> Cells:
     return Cells(values.values(), codes[cells.codes])
 
 
-def _places(frame: Frame, schema: Schema, log: ReadingLog) -> list[int | None]:
+def _places(
+    frame: Frame, schema: Schema, log: ReadingLog, used: Collection[str | None] | None
+) -> list[int | None]:
     """Where the source has each of the schema's columns."""
     wanted = [column.name for column in schema.columns]
     needed = wanted[: len(wanted) - schema.has_class]
@@ -251,7 +268,8 @@ def _places(frame: Frame, schema: Schema, log: ReadingLog) -> list[int | None]:
         found = [exact[name]] if name in exact else naming.matches(name, names)
         found = [at for at in found if names[at] == name or names[at] not in wanted]
         places.append(found[0] if len(found) == 1 else None)
-    used = {condition.column for condition in schema.conditions} or set(needed)
+    if used is None:
+        used = {condition.column for condition in schema.conditions} or set(needed)
     if absent := [n for n, at in zip(needed, places, strict=False) if at is None and n in used]:
         raise UsageError(
             f"{log.source} lacks the column{'s' * (len(absent) > 1)} {naming.listing(absent)}, "
@@ -266,10 +284,12 @@ def _baskets(
     schema: Schema,
     missing: StringSet,
     log: ReadingLog,
-    partial: bool,
+    needs: Needs,
 ) -> Iterator[Applied]:
     known = Dictionary(Texts.of(schema.products))
-    tally = UnseenTally(f"In {log.source}, the items are", schema.products, partial)
+    tally = UnseenTally(
+        f"In {log.source}, the items are", schema.products, PARTIAL in schema.options
+    )
 
     def number_items(values: Texts, codes: Array | None = None) -> Array:
         filled, items = ~missing.among(values), known.find(values)
@@ -277,11 +297,12 @@ def _baskets(
         return np.where(filled, items, NO_ITEM)
 
     if log.layout == "long":
-        with closing(scratch_store()) as store:
+        with scratch_store() as store, KeptRows.of(frame, needs.keep) as waiting:
             for owners, items, numbers in gather(frame, options, missing, store, log, number_items):
                 ones = np.ones(len(numbers), np.int64)
                 rows = row_batch(owners, items, ones, numbers)
-                yield Applied(None, schema, (), None, ones, numbers, ones > 0, rows)
+                kept = waiting.at(numbers)
+                yield Applied(None, schema, (), None, ones, numbers, ones > 0, rows, kept=kept)
         tally.warn()
         return
     ignore = [name for name in schema.options.get("ignored", ()) if name in frame.names]
@@ -289,5 +310,6 @@ def _baskets(
         frame, options, ignore, missing, log
     ):
         rows = row_batch(owners, number_items(*cells)[cells.codes], weights, numbers)
-        yield Applied(batch, schema, (), None, weights, numbers, ~blank & (weights > 0), rows)
+        usable, kept = ~blank & (weights > 0), kept_columns(frame, batch, needs.keep)
+        yield Applied(batch, schema, (), None, weights, numbers, usable, rows, kept=kept)
     tally.warn()

@@ -22,7 +22,7 @@ class UnseenTally:
     """
 
     def __init__(self, subject: str, known: Sequence[str], partial: bool = False) -> None:
-        self._subject, self._known, self._is_partial = subject, known, partial and bool(known)
+        self._subject, self._known, self._is_partial = subject, known, partial
         self.filled = self._unseen = 0
         self._examples = Counter[str]()
 

@@ -5,6 +5,7 @@ import math
 import operator
 import random
 from datetime import datetime, timedelta
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -14,11 +15,21 @@ from rulevault.model.column import DATES, FLOATS, INTEGERS, MISSING_INTEGER, UNS
 from rulevault.model.conditions import Condition, parse_condition
 from rulevault.model.layout import NO_ITEM
 
+
+def printed(value):
+    """A float stands for its shortest digits, which beyond 2^53 are another whole number."""
+    return (
+        int(Decimal(repr(value)))
+        if isinstance(value, float) and 2**53 <= abs(value) < math.inf
+        else value
+    )
+
+
 PIECES = [*"aAb=<>!,{}[)\\&'\"é\n", " ", " in ", " in {", " is ", "missing", " not", "hour(", "1"]
 DAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 FLOAT_CELLS = [-1e300, -2.5, -5e-324, 0.0, 1e-7, 0.1 + 0.2, 0.3, 30.0, 2.0**53, 2.0**60, 1e22]
 INTEGER_CELLS = [1 - 2**63, -(2**60) - 1, -3, 0, 30, 2**53, 2**53 + 1, 2**60, 2**60 + 1, 2**63 - 1]
-NUMBERS = sorted({*FLOAT_CELLS, *INTEGER_CELLS, 2**60 - 1, 2**63, 2**70 + 1, -(2**64)})
+NUMBERS = sorted({*FLOAT_CELLS, *INTEGER_CELLS, 2**60 - 1, 2**63, 2**70 + 1, -(2**64)}, key=printed)
 MOMENTS = [
     datetime(1, 1, 1),
     datetime(1969, 12, 31, 23, 59, 59, 999_999),
@@ -61,7 +72,7 @@ def random_condition(rng, name, values, cuts, part=None):
         return Condition(name, tuple(map(spelled, chosen)), negated=rng.random() < 0.4, part=part)
     if kind in ("missing", "present"):
         return Condition(name, missing=kind == "missing", part=part)
-    low, high = sorted(rng.sample(cuts, 2))
+    low, high = sorted(rng.sample(cuts, 2), key=printed)
     return Condition(
         name, low=None if kind == "<" else low, high=None if kind == ">" else high, part=part
     )
@@ -83,7 +94,7 @@ def random_cases(rng):
     words = sorted({awkward(rng) for _ in range(6)})
     yield coded(Column(name, tuple(words)), words, words, [])
     yield coded(Column(name, tuple(map(spelled, NUMBERS)), True), NUMBERS, NUMBERS, NUMBERS)
-    cuts = sorted(rng.sample(NUMBERS, 4))
+    cuts = sorted(rng.sample(NUMBERS, 4), key=printed)
     yield coded(Column(name, (*"abcde",), True, tuple(cuts)), [-math.inf, *cuts], [], cuts)
     for dtype, known in (FLOATS, [*FLOAT_CELLS, math.inf, -math.inf]), (INTEGERS, INTEGER_CELLS):
         condition = random_condition(rng, name, [*NUMBERS, math.inf, -math.inf], NUMBERS)
@@ -97,18 +108,19 @@ def random_cases(rng):
 
 
 def meets(cell, condition):
-    """Python compares an int with a float exactly."""
     if cell is None or condition.missing:
         return cell is None and condition.missing
-    cell = PARTS[condition.part](cell)
+    cell = printed(PARTS[condition.part](cell))
     if condition.values:
         spellings = {spelled(cell)} if isinstance(cell, str | datetime) else set()
         if not spellings:
             spellings = {
-                spelled(n) for n in [*NUMBERS, *range(24), math.inf, -math.inf] if n == cell
+                spelled(n)
+                for n in [*NUMBERS, *range(24), math.inf, -math.inf]
+                if printed(n) == cell
             }
         return spellings.isdisjoint(condition.values) == condition.negated
-    low, high = condition.low, condition.high
+    low, high = printed(condition.low), printed(condition.high)
     return (low is None or cell >= low) and (high is None or cell < high)
 
 
@@ -196,7 +208,10 @@ def test_each_comparison_is_exact(sign):
         held = raw(column.dtype, cells)
         for cut in MOMENTS if cells is MOMENTS else [*NUMBERS, math.inf, -math.inf]:
             mask = parse_condition(COLUMNS, f"{column.name}{sign}{spelled(cut)}").mask(column, held)
-            assert mask.tolist() == [compare(cell, cut) for cell in cells], (column, cut)
+            assert mask.tolist() == [compare(printed(c), printed(cut)) for c in cells], (
+                column,
+                cut,
+            )
     for day in {moment.date() for moment in MOMENTS}:
         mask = parse_condition(COLUMNS, f"sold{sign}{day}").mask(COLUMNS[3], raw(DATES, MOMENTS))
         assert mask.tolist() == [compare(moment.date(), day) for moment in MOMENTS], day

@@ -44,6 +44,25 @@ def test_a_ratio_is_the_nearest_float(name, value):
     assert measure(name, 3, 4, 4, 10) == value
 
 
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("jaccard", 3 / 10),
+        ("cosine", 1 / 2),
+        ("kulczynski", 13 / 24),
+        ("all_confidence", 1 / 3),
+        ("zhang", 1 / 2),
+    ],
+)
+def test_the_measures_of_overlap(name, value):
+    assert measure(name, 3, 4, 9, 20) == value
+
+
+def test_zhang_is_negative_for_sides_that_avoid_each_other():
+    assert measure("zhang", 1, 5, 5, 10) == -3 / 4
+    assert measure("zhang", 4, 4, 9, 9) == 0
+
+
 def test_fisher_by_hand():
     assert measure("fisher", 3, 4, 4, 10) == pytest.approx(5 / 42, rel=1e-13)
 

@@ -287,7 +287,6 @@ def test_a_cover_of_classes_in_groups_is_that_of_each_alone(case, monkeypatch):
     alone = {y: list(case.rules.filter(consequent=y, cover=True, top=5)) for y in items}
     monkeypatch.setattr(cover, "_FEW_CLASSES", 0)
     monkeypatch.setattr(cover, "_POOL", 2)
-    monkeypatch.setattr(cover, "_COVERS_AT_A_TIME", 2)
     together = list(case.rules.filter(consequent=items, cover=True, top=5))
     assert {y: [rule for rule in together if rule.consequent == y] for y in items} == alone
 

@@ -145,7 +145,7 @@ def test_a_holdout_frame_is_cut_where_the_mined_data_was():
     test = pd.DataFrame({"n": [-5, 10, 20, 30], "y": ["low", "low", "high", None]})
     with rulevault.mine(train, discretize="frequency:2") as rules:
         found = {r.consequent: [*r.extra.values()] for r in rules.filter(holdout=test)}
-    assert found["y=low"] == [2, 3, 2 / 3]
+    assert found["y=low"] == [2, 3, 2 / 3, 1]
     assert found["y=high"][:2] == [0, 0]
     assert math.isnan(found["y=high"][2])
 

@@ -76,7 +76,7 @@ def test_measures_are_added_to_an_export(run):
         "fisher",
         "odds_ratio",
     ]
-    assert len(table(run("rules", "--measures", "-o", "-"))[0]) == len(usual) + 8
+    assert len(table(run("rules", "--measures", "-o", "-"))[0]) == len(usual) + 13
 
 
 def test_the_printed_list_leaves_out_what_adds_nothing(run):
