@@ -1,42 +1,40 @@
-"""Somebody else's miner on RuleVault's storage: which pages do the same visitors view?
+"""Somebody else's miner on RuleVault's workers: which pages do the same visitors view?
 
-It keeps its own record types in the page store, holds a T-block in M1 and its counters in M2, and
-reads the I/O counts at the end. Run it as `python examples/pair_miner.py`.
+It partitions its own records into T-buckets, and each task holds a T-block in M1 and its counters
+in M2. Run it as `python examples/pair_miner.py`, with a Dask scheduler's address if you have one.
 """
 
-import tempfile
+import sys
 
 import numpy as np
 
-from rulevault.storage import BufferManager, PageStore
+from rulevault.scheduler import Workers
+from rulevault.storage import PageStore, temporary_folder
 
 VIEW = np.dtype([("visitor", "<u4"), ("page", "<u2")])
 PAIR = np.dtype([("first", "<u2"), ("second", "<u2"), ("visitors", "<u4")])
-BUCKETS = 16
 
 
-def load(store, batches):
-    """Hash views by visitor, so that each visitor is whole within one T-bucket."""
-    for views in batches:
-        for bucket in range(BUCKETS):
-            store.append("views", 0, bucket, views[views["visitor"] % BUCKETS == bucket])
+def count_pairs(buffers, block, pages):
+    """A task: how many of one T-block's visitors saw each pair of pages."""
+    with buffers.block(block) as views, buffers.m2.array((pages, pages), np.uint32) as together:
+        visitors, rows = np.unique(views["visitor"], return_inverse=True)
+        with buffers.m2.array((pages, len(visitors)), bool) as seen:
+            seen[:] = False
+            seen[views["page"], rows] = True
+            for page in range(pages):
+                together[page] = seen[:, seen[page]].sum(axis=1)
+        return together
 
 
-def mine_pairs(store, pages, min_visitors, memory=256 << 10):
+def mine_pairs(workers, views, pages, min_visitors):
     """Write the pairs of pages that enough visitors saw both of, and return their bucket."""
-    buffers = BufferManager(store, m1_bytes=memory // 2, m2_bytes=memory // 2)
-    with buffers.m2.array((pages, pages), np.uint32) as together:
-        together[:] = 0
-        for bucket in store.buckets("views"):
-            with buffers.block([bucket.whole()]) as views:
-                visitors, rows = np.unique(views["visitor"], return_inverse=True)
-                with buffers.m2.array((len(visitors), pages), np.uint32) as seen:
-                    seen[:] = 0
-                    seen[rows, views["page"]] = 1
-                    together += seen.T @ seen
-        first, second = np.nonzero(np.triu(together, 1) >= min_visitors)
-        pairs = np.rec.fromarrays([first, second, together[first, second]], dtype=PAIR)
-    return store.write("pairs", 2, 0, np.asarray(pairs))
+    t_buckets = workers.partition(views, key=lambda records: records["visitor"])
+    together = sum(workers.map(count_pairs, workers.blocks(t_buckets), pages))
+    workers.store.drop(*t_buckets)
+    first, second = np.nonzero(np.triu(together, 1) >= min_visitors)
+    pairs = np.rec.fromarrays([first, second, together[first, second]], dtype=PAIR)
+    return workers.store.write("pairs", 2, 0, np.asarray(pairs))
 
 
 def made_up_views(batches=10, size=4000, pages=40):
@@ -49,11 +47,12 @@ def made_up_views(batches=10, size=4000, pages=40):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, PageStore.create(folder, 4096) as store:
-        load(store, made_up_views())
-        before = store.io()
-        pairs = mine_pairs(store, pages=40, min_visitors=1500)
-        print(store.io() - before)
-        with BufferManager(store, 0, 1 << 16).pinned(pairs) as found:
-            for first, second, visitors in found.tolist():
-                print(f"pages {first} and {second}: {visitors} visitors")
+    cluster = sys.argv[1] if sys.argv[1:] else None
+    with temporary_folder() as folder, PageStore.create(folder, 4096) as store:
+        for batch in made_up_views():
+            views = store.append("views", 0, 0, batch)
+        with Workers(store, memory="512KB", workers=2, cluster=cluster, m1=0.25) as workers:
+            pairs = mine_pairs(workers, views, pages=40, min_visitors=1500)
+            print(workers.summary())
+        for first, second, visitors in store.read(pairs).tolist():
+            print(f"pages {first} and {second}: {visitors} visitors")

@@ -1,4 +1,7 @@
-"""Partitioning, the hypergraph, T-blocking, replacement and pools. Knows buckets, not rules."""
+"""Partitioning, the hypergraph, T-blocking, replacement and pools. Knows buckets, not rules.
+
+`Workers` is the way in for other miners, and docs/workers.md is the guide.
+"""
 
 from .blocking import Block, Schedule, plan_schedules
 from .budget import Budget, page_bytes_for
@@ -7,6 +10,7 @@ from .partition import Partition, balanced_hash, plan_partition, scatter
 from .pools import open_cluster, open_pool
 from .pools.base import Pool, Task
 from .replacement import Match, replace_when_hyperedge_is_empty
+from .workers import Workers
 
 __all__ = [
     "Block",
@@ -18,6 +22,7 @@ __all__ = [
     "Schedule",
     "Task",
     "Vertex",
+    "Workers",
     "balanced_hash",
     "open_cluster",
     "open_pool",

@@ -5,8 +5,10 @@ from . import sorting
 from .bucket import Bucket, BucketId, Extent, batched, grouped, in_batches
 from .buffers import Buffer, BufferManager, BufferStats
 from .counts import IOCounts, Traffic
+from .ragged import Ragged, RaggedBucket
 from .scratch import scratch_store, temporary_folder
 from .store import BucketWriter, Changes, PageStore
+from .task import TaskStore
 from .vault import Vault
 
 __all__ = [
@@ -21,6 +23,9 @@ __all__ = [
     "Extent",
     "IOCounts",
     "PageStore",
+    "Ragged",
+    "RaggedBucket",
+    "TaskStore",
     "Traffic",
     "Vault",
     "batched",

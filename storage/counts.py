@@ -47,6 +47,16 @@ class IOCounts:
     def records_read(self) -> int:
         return self.total().records_read
 
+    def table(self) -> str:
+        """The counts as text: a line for each kind and level, and one for their sum."""
+        lines = [["kind", "level", *(name.replace("_", " ") for name in Traffic._fields)]]
+        for (kind, level), traffic in [*sorted(self.parts.items()), (("all", ""), self.total())]:
+            lines.append([kind, str(level), *(f"{count:,}" for count in traffic)])
+        first, *rest = (max(map(len, column)) for column in zip(*lines, strict=True))
+        return "\n".join(
+            "  ".join([kind.ljust(first), *map(str.rjust, cells, rest)]) for kind, *cells in lines
+        )
+
     def __add__(self, other: "IOCounts") -> "IOCounts":
         return self._combined(other, 1)
 

@@ -13,7 +13,7 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, NoReturn, Self
 
 import msgpack
 import numpy as np
@@ -120,6 +120,12 @@ class PageStore:
 
     def __exit__(self, error_type: object, *_: object) -> None:
         self.close(commit=error_type is None)
+
+    def __reduce__(self) -> NoReturn:
+        raise UsageError(
+            "A store cannot be sent to a task or to another process. Run tasks with "
+            "rulevault.scheduler.Workers, and use `buffers.store` inside them."
+        )
 
     def close(self, *, commit: bool = True) -> None:
         try:
@@ -255,12 +261,19 @@ class PageStore:
                 pass
         return sum(bucket.pages for bucket in self.buckets())
 
-    def take_changes(self) -> Changes:
-        """Hand over the I/O counts and directory changes since the last call, and forget them.
-
-        A forked worker calls this first, and may then write: its driver will `apply` its changes.
-        """
+    def become_worker(self) -> None:
+        """Let a pool's forked process write. The pool must `apply` its changes in the driver."""
         self._writer = os.getpid()
+        self.take_changes()  # the driver's own, so far
+
+    def reserve_versions(self, count: int) -> range:
+        """Versions that no bucket has had, for tasks to write under."""
+        self._writable(False)
+        self._version += count
+        return range(self._version - count + 1, self._version + 1)
+
+    def take_changes(self) -> Changes:
+        """Hand over the I/O counts and directory changes since the last call, and forget them."""
         with self._counting:
             changes = Changes(self.io(), self._changed)
             self._traffic, self._changed = {}, {}
@@ -273,6 +286,7 @@ class PageStore:
                 self._directory.pop(key, None)
             else:
                 self._directory[key] = bucket
+                self._version = max(self._version, bucket.version)
         for (kind, level), traffic in changes.io.parts.items():
             self._count(kind, level, traffic)
 
@@ -328,9 +342,9 @@ class PageStore:
     def _new_bucket(
         self, kind: str, level: int, name: BucketId, like: NDArray[Any], scratch: bool, size: int
     ) -> Bucket:
-        self._version += 1
         checked = checked_name(kind, level, name)
-        bucket = Bucket(*checked, like.dtype, like.shape[1:], 0, 1, bool(scratch), self._version)
+        version = self._next_version(key_of(*checked))
+        bucket = Bucket(*checked, like.dtype, like.shape[1:], 0, 1, bool(scratch), version)
         if not (like.ndim and bucket.record_bytes and is_storable(like.dtype)):
             raise UsageError(
                 "Records must be an array's rows, with a fixed width: use a numeric or a plain "
@@ -339,6 +353,10 @@ class PageStore:
         if bucket.key in self._directory:
             self.drop(self._directory[bucket.key])
         return bucket._replace(page_records=max(1, (size - PAGE_OVERHEAD) // bucket.record_bytes))
+
+    def _next_version(self, key: bytes) -> int:
+        self._version += 1
+        return self._version
 
     def _environment(self, scratch: bool) -> Environment:
         if not self._environments:
@@ -351,7 +369,7 @@ class PageStore:
         if self._writer != os.getpid():
             raise UsageError(
                 f"A forked process cannot write to its parent's store {self.path}; "
-                "send the records to the parent."
+                "run the work with rulevault.scheduler.Workers."
             )
         return self._environment(scratch)
 
@@ -398,9 +416,12 @@ class BucketWriter:
         self._store = store
         self._bucket = bucket
         self._tail = bucket.empty(0)
+        self.closed = False
 
     def append(self, records: NDArray[Any]) -> None:
         _check_type(self._bucket, records)
+        if self.closed:
+            raise UsageError(f"The writer of bucket {self._bucket.id!r} is closed.")
         page = self._bucket.page_records
         if len(self._tail):
             room = page - len(self._tail)
@@ -417,7 +438,9 @@ class BucketWriter:
         self._tail = records[whole:].copy()
 
     def close(self) -> Bucket:
-        return self._store._put(self._bucket, self._tail)
+        if not self.closed:
+            self._bucket, self.closed = self._store._put(self._bucket, self._tail), True
+        return self._bucket
 
 
 def _check_type(bucket: Bucket, records: NDArray[Any]) -> None:

@@ -7,6 +7,7 @@ import pickle
 import shutil
 import tempfile
 import time
+import traceback
 import weakref
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -64,6 +65,7 @@ class StoreActor:
         try:
             reply, payload = self._serve(pickle.loads(request), payload)
         except Exception as error:
+            error.add_note(traceback.format_exc())
             return pickle.dumps(error), np.empty(0, np.uint8)
         return pickle.dumps(reply), payload
 

@@ -69,6 +69,9 @@ class Pool:
     def close(self) -> None:
         """End the workers, at once."""
 
+    def cancel(self) -> None:
+        """See that no task is still running, after an error or a result that was not waited for."""
+
     def map(self, stage: str, tasks: Sequence[Task[T]]) -> list[T]:
         """Each task's result, in order."""
         return [value for _, value in sorted(self.as_completed(stage, tasks), key=lambda r: r[0])]
@@ -119,9 +122,18 @@ class WorkerPool(Pool, ABC, Generic[W]):
     attempts = 3
     advice = "if the system is short of memory, lower --memory or --workers"
 
+    def __init__(self, store: PageStore, budget: Budget, progress: Progress) -> None:
+        super().__init__(store, budget, progress)
+        self._busy: dict[W, int] = {}  # the index of each one's task
+
+    def cancel(self) -> None:
+        for worker in list(self._busy):
+            self._abandon(worker)
+            del self._busy[worker]
+
     def _outcomes(self, tasks: Sequence[Task[T]]) -> Iterator[tuple[int, T]]:
-        waiting = list(range(len(tasks)))
-        running: dict[W, int] = {}
+        self.cancel()  # or an earlier task's result would be taken for one of these
+        waiting, running = list(range(len(tasks))), self._busy
         deaths: Counter[int] = Counter()
         while waiting or running:
             for worker in self._available():
@@ -135,7 +147,7 @@ class WorkerPool(Pool, ABC, Generic[W]):
                     outcome = self._receive(worker)
                 except WorkerLost as error:
                     deaths[index] += 1
-                    if deaths[index] == self.attempts:
+                    if deaths[index] >= self.attempts:
                         raise RuleVaultError(
                             f"Workers died {self.attempts} times on the same task ({error}); "
                             f"{self.advice}."
@@ -160,7 +172,11 @@ class WorkerPool(Pool, ABC, Generic[W]):
 
     @abstractmethod
     def _wait(self, busy: Collection[W]) -> list[W]:
-        """Those that have finished or are lost, as soon as there is one."""
+        """Those that have finished or are lost, as soon as there is one. It may give up sooner."""
+
+    @abstractmethod
+    def _abandon(self, worker: W) -> None:
+        """End a worker's task or wait for it, and discard its outcome."""
 
     @abstractmethod
     def _receive(self, worker: W) -> Outcome:

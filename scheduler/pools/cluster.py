@@ -25,12 +25,14 @@ from ...storage import Bucket, Changes, PageStore
 from ..budget import Budget
 from .actor import PeerFetch, Reply, Request, StoreActor
 from .base import Outcome, Task, WorkerLost, WorkerPool
+from .scaling import Scaling
 from .transfer import dump_with_buckets, in_payloads, pack, unpack
 
 T = TypeVar("T")
 
 _CONNECT_SECONDS = 5
 _WORKER_SECONDS = 20  # to wait for a first worker, or for one to replace the last
+_STARTING_SECONDS = 1800  # the same, when one may be on its way through a batch queue
 _FETCH_SECONDS = 10
 _POLL_SECONDS = 0.25
 _LARGEST_PAYLOAD = 8 << 20
@@ -72,10 +74,13 @@ class ClusterPool(WorkerPool[str]):
         self._used: set[Bucket] = set()  # lasting buckets that earlier tasks named
         self._clocks = {"parallel_seconds": 0.0, "driver_seconds": 0.0}
         self._threads = ThreadPoolExecutor(most or 1024)
+        self._next_look = 0.0  # for new workers
         try:
-            workers = len(self._await_workers()[:most])
-            super().__init__(store, budget(workers), progress)
-            self.attempts += workers - 1  # one task may be the first to find each dead worker
+            self._scaling = Scaling(cluster, self._client)
+            _, m1, m2 = budget(1)
+            planned, self._shares = self._scaling.plan(len(self._addresses()), most, m1 + m2)
+            super().__init__(store, budget(self._shares)._replace(workers=planned), progress)
+            self._scaling.ask_for(self._shares)
             # The driver holds one payload each way for each worker, and Dask copies them.
             self._payload_bytes = max(min(self.budget.m2 // 4, _LARGEST_PAYLOAD), 256 << 10)
             self._add_workers()
@@ -97,6 +102,7 @@ class ClusterPool(WorkerPool[str]):
         return {**totals, **self._clocks, "workers": self._figures}
 
     def _outcomes(self, tasks: Sequence[Task[T]]) -> Iterator[tuple[int, T]]:
+        self.cancel()  # its threads read what is set here
         started, computed = time.perf_counter(), time.process_time()
         self._pickled = {task: dump_with_buckets(task) for task in tasks}
         self._used |= self._wanted
@@ -107,7 +113,8 @@ class ClusterPool(WorkerPool[str]):
         self._clocks["driver_seconds"] += time.process_time() - computed
 
     def _available(self) -> list[str]:
-        if len(self._workers) < self.budget.workers:
+        has_room = len(self._workers) < self._shares
+        if not self._workers or (has_room and time.monotonic() > self._next_look):
             self._add_workers()
         return list(self._workers)
 
@@ -120,7 +127,7 @@ class ClusterPool(WorkerPool[str]):
         self._running[worker] = self._threads.submit(self._perform, *arguments)
 
     def _wait(self, busy: Collection[str]) -> list[str]:
-        wait([self._running[worker] for worker in busy], return_when=FIRST_COMPLETED)
+        wait([self._running[worker] for worker in busy], _POLL_SECONDS, FIRST_COMPLETED)
         return [worker for worker in busy if self._running[worker].done()]
 
     def _receive(self, worker: str) -> Outcome:
@@ -129,6 +136,11 @@ class ClusterPool(WorkerPool[str]):
         except WorkerLost:
             del self._workers[worker]
             raise
+
+    def _abandon(self, worker: str) -> None:
+        wait([self._running[worker]])  # Dask cannot interrupt an actor
+        with suppress(Exception):
+            self._receive(worker)
 
     def _perform(self, worker: _Worker, task: bytes, named: set[Bucket]) -> Outcome:
         """In a thread: supply what the task needs, run it, and copy its buckets back."""
@@ -219,8 +231,12 @@ class ClusterPool(WorkerPool[str]):
         return sorted(self._client.nthreads())
 
     def _await_workers(self) -> list[str]:
+        if present := self._addresses():
+            return present
+        self.progress("Waiting for a worker", 0, None)
+        seconds = _STARTING_SECONDS if self._scaling.may_start_workers() else _WORKER_SECONDS
         try:
-            self._client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+            self._client.wait_for_workers(1, timeout=seconds)
         except OSError as error:
             raise RuleVaultError(
                 f"The cluster has no worker that answers ({error}); start one with `dask worker`."
@@ -229,18 +245,23 @@ class ClusterPool(WorkerPool[str]):
 
     def _add_workers(self) -> None:
         """Take on new workers, up to the number that the budget was shared among."""
-        deadline = time.monotonic() + _WORKER_SECONDS
+        deadline = None
         while True:
             present = self._addresses() if self._workers else self._await_workers()
+            deadline = deadline or time.monotonic() + _WORKER_SECONDS
             new = [address for address in present if address not in self._workers]
-            for address in new[: self.budget.workers - len(self._workers)]:
+            for address in new[: self._shares - len(self._workers)]:
                 with suppress(WorkerLost, OSError):
                     self._workers[address] = self._start_actor(address)
             if self._workers:
-                return
+                break
             if time.monotonic() > deadline:
                 raise RuleVaultError("No worker of the cluster can be reached from this machine.")
             time.sleep(_POLL_SECONDS)
+        self.budget = self.budget._replace(workers=max(self.budget.workers, len(self._workers)))
+        # One task may be the first to find each dead worker.
+        self.attempts = WorkerPool.attempts + self.budget.workers - 1
+        self._next_look = time.monotonic() + _POLL_SECONDS
 
     def _start_actor(self, address: str) -> _Worker:
         client = self._client

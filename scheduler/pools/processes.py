@@ -68,6 +68,11 @@ class ProcessPool(WorkerPool[int]):
             raise outcome
         return outcome
 
+    def _abandon(self, worker: int) -> None:
+        if worker in self._processes:
+            self._end(worker)
+            self.store.release_dead_readers()
+
     def _start(self, worker: int) -> None:
         release_freed_memory()
         ours, theirs = Pipe()
@@ -101,7 +106,7 @@ def _serve(pipe: Connection, store: PageStore, budget: Budget, driver: int) -> N
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
         threading.Thread(target=_end_with, args=(driver,), daemon=True).start()
         reuse_freed_memory()
-        store.take_changes()  # the driver's own, so far
+        store.become_worker()
         while True:
             task = pipe.recv()
             try:

@@ -32,15 +32,16 @@ def unpack(store: PageStore, extents: Sequence[Extent], payload: Array) -> None:
         store.place(extent, records)
 
 
-def dump_with_buckets(value: object) -> tuple[bytes, set[Bucket]]:
+def dump_with_buckets(value: object, pickler: Any = pickle.Pickler) -> tuple[bytes, set[Bucket]]:
     """Pickle a task, and find every bucket that it names."""
     named: set[Bucket] = set()
+    reduce = getattr(pickler, "reducer_override", lambda *_: NotImplemented)
 
-    class Finder(pickle.Pickler):
+    class Finder(pickler):  # type: ignore[misc]
         def reducer_override(self, part: object) -> Any:
             if isinstance(part, Bucket):
                 named.add(part)
-            return NotImplemented
+            return reduce(self, part)
 
     file = io.BytesIO()
     Finder(file).dump(value)

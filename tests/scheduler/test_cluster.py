@@ -1,4 +1,4 @@
-"""A real Dask cluster of worker processes on 127.0.0.1, each with a folder of its own."""
+"""RuleVault's own miners on a Dask cluster."""
 
 import os
 import random
@@ -10,31 +10,13 @@ from pathlib import Path
 import numpy as np
 import oracle
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client
 from distributed.security import Security
 
 import rulevault
 
 pytestmark = pytest.mark.xdist_group("cluster")
 OPTIONS = {"min_confidence": 0.7, "memory": "256KB"}
-
-
-def start(folder, workers, **settings):
-    return LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-        local_directory=str(folder),
-        **settings,
-    )
-
-
-@pytest.fixture(scope="module")
-def client(tmp_path_factory):
-    with start(tmp_path_factory.mktemp("dask"), 2) as cluster, Client(cluster) as client:
-        yield client
 
 
 @pytest.fixture(scope="module")
@@ -156,7 +138,7 @@ def test_an_unreachable_cluster(table, monkeypatch):
             rulevault.mine(table[0], cluster=f"tcp://127.0.0.1:{unused.getsockname()[1]}")
 
 
-def test_tls(table, tmp_path):
+def test_tls(start, table, tmp_path):
     with (
         start(tmp_path, 1, security=Security.temporary()) as cluster,
         Client(cluster) as client,

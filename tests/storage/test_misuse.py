@@ -36,6 +36,7 @@ def test_a_forked_child_reads_but_cannot_write(store, call):
     child = os.fork()
     if not child:
         try:
+            store.take_changes()  # is no way round it
             with pytest.raises(UsageError, match="forked"):
                 getattr(store, call)(*arguments)
             assert store.read(bucket).tolist() == RECORDS.tolist()
