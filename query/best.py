@@ -6,30 +6,29 @@ those shown. Distinctness depends on rows alone, so the list is the same for eve
 that is not distinct never becomes so, which lets each pool be drawn from beyond the last one.
 """
 
-import copy
 import dataclasses
 import itertools
 from collections.abc import Iterator
-from typing import Self
 
 import numpy as np
 
 from ..jit import Array
 from ..model.bounds import NEVER
 from ..model.families import Families, lengths, take
-from ..model.layout import NO_ITEM, antecedent_count_of, count_of
+from ..model.layout import antecedent_count_of, count_of
 from ..model.rules import RuleBatch
 from ..model.stored import Stored
 from ..options.query import Query
-from .counter import BATCH_ITEMS, RowCounter
 from .criteria import Criteria, scores_of
 from .order import Order, before
+from .overlap import ItemCounter
 from .significance import critical_scores
 from .top import capacity, top
 
 ALPHA = 0.05
 _FIRST_POOL, _LARGEST_POOL = 512, 1 << 14
 _FIRST_TRIED = 8  # of a pool, at one turn
+_COMMONEST = 128  # items that are read before any rule needs them
 _CELLS = 1 << 18  # items that are unpacked at a time
 
 
@@ -120,6 +119,8 @@ class _Queue:
         self._size = 4 * size if len(self._pool) == size else 0
         if len(self._pool):
             self._last = self._pool[-1]
+            leading = self._order.rules(self._pool[:_FIRST_POOL])
+            self._shown.read(leading.layout.unpack(leading.records))
         return bool(len(self._pool))
 
     def _narrow(self, families: Families) -> Families:
@@ -131,26 +132,13 @@ class _Queue:
         return rules.rows(self._shown.distinct(rules.batch))
 
 
-class ForkingCounter(RowCounter):
-    def fork(self) -> Self:
-        """A counter on the same bitmaps that removes its own rows, valid while this one lives."""
-        other = copy.copy(self)
-        other._held = [each._replace(occupied=each.occupied.copy()) for each in self._held]
-        other._removed = [*self._removed]
-        return other
-
-    def having(self, itemsets: Array) -> Array:
-        counts: Array = count_of(self.count(itemsets, np.full(len(itemsets), NO_ITEM)))
-        return counts
-
-
 class _Shown:
     """The rules shown, and for each of their consequents the rows that they leave uncovered."""
 
     def __init__(self, stored: Stored, order: Order) -> None:
         self._stored = stored
-        self._rows: ForkingCounter | None = None  # read when a second rule is first tried
-        self._uncovered: dict[int, ForkingCounter] = {}
+        self._rows: ItemCounter | None = None
+        self._uncovered: dict[int, ItemCounter] = {}
         self._items = np.empty((0, len(order.layout.sizes)), np.int32)  # the consequent first
         self._counts = np.empty(0, np.int64)
 
@@ -158,8 +146,17 @@ class _Shown:
         items = rule.layout.unpack(rule.records)
         self._items = np.concatenate([self._items, items])
         self._counts = np.append(self._counts, rule.records[:, -1])
-        if (consequent := int(items[0, 0])) in self._uncovered:
-            self._uncovered[consequent].remove(items[0])
+        self._uncovered.pop(int(items[0, 0]), None)
+
+    def read(self, items: Array) -> None:
+        """Make sure of the rows of these items, and of so many others that it is seldom done."""
+        if self._rows is None or not self._rows.known[items].all():
+            wanted = np.union1d(items, self._items)
+            counts = self._stored.rows.item_counts
+            spare = min(len(counts), max(_COMMONEST, 2 * len(wanted)))
+            commonest = np.argpartition(-counts, spare - 1)[:spare]
+            self._uncovered, self._rows = {}, None
+            self._rows = ItemCounter(self._stored, np.append(wanted, commonest))
 
     def leaves_rows_for(self, criteria: Criteria) -> bool:
         wanted = np.flatnonzero(criteria.least_counts < NEVER)
@@ -174,6 +171,7 @@ class _Shown:
         for start in range(0, len(rules.records), step):
             records = rules.records[start : start + step]
             items, counts = rules.layout.unpack(records), records[:, -1]
+            self.read(items)
             places = np.flatnonzero(self._add_rows(items, count_of(counts)))
             passing.append(start + places[self._are_unlike(take(items, places), counts[places])])
         return np.concatenate(passing)
@@ -188,6 +186,7 @@ class _Shown:
 
     def _are_unlike(self, items: Array, counts: Array) -> Array:
         """Rules are alike if they share over 2/3 of the rows that either matches or is right on."""
+        assert self._rows is not None
         unlike = np.ones(len(items), bool)
         for size_of, first in (antecedent_count_of, 1), (count_of, 0):
             own, shown = size_of(counts), size_of(self._counts)
@@ -197,19 +196,13 @@ class _Shown:
             for at in range(0, len(rules), step):
                 rule, other = rules[at : at + step], others[at : at + step]
                 both = np.hstack([items[rule, first:], self._items[other, first:]])
-                shared = self._all_rows().having(both)
+                shared = self._rows.having(both)
                 unlike[rule[3 * shared > 2 * (own[rule] + shown[other] - shared)]] = False
         return unlike
 
-    def _left_of(self, consequent: int) -> ForkingCounter:
+    def _left_of(self, consequent: int) -> ItemCounter:
+        assert self._rows is not None
         if consequent not in self._uncovered:
-            left = self._uncovered[consequent] = self._all_rows().fork()
-            for items in self._items[self._items[:, 0] == consequent]:
-                left.remove(items)
+            own = self._items[self._items[:, 0] == consequent]
+            self._uncovered[consequent] = self._rows.without(own)
         return self._uncovered[consequent]
-
-    def _all_rows(self) -> ForkingCounter:
-        if self._rows is None:
-            stored = self._stored
-            self._rows = ForkingCounter(stored, stored.rows.batches(stored.store, BATCH_ITEMS))
-        return self._rows

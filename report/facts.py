@@ -11,13 +11,13 @@ import numpy as np
 from ..export.shapes import weigh
 from ..jit import Array
 from ..model.families import lengths
-from ..model.layout import NO_ITEM, antecedent_count_of, count_of
+from ..model.layout import NO_ITEM
 from ..model.rules import RuleBatch
 from ..model.stored import Stored
 from ..options.query import Query
-from ..query.best import ALPHA, ForkingCounter, are_significant, best, distinct
-from ..query.counter import BATCH_ITEMS
+from ..query.best import ALPHA, are_significant, best, distinct
 from ..query.order import Order, lowest
+from ..query.overlap import ItemCounter, covered
 from ..query.top import capacity, top
 from ..query.view import View
 
@@ -34,7 +34,7 @@ class Group(NamedTuple):
     rules: RuleBatch
     singles: RuleBatch  # its significant rules of one condition
     matched: int  # the rows that match any of `rules`
-    right: int  # of those, the ones in the class
+    right: int  # of those, the ones that a rule is right about
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,19 +103,12 @@ def _held(view: View, order: Order) -> Array:
 
 
 def _groups(view: View, consequents: list[int | None], held: RuleBatch) -> Iterator[Group]:
-    stored = view.stored
-    rows = ForkingCounter(stored, stored.rows.batches(stored.store, BATCH_ITEMS))
     for item in consequents:
         rules, singles = _leading(view, item, held)
         if len(rules.records):
-            left = rows.fork()
-            for antecedent in rules.layout.unpack(rules.records)[:, 1:]:
-                left.remove(antecedent)
-            consequent = np.array([NO_ITEM if item is None else item])
-            [counts] = left.count(np.full((1, 1), NO_ITEM), consequent).tolist()
-            size = stored.rows.total if item is None else int(stored.rows.item_counts[item])
-            matched = stored.rows.total - antecedent_count_of(counts)
-            yield Group(item, rules, singles, matched, size - count_of(counts))
+            items = rules.layout.unpack(rules.records)
+            rows = ItemCounter(view.stored, items)
+            yield Group(item, rules, singles, covered(rows, items[:, 1:]), covered(rows, items))
 
 
 def _leading(view: View, item: int | None, held: RuleBatch) -> tuple[RuleBatch, RuleBatch]:

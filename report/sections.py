@@ -64,7 +64,7 @@ def _columns(stored: Stored) -> Element:
         values = "-" if column.dtype else amount(len(column.values))
         line: list[Content] = [column.name, kind, values, amount(column.missing)]
         if not schema.conditions and len(column.values):
-            counts = stored.rows.item_counts[schema.column_items(index)]
+            counts = stored.rows.item_counts[slice(*schema.first_items[index : index + 2])]
             commonest = tag("span", column.values[counts.argmax()], class_="value")
             line += [commonest, share_bar(counts.max() / stored.rows.total)]
         lines.append(line)

@@ -217,6 +217,7 @@ def test_sort_and_top(case, name):
 @pytest.mark.parametrize("pool", [2, 1024])
 def test_best(case, pool, monkeypatch):
     monkeypatch.setattr(best, "_FIRST_POOL", pool)
+    monkeypatch.setattr(best, "_COMMONEST", pool)
     rng = random.Random(3)
     assert listed(case.rules.top(150)) == best_of(case, case.expected, 150)
     for _ in range(12):
