@@ -18,6 +18,11 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def loosely(text: str) -> str:
+    """The form that values share if only a slip of typing parts them."""
+    return folded(text).rstrip(".\0")
+
+
 def numbered(count: int) -> list[str]:
     """The names of columns that have none."""
     return [f"column{position + 1}" for position in range(count)]

@@ -8,7 +8,7 @@ import numpy as np
 from ...errors import UsageError
 from ...jit import Array
 from ...model.layout import NO_ITEM, high_of, pack_pair, pack_tag, row_number_of, weight_of
-from ...model.names import find, folded, listing, matches
+from ...model.names import find, listing, loosely, matches
 from ...model.numbers import NOT_AVAILABLE
 from ...model.rows import TUPLES, Baskets, RowBatch
 from ...model.schema import Schema
@@ -84,7 +84,9 @@ def load_baskets(
             f"{absent[0]!r} is read as an item; if it is none, give --missing {quote(absent[0])}."
         )
     worded = (product for product in products if not product.isdigit())
-    log.note_near_duplicates("Items that differ only in letter case or spacing", worded, folded)
+    log.note_near_duplicates(
+        "Items that differ only in letter case, spacing or a full stop", worded, loosely
+    )
     final = np.full(known.size + 1, NO_ITEM)  # its last entry is where NO_ITEM itself leads
     final[known.find(Texts.of(products))] = np.arange(len(products))
     rows = _store(spill, final, len(products), store, log)

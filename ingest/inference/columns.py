@@ -9,7 +9,7 @@ import numpy as np
 from ...errors import UsageError
 from ...jit import Array
 from ...model.column import DATES, FLOATS, INTEGERS, Column
-from ...model.names import folded, listing
+from ...model.names import listing, loosely
 from ...model.numbers import NOT_AVAILABLE, number_of, with_point
 from ...options.input import DEFAULT_BINS, Method
 from ..cells import StringSet
@@ -238,8 +238,8 @@ class SchemaBuilder:
     def _note_likely_typos(self, field: Field, texts: list[str]) -> None:
         subject = f"Values of {field.name!r} that"
         if not field.numeric:
-            subject += " differ only in letter case or spacing"
-            self._log.note_near_duplicates(subject, texts, folded)
+            subject += " differ only in letter case, spacing or a full stop"
+            self._log.note_near_duplicates(subject, texts, loosely)
             self._log.note_odd_characters(f"Values of {field.name!r} have", texts)
             if not field.declared and (gaps := set(NOT_AVAILABLE).intersection(texts)):
                 self._worded_gaps[field.name] = sorted(gaps)

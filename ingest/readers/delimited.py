@@ -20,6 +20,9 @@ from .splitting import split, whole_rows_end
 
 BLOCK_CHARACTERS = 1 << 20
 _SAMPLE_CHARACTERS = 1 << 16
+# Arrow spends some 20 KB on each column of a block, and leaves holes in the heap: at 100 columns,
+# loading peaks 90 MB higher than with `split`. Under a budget of _ROOMY it gets only narrow tables.
+_ROOMY, _NARROW = 128 << 20, 24
 _DELIMITERS = "\t;|,"  # rarest in cells first, as the first wins a tie
 _LIST_LINE = re.compile(rb"^[\[{].*[\]}]$", re.MULTILINE)
 _QUOTED_LINE = re.compile(rb'^"(?:[^"\n]|"")*[,;|](?:[^"\n]|"")*"$', re.MULTILINE)
@@ -30,13 +33,17 @@ class _Block(NamedTuple):
     line: int  # the number of its first
 
 
-def read_delimited(text: TextIO, options: Format, hints: HeaderHints, log: ReadingLog) -> Frame:
+def read_delimited(
+    text: TextIO, options: Format, hints: HeaderHints, log: ReadingLog, memory: int
+) -> Frame:
     head, line, delimiter = _head(text), 1, options.delimiter
     if head.count("\0") > len(head) // 20:
         raise UsageError(
             f"{log.source} is not text in this encoding; give --encoding (such as utf-16), or "
             "the file's own extension."
         )
+    if head.startswith("```"):
+        raise UsageError(f"{log.source} is inside a Markdown code fence; remove the ``` lines.")
     if declared := re.match(r"sep=([ -~\t])\n", head):
         head, line, delimiter = head[declared.end() :], 2, delimiter or declared[1]
     data = _encoded(head)
@@ -52,7 +59,12 @@ def read_delimited(text: TextIO, options: Format, hints: HeaderHints, log: Readi
     start, names = rows.offsets[heading.skip], heading.names
     line += data.count(b"\n", 0, start)
     blocks = _blocks(data[start:], text, line, delimiter, spmf.baskets_of if spmf else bytes)
-    parse = partial(_baskets, delimiter) if hints.ragged else partial(_table, delimiter, names)
+    by_arrow = len(names) <= (WIDE if memory >= _ROOMY else _NARROW)
+    parse = (
+        partial(_baskets, delimiter)
+        if hints.ragged
+        else partial(_table, delimiter, names, by_arrow)
+    )
     frame = heading.frame((partial(parse, block) for block in blocks), hints)
     frame.delimiter = delimiter
     if spmf and "@" in head:
@@ -132,8 +144,8 @@ def _too_long(line: int) -> UsageError:
     )
 
 
-def _table(delimiter: str, names: list[str], block: _Block) -> Any:
-    if (batch := _read_by_arrow(block.data, delimiter, names)) is not None:
+def _table(delimiter: str, names: list[str], by_arrow: bool, block: _Block) -> Any:
+    if by_arrow and (batch := _read_by_arrow(block.data, delimiter, names)) is not None:
         return batch
     rows, width = split(block.data, delimiter), len(names)
     sizes = np.diff(rows.starts)
@@ -152,10 +164,10 @@ def _table(delimiter: str, names: list[str], block: _Block) -> Any:
 
 
 def _read_by_arrow(data: bytes, delimiter: str, names: list[str]) -> Any:
-    """None unless the block is regular and narrow: Arrow spends some 20 KB on each column."""
+    """None unless the block is regular."""
     quotes = b'"' in data
     spaced = quotes and b' "' in data and re.search(_spaced_quote(delimiter), b"\n" + data)
-    if delimiter == " " or len(names) > WIDE or spaced:
+    if delimiter == " " or spaced:
         return None
     import pyarrow.csv
 

@@ -5,6 +5,7 @@ row. The second is by that number, so baskets come out in order of first appeara
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from shlex import quote
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ...jit import Array
 from ...jit.intrinsics import GOLDEN
 from ...model.layout import high_of, low_of, pack_pair
 from ...model.names import listing, matches
+from ...model.numbers import NOT_AVAILABLE
 from ...options.input import Format
 from ...storage import PageStore, sorting
 from ..cells import Cells, StringSet, cells_of
@@ -44,7 +46,7 @@ def gather(
 
     def records() -> Iterator[Array]:
         """int64[item, 3]: the id's hash, then the pair of the row's number and the item + 1."""
-        separator = None
+        separator, unavailable, notes = None, StringSet(NOT_AVAILABLE), len(log.notes)
         for piece in frame.pieces:
             batch, is_first = piece(), not log.rows_read
             cells = [cells_of(batch.column(at), frame.names[at]) for at in columns]
@@ -55,6 +57,8 @@ def gather(
                 chunk = chunk.without(rows_with(missing, chunk.columns[at]), reason, log)
             *ids, items = chunk.columns
             hashes, numbers = _hashes(ids), chunk.numbers
+            if len(log.notes) == notes:
+                _note_doubtful_ids(ids, unavailable, log)
             if is_first:
                 alone = any(each.values.size == len(numbers) > 1 for each in ids)
                 separator = separator_of(frame, options, items, alone, log)
@@ -105,6 +109,16 @@ def _columns(frame: Frame, options: Format, log: ReadingLog) -> list[int]:
     else:
         log.id_columns = names
     return columns
+
+
+def _note_doubtful_ids(ids: list[Cells], unavailable: StringSet, log: ReadingLog) -> None:
+    for values, _ in ids:
+        if words := values.where(unavailable.among(values)).to_list():
+            log.note(
+                f"{words[0]!r} names one basket; if it is none, give --missing {quote(words[0])}."
+            )
+        if values.data.max(initial=0) > 127:
+            log.note_odd_characters("Some ids have", values.to_list())
 
 
 def _hashes(ids: list[Cells]) -> Array:

@@ -38,8 +38,10 @@ def separator_of(
         log.note("Each cell is read as a list of items; --item-separator none keeps it whole.")
         return _LIST
     counts = {each: sum(each in value for value in values) for each in _SEPARATORS}
-    found = next((each for each, n in counts.items() if n and 2 * n >= max(counts.values())), None)
-    if not found and not mined and 2 * sum(" " in value for value in values) > len(values):
+    least = max(1, max(counts.values()) / 2, len(values) / 4)
+    found = next((each for each, count in counts.items() if count >= least), None)
+    is_spaced = 2 * sum(" " in value for value in values) > len(values)
+    if not found and not mined and is_spaced and log.layout != "long":
         found = " "
     if found := earlier or found:
         log.item_separator = found

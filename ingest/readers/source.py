@@ -172,7 +172,7 @@ def _read(
         from .arff import read_arff
 
         return read_arff(file, log)
-    frame = read_delimited(file, options, hints, log)
+    frame = read_delimited(file, options, hints, log, memory)
     if suffix == ".basket" and not frame.item_name:
         frame.item_name = partial(without_quantity, log)
     return frame

@@ -66,6 +66,7 @@ def test_the_separator_can_be_named_and_carries_over(read, write):
     assert read(path, item_column="goods", item_separator="none").rows[0] == {"nuts, salted + ale"}
     with rulevault.mine(path, **options) as rules:
         assert [rule.extra["holdout_count"] for rule in rules.filter(holdout=path)] == [2, 2]
+    assert read(write("id,item\n1,oat milk\n2,plum jam\n"), layout="long").rows[0] == {"oat milk"}
     assert read([["a,b"], ["c,d"]]).rows == [{"a,b"}, {"c,d"}]
 
 
@@ -204,11 +205,19 @@ def test_ignoring_a_product_keeps_its_baskets(read, write):
         ('"","diet","y"\n"1","meat","rare"\n"2","grass",NA\n', "--missing NA"),
         ("town,y\nSan\u00a0Jose,p\nOslo,q\n", "no-break spaces"),
         ("size,y\n１２,p\n7,q\n", "full-width digits"),
+        ("town,y\nOslo.,p\nOslo,q\n", "a full stop"),
         ("order_date,y\n45292,p\n45300,q\n", "a spreadsheet's dates"),
     ],
 )
 def test_what_may_be_misread_gets_a_note(read, write, text, note):
     assert note in read(write(text)).notes
+
+
+def test_doubtful_baskets_are_pointed_out(read, write):
+    notes = read(write("id,item\n１,ale\nn/a,NA\n"), layout="long").notes
+    assert all(each in notes for each in ("Some ids have", "--missing n/a", "--missing NA"))
+    with pytest.raises(UsageError, match="Markdown"):
+        read(write("```csv\n" + PLAIN + "```\n"), layout="baskets")
 
 
 ARFF_HEAD = "% By,\n@relation r\n@attribute a { x, 'z%'} % one, two,\n@attribute n integer [1,10]\n"
