@@ -85,7 +85,7 @@ def load_baskets(
         )
     worded = (product for product in products if not product.isdigit())
     log.note_near_duplicates(
-        "Items that differ only in letter case, spacing or a full stop", worded, loosely
+        "Items that differ only in a full stop, letter case or spacing", worded, loosely
     )
     final = np.full(known.size + 1, NO_ITEM)  # its last entry is where NO_ITEM itself leads
     final[known.find(Texts.of(products))] = np.arange(len(products))

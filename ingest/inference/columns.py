@@ -238,7 +238,7 @@ class SchemaBuilder:
     def _note_likely_typos(self, field: Field, texts: list[str]) -> None:
         subject = f"Values of {field.name!r} that"
         if not field.numeric:
-            subject += " differ only in letter case, spacing or a full stop"
+            subject += " differ only in a full stop, letter case or spacing"
             self._log.note_near_duplicates(subject, texts, loosely)
             self._log.note_odd_characters(f"Values of {field.name!r} have", texts)
             if not field.declared and (gaps := set(NOT_AVAILABLE).intersection(texts)):
