@@ -7,7 +7,6 @@ import pickle
 import shutil
 import tempfile
 import time
-import traceback
 import weakref
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -18,7 +17,7 @@ from distributed import Actor, get_worker
 from ...jit import Array
 from ...storage import Bucket, Extent, IOCounts, PageStore
 from ..budget import Budget
-from .base import Outcome, perform
+from .base import Outcome, dump_error, perform
 from .heap import reuse_freed_memory
 from .transfer import in_payloads, pack, unpack
 
@@ -65,8 +64,7 @@ class StoreActor:
         try:
             reply, payload = self._serve(pickle.loads(request), payload)
         except Exception as error:
-            error.add_note(traceback.format_exc())
-            return pickle.dumps(error), np.empty(0, np.uint8)
+            return dump_error(error), np.empty(0, np.uint8)
         return pickle.dumps(reply), payload
 
     async def read(self, extents: bytes) -> Array:

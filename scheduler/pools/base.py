@@ -1,5 +1,6 @@
 """What miners see of workers: tasks, and a pool that runs each exactly once."""
 
+import traceback
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -45,6 +46,14 @@ def perform(task: Task[Any], store: PageStore, budget: Budget) -> Outcome:
     """Run a task on a worker's store."""
     buffers = budget.buffers(store)
     return Outcome(task(buffers), store.take_changes(), buffers.stats())
+
+
+def dump_error(error: Exception) -> bytes:
+    """Pickle the error being handled, with its traceback. Its class may be a script's own."""
+    import cloudpickle  # type: ignore[import-untyped]
+
+    error.add_note(traceback.format_exc())
+    return bytes(cloudpickle.dumps(error))
 
 
 class Pool:

@@ -4,12 +4,14 @@ It always works on copies of its arguments and on a `TaskStore`, even in the dri
 travels by cloudpickle, so it may be a lambda, or belong to a script or a notebook.
 """
 
+import dis
 import functools
 import inspect
 import io
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from types import CodeType
 from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
@@ -108,8 +110,19 @@ def _variables(function: Any, seen: set[Any]) -> Iterator[tuple[str, Any]]:
     function = getattr(function, "__func__", function)
     if inspect.isfunction(function) and function not in seen:
         seen.add(function)
-        named = inspect.getclosurevars(function)
-        for name, value in {**named.globals, **named.nonlocals}.items():
+        code, module = function.__code__, function.__globals__
+        named = {name: module[name] for name in _global_names(code) if name in module}
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            with suppress(ValueError):  # it has no value yet
+                named[name] = cell.cell_contents
+        for name, value in named.items():
             yield f"the variable `{name}`", value
             if getattr(value, "__module__", None) == function.__module__:
                 yield from _variables(value, seen)
+
+
+@functools.lru_cache(maxsize=256)
+def _global_names(code: CodeType) -> frozenset[str]:
+    """`inspect.getclosurevars` takes attributes for globals, and misses comprehensions."""
+    names = (op.argval for op in dis.get_instructions(code) if op.opname.endswith("_GLOBAL"))
+    return frozenset(names).union(*map(_global_names, filter(inspect.iscode, code.co_consts)))

@@ -8,7 +8,6 @@ import os
 import signal
 import threading
 import time
-import traceback
 import warnings
 from collections.abc import Collection
 from contextlib import suppress
@@ -18,7 +17,7 @@ from typing import Any, NamedTuple, NoReturn
 from ...progress import Progress
 from ...storage import PageStore
 from ..budget import Budget
-from .base import Outcome, Task, WorkerLost, WorkerPool, perform
+from .base import Outcome, Task, WorkerLost, WorkerPool, dump_error, perform
 from .heap import release_freed_memory, reuse_freed_memory
 
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
@@ -112,8 +111,7 @@ def _serve(pipe: Connection, store: PageStore, budget: Budget, driver: int) -> N
             try:
                 outcome = perform(task, store, budget)
             except Exception as error:
-                error.add_note(traceback.format_exc())
-                pipe.send(error)
+                pipe.send_bytes(dump_error(error))
             else:
                 pipe.send(outcome)
     finally:

@@ -23,6 +23,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 RECORDS = np.arange(1000)
 FOUND = []
 LEAST = 1
+factor = 0  # shares its name with an attribute, and is not used
 LOG = logging.getLogger(__name__)
 
 
@@ -82,7 +83,7 @@ class Miner:
 
 
 def note(number):
-    FOUND.append(number)
+    return [FOUND.append(each) for each in range(number + 1)]
 
 
 def keep_in_a_global(buffers, number, old):
@@ -172,6 +173,17 @@ def test_after_an_error_no_result_of_that_map_turns_up(workers):
         workers.map(slow_or_greedy, [0, 1])
     assert workers.map(lambda buffers, number: number, range(4)) == [0, 1, 2, 3]
     assert workers.store.buckets() == []
+
+
+def test_an_error_of_the_miner_s_own_class_arrives_as_itself(workers):
+    class Refusal(Exception):
+        pass
+
+    def refuse(buffers, number):
+        raise Refusal(number)
+
+    with pytest.raises(Refusal, match="7"):
+        workers.map(refuse, [7])
 
 
 def test_a_task_whose_worker_dies_appends_only_once(tmp_path):
