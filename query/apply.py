@@ -25,6 +25,7 @@ from .ranking import Ranking
 from .stream import RuleChunk, rules_of
 
 _MATCHED_TOGETHER = 1 << 15  # rows, over which the cost of reading the rules is spread
+_MOST_DESCRIBED = 1 << 13  # rules whose text is held at a time
 _MOST_RECOMMENDED = 1 << 16  # lines at a time
 
 
@@ -109,15 +110,25 @@ def _first(ranking: Ranking, group: Sequence[Applied], violations: bool) -> Iter
             conditions[ranking.consequents] = schema.item_count + places
             batches = [_with_filled(*pair, tested) for pair in zip(group, batches, strict=True)]
     rules, places = ranking.first(_joined(batches), conditions)
-    described = _described(schema, rules)
     for part in group:
         own, places = np.split(places, [len(part.numbers)])
-        if not violations:
-            yield Decisions(part.kept, part.numbers, own, *described, None)
-            continue
-        rows = np.flatnonzero(own >= 0)
-        actual = _actual(part, rows, rules.consequents[own[rows]])
-        yield Decisions(_kept(part, rows), part.numbers[rows], own[rows], *described, actual)
+        rows = np.flatnonzero(own >= 0) if violations else np.arange(len(own))
+        yield from _lines(part, rows, rules, own[rows], violations)
+
+
+def _lines(
+    part: Applied, rows: Array, rules: RuleBatch, places: Array, with_actual: bool = False
+) -> Iterator[Decisions]:
+    """A line for each of the part's `rows`, with the rule at its place."""
+    step = _MOST_DESCRIBED if len(rules.records) > _MOST_DESCRIBED else max(1, len(rows))
+    for start in range(0, max(1, len(rows)), step):
+        some, own = rows[start : start + step], places[start : start + step]
+        is_used = np.bincount(own + 1, minlength=len(rules.records) + 1)[1:] > 0
+        used = RuleBatch(rules.layout, rules.records[is_used])
+        own = np.append(np.cumsum(is_used) - 1, -1)[own]
+        kept = {name: array.take(indices(some)) for name, array in part.kept.items()}
+        actual = _actual(part, some, used.consequents[own]) if with_actual else None
+        yield Decisions(kept, part.numbers[some], own, *_described(part.schema, used), actual)
 
 
 def _recommended(ranking: Ranking, part: Applied, n: int) -> Iterator[Decisions]:
@@ -129,8 +140,7 @@ def _recommended(ranking: Ranking, part: Applied, n: int) -> Iterator[Decisions]
             RowBatch(starts, baskets.items, baskets.weights[some], baskets.numbers[some]), n
         )
         rows, places = start + np.nonzero(found.places >= 0)[0], found.places[found.places >= 0]
-        described = _described(part.schema, found.rules)
-        yield Decisions(_kept(part, rows), part.numbers[rows], places, *described, None)
+        yield from _lines(part, rows, found.rules, places)
 
 
 def _described(schema: Schema, rules: RuleBatch) -> tuple[list[str], Array, list[str]]:
@@ -185,7 +195,3 @@ def _actual(part: Applied, rows: Array, consequents: Array) -> Cells:
             cells = cells_of(part.batch.column(part.places[index]).take(indices(rows[lines])))
             codes[lines] = values.add(cells.values)[cells.codes]
     return Cells(values.values(), codes)
-
-
-def _kept(part: Applied, rows: Array) -> dict[str, Any]:
-    return {name: array.take(indices(rows)) for name, array in part.kept.items()}

@@ -36,6 +36,7 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr("rulevault.storage.sorting._YIELDED_BYTES", 1000)
     monkeypatch.setattr(ranking, "_SMALLEST_ROOM", 0)
     monkeypatch.setattr(apply, "_MOST_RECOMMENDED", 50)
+    monkeypatch.setattr(apply, "_MOST_DESCRIBED", 25)
 
 
 @pytest.fixture
