@@ -54,7 +54,7 @@ def _rows_and_rules(harness: Harness) -> None:
 
 def _one_basket(harness: Harness) -> None:
     source, calls = harness.inputs.quest(10, 4), 1000
-    with harness.store(Job(source, ("--min-confidence", 0.5))) as store:
+    with harness.store(Job(source, ("--min-confidence", 0.5, "--min-support", "0.05%"))) as store:
         setup = (
             f"import rulevault; whole = rulevault.open({str(store)!r}); "
             "rules = whole.filter(sort='count', top=100_000); "
