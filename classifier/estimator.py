@@ -1,6 +1,7 @@
 """The classifier by scikit-learn's conventions."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
 
@@ -19,14 +20,18 @@ except ImportError as error:
 
 from ..errors import UsageError
 from ..ingest.cells import text_of
+from ..ingest.inference.amounts import counts_rows
+from ..ingest.inference.field import MANY_ROWS, is_id_name
 from ..jit import Array
 from ..model import names as naming
-from ..options.classifier import Training
+from ..model.layout import MAX_ROWS
+from ..options.classifier import Predicting, Training
 from ..options.engine import Resources
-from ..options.input import Format, Input
+from ..options.input import Format, Input, Method
 from .exports import write_model
+from .modelfile import from_version_1
 from .predictor import Decisions, Predictor
-from .train import train
+from .train import training_run
 
 
 class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -34,7 +39,8 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     `X` is a pandas, polars or Arrow frame, or an array, with any mix of text, numbers and missing
     values. The parameters are the options of the `train` command: `strategy` is "vote", "list" or
-    "cba", and `categorical` and `discretize` name columns (those of an array are x0, x1, ...).
+    "cba", `class_weight` is "balanced" or a weight for each class, and
+    `categorical` and `discretize` name columns (those of an array are x0, x1, ...).
 
     After `fit`, `rules_` lists the rules as text with the default rule last, and `model_` holds
     them with their counts and points.
@@ -46,6 +52,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         *,
         max_rules: int | None = None,
         max_length: int | None = None,
+        class_weight: Mapping[Any, float] | str | None = None,
         categorical: Any = None,
         discretize: Any = None,
         memory: int | str | None = None,
@@ -53,12 +60,13 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.strategy = strategy
         self.max_rules = max_rules
         self.max_length = max_length
+        self.class_weight = class_weight
         self.categorical = categorical
         self.discretize = discretize
         self.memory = memory
 
-    def fit(self, X: Any, y: Any) -> Self:
-        training = Training.take(self.get_params())
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Whole weights repeat their rows. Others say how much each row matters, in any unit."""
         options = Input(categorical=self.categorical, discretize=self.discretize)
         name = getattr(y, "name", None)
         X = _checked(X)
@@ -68,13 +76,27 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if y.dtype == object and not all(map(text_of, y[[type(each) is not str for each in y]])):
             raise UsageError("y has missing values; drop those rows.")
         check_classification_targets(check_array(y, ensure_2d=False, dtype=None, input_name="y"))
-        classes, labels = np.unique(y, return_inverse=True)
-
         given = getattr(self, "feature_names_in_", [f"x{at}" for at in range(X.shape[1])])
-        *self._names, target = naming.distinct([*given, name or "class"])
+        *self._names, target, weight = naming.distinct([*given, name or "class", "sample weight"])
+
+        settings, more = self.get_params(), {}
+        if sample_weight is not None:
+            weights = _checked_weights(sample_weight, len(y))
+            kept = np.flatnonzero(weights)
+            X, y, more[weight] = _rows_of(X, kept), y[kept], weights[kept]
+            if (weights % 1).any() or weights.sum() > MAX_ROWS:
+                settings["sample_weight"] = weight
+            else:
+                options = replace(options, weight=weight)
+        classes, more[target] = np.unique(y, return_inverse=True)
+        if isinstance(self.class_weight, Mapping):
+            settings["class_weight"] = _by_place(self.class_weight, classes)
+        source = _source(X, self._names, more)
         options = replace(options, target=target, categorical=(*options.categorical, target))
-        source = _source(X, self._names, {target: labels})
-        model = train(source, options, training, Resources.take(self.get_params()).memory).model
+        options = _with_counters(options, source, self._names)
+        training, memory = Training.take(settings), Resources.take(settings).memory
+        with training_run(source, options, training, memory) as trained:
+            model = trained.model
         # The engine saw each class as its place, which keeps any kind of label apart and in order.
         target_column = replace(model.target, values=tuple(map(text_of, classes)), numeric=False)
         columns = (*model.schema.columns[:-1], target_column)
@@ -82,18 +104,19 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_, self.rules_ = classes, self.model_.texts
         return self
 
-    def predict(self, X: Any) -> Array:
-        rules = self._decide(X).rules
-        labels: Array = self.classes_[[rule.label for rule in self.model_.rules]][rules]
-        return labels
+    def predict(self, X: Any, *, threshold: float | str | None = None) -> Array:
+        """With a threshold, any class but the commonest is predicted from that probability on."""
+        labels = self._decide(X, self._predictor(threshold)).labels
+        predicted: Array = self.classes_[labels]
+        return predicted
 
     def predict_proba(self, X: Any) -> Array:
-        return self._decide(X, probabilities=True).probabilities
+        return self._decide(X, self._predictor(None), probabilities=True).probabilities
 
-    def explain(self, X: Any) -> Array:
-        """For each row, the text of the rule that decided it. It is one of `rules_`."""
-        rules = self._decide(X).rules
-        texts: Array = np.array(self.rules_, object)[rules]
+    def explain(self, X: Any, *, threshold: float | str | None = None) -> Array:
+        """For each row, the text of the rule that decided it."""
+        predictor = self._predictor(threshold)
+        texts: Array = np.array(predictor.texts, object)[self._decide(X, predictor).rules]
         return texts
 
     def write(self, path: str | os.PathLike[str]) -> None:
@@ -109,13 +132,24 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _decide(self, X: Any, *, probabilities: bool = False) -> Decisions:
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "class_weight" not in state:  # 0.1.0 pickled it
+            state["class_weight"] = None
+            if "model_" in state:
+                state["model_"] = model = from_version_1(state["model_"])
+                state["rules_"] = model.texts
+        super().__setstate__(state)
+
+    def _predictor(self, threshold: float | str | None) -> Predictor:
         check_is_fitted(self)
+        return Predictor(self.model_, Predicting.take({"threshold": threshold}).threshold)
+
+    def _decide(self, X: Any, predictor: Predictor, *, probabilities: bool = False) -> Decisions:
         X = _checked(X)
         validate_data(self, X, reset=False, skip_check_array=True)
         source = _source(X, self._names, {})
-        batches = Predictor(self.model_).classify(source, Format(), probabilities=probabilities)
-        return Decisions(*map(np.concatenate, zip(*(made for _, made in batches), strict=True)))
+        batches = predictor.classify(source, Format(), probabilities=probabilities)
+        return Decisions(*map(np.concatenate, zip(*(made for *_, made in batches), strict=True)))
 
 
 def _checked(X: Any) -> Any:
@@ -134,3 +168,42 @@ def _source(X: Any, names: list[str], more: dict[str, Array]) -> Any:
         return pa.table(dict(zip(names, X.columns, strict=True)) | more)
     cells = getattr(X, "iloc", X)
     return {name: cells[:, at] for at, name in enumerate(names)} | more
+
+
+def _rows_of(X: Any, rows: Array) -> Any:
+    return X.take(rows) if isinstance(X, pa.Table) else getattr(X, "iloc", X)[rows]
+
+
+def _checked_weights(sample_weight: Any, rows: int) -> Array:
+    weights: Array = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="weight")
+    if weights.shape != (rows,) or weights.min() < 0 or not weights.any():
+        raise UsageError("sample_weight needs a weight of 0 or more for each row, not all zero.")
+    return weights
+
+
+def _by_place(class_weight: Mapping[Any, float], classes: Array) -> dict[int, float]:
+    """As in scikit-learn, a fold may lack a class that has a weight, if no other lacks a weight."""
+    weights = {at: class_weight[k] for at, k in enumerate(classes.tolist()) if k in class_weight}
+    if len(weights) < min(len(class_weight), len(classes)):
+        raise UsageError(f"class_weight names a class that is not among {classes.tolist()}.")
+    return weights
+
+
+def _with_counters(options: Input, source: Any, names: list[str]) -> Input:
+    """A file's row numbers are left out, but a column of `X` that counts up is there to use."""
+    if any(method.column is None for method in options.discretize):
+        return options
+    kept = []
+    for at, name in enumerate(names):
+        if name not in options.columns and not is_id_name(name):
+            cells = np.asarray(source[name] if _has_numbers(source[name]) else (), float)
+            rows = np.flatnonzero(~np.isnan(cells))
+            if len(rows) >= MANY_ROWS and counts_rows([(cells[rows], rows)], at == 0):
+                kept.append(Method(name, "none"))
+    return replace(options, discretize=(*kept, *options.discretize))
+
+
+def _has_numbers(column: Any) -> bool:
+    if isinstance(column, pa.ChunkedArray):
+        return bool(pa.types.is_integer(column.type) or pa.types.is_floating(column.type))
+    return column.dtype.kind in "iuf"

@@ -1,132 +1,172 @@
-"""Decision lists. Each rule takes the rows that it matches from those that are left."""
+"""A decision list. Each rule takes the rows that it matches from those that are left.
 
+A common class has no rules, as it is the default. The surest rules come first, and the list goes on
+past those that change a prediction for as long as rules tell rows of higher risk apart.
+"""
+
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from ..jit import Array
+from ..model.conditions import Condition
 from ..options.classifier import Training
 from ..progress import Progress
-from .model import ModelRule
-from .refine import Climber, Evidence, Merit
-from .sample import Draft, Sample
+from .refine import Climber, Evidence, Merit, climb
+from .sample import Draft, Sample, thinning
 from .seeds import NO_RULE, Seeds
 
 _MOST_RULES = 1000
 _SEEDS_A_ROW = 4
-_TRIES = 8  # of each kind: the best seeds, random seeds, and the largest classes from nothing
+_TRIES = 5  # of the best seeds, and of random ones
+_CLASS_TRIES = 8  # the largest classes, whose rules start from nothing
 _SEARCHED_ROWS = 4000
 _PILOT_ROWS = 6000
 _FEW_ERRORS = 10  # added to guessing's, so that a handful of rows cannot show much noise
+_PATIENCE = 2  # rules in a row that do not pay, after which the search ends
+_NATS = 3.0  # of log-likelihood that a rule must gain, for each unit of its cost
 
 # Each of these runs from its value on a table with no noise to its value on pure noise.
 _CAUTION = (3, 23)  # z * z of the Wilson bound
 _CHARGE = (0.3, 2.3)  # right rows, for each condition
 _PRICE = (1, 4)  # errors that a rule must save
 
-Steps = Iterator[tuple[Draft, int, Array]]  # each rule, its class, and the rows that it takes
+
+class _Step(NamedTuple):
+    draft: Draft
+    left: Array  # the rows that no earlier rule takes
+    taken: Array  # float[class]: the weight of those that it matches
+
+
+def rarer_classes(sample: Sample) -> list[int]:
+    """Those that rules may name: all but a common class, if there is one."""
+    return [k for k in range(sample.classes) if k != sample.common_class]
 
 
 def build_list(
     sample: Sample, seeds: Seeds, training: Training, progress: Progress
-) -> list[ModelRule]:
-    """The rules, with the default rule last."""
-    builder, rows = _Builder(sample, seeds, training, progress), np.arange(len(sample.labels))
-    if training.strategy == "cba":
-        drafts, labels = builder.cut(rows, builder.cba_steps(rows), 0)
-    else:
-        drafts, labels = builder.wilson_list(rows, builder.noise())
-    return list(map(ModelRule, [*map(sample.conditions, drafts), ()], labels))
+) -> list[tuple[Condition, ...]]:
+    """The antecedents, with the default rule's last."""
+    climber = Climber.of(sample, training.max_length)
+    builder = _Builder(sample, seeds.cover(_SEEDS_A_ROW), seeds, climber, training, progress)
+    steps = builder.steps(np.arange(len(sample.labels)), builder.noise(), ranks=True)
+    return [*map(builder.worded, steps), ()]
 
 
 @dataclass
 class _Builder:
-    """A list is its antecedents and their classes, with one more class for the default rule."""
-
     sample: Sample
+    best: Array  # the seeds' cover
     seeds: Seeds
+    climber: Climber
     training: Training
     progress: Progress
 
     def noise(self) -> float:
         """From 0 to 1: the square of a pilot list's errors on unseen rows over guessing's."""
-        rows = np.arange(min(len(self.sample.labels), _PILOT_ROWS))
+        sample, rows = self.sample, np.arange(min(len(self.sample.labels), _PILOT_ROWS))
         seen, left = np.split(rows, [len(rows) - len(rows) // 4])
-        drafts, labels = self.wilson_list(seen, 0)
-        climber, errors = self._climber(0), 0
-        for draft, label in zip(drafts, labels, strict=False):
-            taken = climber.matching(draft, left)
-            errors += int((self.sample.labels[taken] != label).sum())
-            left = np.setdiff1d(left, taken, assume_unique=True)
-        errors += int((self.sample.labels[left] != labels[-1]).sum())
-        guess = 1 - self.sample.class_counts.max() / self.sample.class_counts.sum()
-        return float(min(errors / (guess * (len(rows) - len(seen)) + _FEW_ERRORS), 1) ** 2)
+        climber, total, right = self.climber, sample.weights[left].sum(), 0.0
+        rest = sample.by_class(seen)
+        for step in self.steps(seen, 0, ranks=False):
+            taken = climber.matching(step.draft, left)
+            right += sample.by_class(taken)[step.taken.argmax()]
+            left, rest = np.setdiff1d(left, taken, assume_unique=True), rest - step.taken
+        errors = total - right - sample.by_class(left)[rest.argmax()]
+        guess = 1 - sample.totals.max() / sample.totals.sum()
+        return float(min(errors / (guess * total + _FEW_ERRORS), 1) ** 2)
 
-    def wilson_list(self, rows: Array, noise: float) -> tuple[list[Draft], list[int]]:
-        """The noisier the table, the more evidence a rule needs."""
-        steps = self._wilson_steps(rows, self._climber(noise))
-        return self.cut(rows, steps, _between(_PRICE, noise))
+    def steps(self, rows: Array, noise: float, *, ranks: bool) -> list[_Step]:
+        """End the list at its fewest errors, or with `ranks` at its best likelihood, if later.
 
-    def cut(self, rows: Array, steps: Steps, price: float) -> tuple[list[Draft], list[int]]:
-        """End the list where its errors, and `price` more for each rule, are fewest."""
-        left = self._by_class(rows)
-        drafts, labels, spent = [], [], 0.0
-        least, kept, default = left.sum() - left.max(), 0, left.argmax()
-        for draft, label, its_rows in islice(steps, self.training.max_rules or _MOST_RULES):
-            self.progress("Covering rows", len(rows) - left.sum(), len(rows))
-            taken = self._by_class(its_rows)
-            drafts.append(draft)
-            labels.append(label)
-            left -= taken
-            spent += len(its_rows) - taken[label] + price
-            if (errors := spent + left.sum() - left.max()) < least:
-                least, kept, default = errors, len(drafts), left.argmax()
-            if spent >= least:
+        Each rule has a price in both. The noisier the table, the more evidence a rule needs.
+        """
+        left, steps = self.sample.by_class(rows), list[_Step]()
+        gained, most, kept = np.zeros(2), np.zeros(2), 0
+        found = self._search(rows, noise)
+        for step in islice(found, self.training.max_rules or _MOST_RULES):
+            self.progress("Covering rows", len(rows) - len(step.left), len(rows))
+            rest = np.maximum(left - step.taken, 0)
+            gained[0] += step.taken.max() + rest.max() - left.max() - _between(_PRICE, noise)
+            if ranks:
+                gained[1] += _entropy(left) - _entropy(step.taken) - _entropy(rest)
+                gained[1] -= _NATS * step.draft.costs.sum()
+            steps.append(step)
+            if (gained > most).any():
+                most, kept = np.maximum(most, gained), len(steps)
+            if len(steps) - kept >= _PATIENCE:
                 break
-        return drafts[:kept], [*labels[:kept], int(default)]
+            left = rest
+        return steps[:kept]
 
-    def cba_steps(self, left: Array) -> Steps:
-        """CBA's M1: the mined rules in order, each if it is right about a row that is left."""
-        climber = self._climber(0)
-        for seed in np.setdiff1d(self.seeds.cover(self.sample, 1, decisive=True), NO_RULE):
-            draft = climber.draft(self.seeds.conditions(seed))
-            taken = climber.matching(draft, left)
-            left = np.setdiff1d(left, taken, assume_unique=True)
-            yield draft, int(self.seeds.labels[seed]), taken
+    def worded(self, step: _Step) -> tuple[Condition, ...]:
+        """Each bound has the fewest digits that leave the rule the same rows."""
+        sample, climber, conditions = self.sample, self.climber, []
+        draft = Draft(step.draft.allowed.copy(), step.draft.costs)
+        for at in draft.costs.nonzero()[0].tolist():
+            feature, codes = sample.features[at], sample.allowed_codes(draft, at)
+            if sample.ordered[at] and codes[0]:
+                others = draft._replace(costs=draft.costs * (np.arange(len(draft.costs)) != at))
+                gaps = feature.gaps(codes, sample.codes[climber.matching(others, step.left), at])
+                # The later bounds must hold wherever in its gaps this one falls.
+                draft.allowed[sample.starts[at] + gaps[0] + 1 : sample.starts[at] + gaps[3]] = True
+                conditions.append(feature.interval(*gaps))
+            else:
+                conditions.append(feature.condition(codes))
+        return tuple(conditions)
 
-    def _wilson_steps(self, left: Array, climber: Climber) -> Steps:
+    def _search(self, left: Array, noise: float) -> Iterator[_Step]:
         """Each rule has the best Wilson bound, on the rows that are left, of several climbs."""
         sample, seeds, chance = self.sample, self.seeds, np.random.default_rng(0)
-        best, columns = seeds.cover(sample, _SEEDS_A_ROW), np.arange(len(sample.columns))
-        while len(left):
-            rows = left[:_SEARCHED_ROWS]
-            labels = sample.labels[rows]
-            counts = self._by_class(rows)
-            largest = np.argsort(-counts, kind="stable")[: min(_TRIES, np.count_nonzero(counts))]
-            mined = np.setdiff1d(best[rows[rows < len(best)]], NO_RULE)
-            mined = np.union1d(mined[:_TRIES], chance.permutation(mined)[:_TRIES])
-            starts = [(seeds.labels[seed], seeds.conditions(seed)) for seed in mined]
-            starts += [(label, []) for label in largest]
-            sums = {k: np.column_stack([labels == k, np.ones(len(rows))]) for k, _ in starts}
-            climbs = [climber.climb(spans, Evidence(rows, sums[k], columns)) for k, spans in starts]
-            # A bound is judged by how far it gets from its class's share towards certainty.
-            shares = counts[[label for label, _ in starts]] / (len(rows) + 1)
-            gains = ([merit for merit, _ in climbs] - shares) / (1 - shares)
-            merit, draft = climbs[gains.argmax()]
-            if merit <= 0:
-                return
-            taken = climber.matching(draft, left)
-            left = np.setdiff1d(left, taken, assume_unique=True)
-            yield draft, int(self._by_class(taken).argmax()), taken
-
-    def _climber(self, noise: float) -> Climber:
+        columns, rarer = np.arange(len(sample.features)), np.array(rarer_classes(sample), int)
         merit = Merit(False, _between(_CAUTION, noise), _between(_CHARGE, noise))
-        return Climber(self.sample, merit, self.training.max_length)
+        while (counts := sample.by_class(left))[rarer].any():
+            rows, weights = self._searched(left)
+            labels = sample.labels[rows]
+            largest = rarer[np.argsort(-counts[rarer], kind="stable")[:_CLASS_TRIES]]
+            mined = np.setdiff1d(self.best[rows[rows < len(self.best)]], NO_RULE)
+            mined = np.union1d(mined[:_TRIES], chance.permutation(mined)[:_TRIES])
+            starts = [(seeds.labels[seed], seed) for seed in mined]
+            starts += [(label, NO_RULE) for label in largest if counts[label]]
+            classes = {label for label, _ in starts}
+            sums = {k: np.column_stack([(labels == k) * weights, weights]) for k in classes}
+            climbs = [
+                self._climb(merit, Evidence(rows, sums[k], columns), seed) for k, seed in starts
+            ]
+            # A bound is judged by how far it gets from its class's share towards certainty.
+            shares = counts[[label for label, _ in starts]] / (counts.sum() + 1)
+            gains = ([bound for bound, _ in climbs] - shares) / (1 - shares)
+            bound, draft = climbs[gains.argmax()]
+            if bound <= 0:
+                return
+            taken = self.climber.matching(draft, left)
+            yield _Step(draft, left, sample.by_class(taken))
+            left = np.setdiff1d(left, taken, assume_unique=True)
 
-    def _by_class(self, rows: Array) -> Array:
-        return np.bincount(self.sample.labels[rows], minlength=self.sample.classes)
+    def _searched(self, left: Array) -> tuple[Array, Array]:
+        """Some of the rows, and their weights. The largest classes are thinned and weighed up."""
+        sample = self.sample
+        if len(left) <= _SEARCHED_ROWS:
+            return left, sample.weights[left]
+        labels = sample.labels[left]
+        shares = thinning(np.bincount(labels), _SEARCHED_ROWS)[labels]
+        kept = np.arange(len(left)) < shares * len(left)
+        return left[kept], sample.weights[left[kept]] * shares.max() / shares[kept]
+
+    def _climb(self, merit: Merit, evidence: Evidence, seed: int) -> tuple[float, Draft]:
+        draft = self.climber.blank()
+        climb(self.climber, merit, evidence, self.seeds.conditions(seed), draft)
+        return float(self.climber.found[0]), draft
+
+
+def _entropy(counts: Array) -> float:
+    """In nats, over all the rows."""
+    total = counts.sum()
+    return sum(count * math.log(total / count) for count in counts.tolist() if count > 0)
 
 
 def _between(ends: tuple[float, float], share: float) -> float:

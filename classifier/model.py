@@ -1,11 +1,14 @@
 """A trained classifier, as plain values."""
 
+import functools
 from dataclasses import dataclass, replace
 from typing import Self
 
-from ..ingest.inference.discretize import labels
+import numpy as np
+
+from ..jit import Array
 from ..model.column import INTEGERS, Column
-from ..model.conditions import Condition, Cut, exact_number
+from ..model.conditions import Condition, exact_number
 from ..model.notation import AND, joinable
 from ..model.schema import Schema
 
@@ -23,7 +26,7 @@ class ModelRule:
     conditions: tuple[Condition, ...]
     label: int  # the place of its class
     points: int = 0  # in a vote, above 0
-    counts: tuple[int, ...] = ()
+    counts: tuple[float, ...] = ()  # whole, unless rows had sample weights
 
     @property
     def antecedent(self) -> str:
@@ -34,15 +37,18 @@ class ModelRule:
 class Model:
     """The last rule is the default rule, which has no condition.
 
-    In a list the first matching rule decides. In a vote each class has its `start` and the points
-    of its matching rules, and the first class with the most wins. A vote's rules fall by points,
-    and the deciding one is the winner's first match. Only the default class can win without one.
+    In a list the first matching rule gives the probabilities, and the likeliest class wins. That
+    is not the rule's own class if the rule only marks a raised risk. In a vote each class has its
+    `start` and the points of its matching rules, and the first class with the most wins. A vote's
+    rules fall by points, and the deciding one is the winner's first match.
     """
 
     strategy: str
-    schema: Schema  # its cuts include every bound in the rules
+    schema: Schema  # a column that is cut has every bound in the rules among its cuts
     rules: tuple[ModelRule, ...]
     start: tuple[int, ...] = ()  # empty for a list
+    class_weights: tuple[float, ...] = ()  # if any were given. A vote has them in `start` as well
+    class_counts: tuple[float, ...] = ()  # of the training rows; version 1 did not keep them
 
     @property
     def is_vote(self) -> bool:
@@ -62,21 +68,37 @@ class Model:
 
     @property
     def texts(self) -> list[str]:
-        """Each rule as `antecedent -> target=class`."""
-        target, classes = self.target.name, self.classes
-        return [f"{rule.antecedent} -> {target}={classes[rule.label]}" for rule in self.rules]
+        return list(map(self.text_of, self.rules))
+
+    def text_of(self, rule: ModelRule) -> str:
+        return f"{rule.antecedent} -> {self.target.name}={self.classes[rule.label]}"
+
+    @functools.cached_property
+    def shares(self) -> Array:
+        """float[rule, class]: in a list, the probabilities that each rule gives."""
+        counts = np.array([rule.counts for rule in self.rules]) + 1 / len(self.classes)
+        counts *= self.class_weights or 1
+        shares: Array = counts / counts.sum(axis=1, keepdims=True)
+        return shares
+
+    @property
+    def outcomes(self) -> list[int]:
+        """The class that each rule gives its points to, or in a list predicts."""
+        if self.is_vote:
+            return [rule.label for rule in self.rules]
+        return [int(label) for label in self.shares.argmax(axis=1)]
+
+    @property
+    def commonest(self) -> int:
+        """The class with the most training rows, as far as the counts show."""
+        counted = self.rules[-1:] if self.is_vote else self.rules
+        totals = self.class_counts or np.sum([rule.counts for rule in counted], axis=0)
+        return int(np.argmax(totals))
 
     def trimmed(self) -> Self:
-        """Without the columns and the cuts that no rule uses."""
-        bounds: dict[str, set[Cut | None]] = {}
-        for condition in (each for rule in self.rules for each in rule.conditions):
-            bounds.setdefault(condition.subject, set()).update((condition.low, condition.high))
-        columns = []
-        for column in (each for each in self.features.values() if each.name in bounds):
-            if column.cuts is not None:
-                cuts = tuple(c for c in column.cuts if c in bounds[column.name]) or column.cuts[:1]
-                column = replace(column, cuts=cuts, values=labels(cuts))
-            columns.append(column)
+        """Without the columns that no rule uses."""
+        used = {condition.column for rule in self.rules for condition in rule.conditions}
+        columns = (column for name, column in self.features.items() if name in used)
         return replace(self, schema=replace(self.schema, columns=(*columns, self.target)))
 
 

@@ -4,30 +4,40 @@ import hashlib
 import json
 import math
 import os
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ..errors import UsageError
+from ..model.column import DATES, Column
 from ..model.conditions import Condition
 from ..model.schema import Schema
 from .model import Model, ModelRule
 from .predictor import Predictor
 
 FORMAT = "rulevault-classifier"
-VERSION = 2  # which only adds fields to the schema of version 1
+VERSION = 2  # which only adds fields, and kinds of column and condition, to version 1
 
 _GLIMPSE = 4096  # bytes, in which a model file names its format
 
 
-def to_json(model: Model) -> str:
-    body: dict[str, Any] = {
+def _body(model: Model) -> dict[str, Any]:
+    return {
         "strategy": model.strategy,
         "schema": model.schema.to_plain(),
         "start": model.start,
+        "class_weights": model.class_weights,
+        "class_counts": model.class_counts,
         "rules": [
             {**vars(rule), "conditions": [each.to_plain() for each in rule.conditions]}
             for rule in model.rules
         ],
     }
+
+
+def to_json(model: Model) -> str:
+    body = _body(model)
     head: dict[str, Any] = {"format": FORMAT, "version": VERSION, "sha256": _digest(body), **body}
     rules = ",\n".join(f"  {json.dumps(rule)}" for rule in head.pop("rules"))
     fields = "".join(f' "{key}": {json.dumps(value)},\n' for key, value in head.items())
@@ -66,6 +76,11 @@ def read_model(path: str | os.PathLike[str]) -> Model:
     raise damaged
 
 
+def from_version_1(model: Model) -> Model:
+    """A model that came out of a pickle of 0.1.0, as its file would be read."""
+    return _model_of(_body(model), 1)
+
+
 def _digest(body: dict[str, Any]) -> str:
     """Of the content, so that new line ends or indents do no harm."""
     return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
@@ -79,7 +94,8 @@ def _model_of(body: dict[str, Any], version: int) -> Model:
         conditions = tuple(map(Condition.from_plain, rule["conditions"]))
         rules.append(ModelRule(conditions, rule["label"], rule["points"], tuple(rule["counts"])))
     schema = Schema.from_plain(body["schema"])
-    return Model(body["strategy"], schema, tuple(rules), tuple(body["start"]))
+    by_class = (tuple(body.get(name, ())) for name in ("start", "class_weights", "class_counts"))
+    return Model(body["strategy"], schema, tuple(rules), *by_class)
 
 
 def _version_1_cut(text: str) -> float:
@@ -95,14 +111,24 @@ def _is_sound(model: Model) -> bool:
     """What the kernels rely on, for a file that another program wrote with a right checksum."""
     classes, features = len(model.classes), model.features
     conditions = {each for rule in model.rules for each in rule.conditions}
+    by_class = model.start, model.class_weights, model.class_counts
     Predictor(model)  # which looks up every bound
     return (
         model.schema.has_class
-        and not any(c.negated or c.missing or c.part for c in conditions)
-        and all(len(c.places(features[c.subject])) >= max(len(c.values), 1) for c in conditions)
+        and all(_fits(each, features[each.column or ""]) for each in conditions)
         and not model.rules[-1].conditions
-        and len(model.start) in (0, classes)
+        and all(len(each) in (0, classes) for each in by_class)
         and all(rule.label in range(classes) for rule in model.rules)
         and all(len(rule.counts) == classes for rule in model.rules)
         and all(c.cuts is None or len(c.values) == len(c.cuts) + 1 for c in model.schema.columns)
     )
+
+
+def _fits(condition: Condition, column: Column) -> bool:
+    """Raises an error if the condition cannot even be tested on such a column."""
+    if condition.part and column.dtype != DATES:
+        return False
+    condition.mask(column, np.zeros(1, column.dtype or int))
+    if column.dtype or condition.missing:
+        return True
+    return len(replace(condition, negated=False).places(column)) >= max(len(condition.values), 1)

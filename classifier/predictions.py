@@ -1,6 +1,5 @@
 """Predictions as a stream of CSV, and their score against the classes that the source has."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, BinaryIO
 
@@ -8,82 +7,85 @@ import numpy as np
 
 from ..export.plain import csv_cell
 from ..ingest.cells import cells_of
-from ..ingest.encode.apply import Applied
 from ..jit import Array
 from ..model import names as naming
-from ..model.layout import NO_ITEM
 from ..model.numbers import is_number
+from ..options.classifier import Predicting
 from ..options.input import Format
 from ..progress import Progress
 from .model import Model
 from .predictor import Predictor
+from .score import Score
 
 COLUMNS = ("prediction", "confidence", "rule")
-UNSEEN = -1  # a true class that training never saw
 
 _STEPS = 10_000  # confidence has four decimals
-_LINES = 1 << 13  # joined at a time
-
-# The weight of the rows, by the places of their true class and their predicted one.
-Confusion = Counter[tuple[int, int]]
+_FINE_STEPS = 1_000_000  # and a class's probability six, as it may be that of a rare event
+_CELLS = 1 << 15  # joined at a time
 
 
 def write_predictions(
     model: Model,
     source: Any,
     options: Format,
+    asked: Predicting,
     file: BinaryIO,
     *,
     keep: Sequence[str],
     spell: Callable[[str], str],
     progress: Progress,
-) -> tuple[int, Confusion]:
+) -> tuple[int, Score]:
     """Write a line for each row, led by its cells in the `keep` columns. Return how many rows."""
 
-    def cells(texts: Iterable[str], end: str) -> Array:
+    def cells(texts: Iterable[str], end: str = "") -> Array:
         return np.array([(_cell(spell(text)) + end).encode() for text in texts], object)
 
     def write_heading(kept: list[str]) -> None:
-        names = naming.distinct([*COLUMNS, *kept])
-        file.write(b",".join(cells([*names[len(COLUMNS) :], *COLUMNS], "")) + b"\n")
+        own = [*COLUMNS, *(f"probability_{name}" for name in model.classes if asked.probabilities)]
+        names = naming.distinct([*own, *kept])
+        file.write(b",".join(cells([*names[len(own) :], *names[: len(own)]])) + b"\n")
 
-    predictor = Predictor(model)
-    classes, texts = cells(model.classes, ",")[predictor.labels], cells(model.texts, "\n")
+    predictor, score = Predictor(model, asked.threshold), Score(model)
+    classes = cells(model.classes, ",")
+    texts = cells(predictor.texts, "," if asked.probabilities else "\n")
     confidences = np.array([b"%g," % (step / _STEPS) for step in range(_STEPS + 1)], object)
-    rows, confusion, kept = 0, Confusion(), None
-    for applied, made in predictor.classify(source, options):
+    rows, kept = 0, None
+    for applied, here, made in predictor.classify(
+        source, options, asked.probabilities, score.ranks
+    ):
         if kept is None:
             names = applied.batch.schema.names
             kept = [names[naming.find(name, names)] for name in keep]
             write_heading(kept)
-        leading = [cells_of(applied.batch.column(name), name) for name in kept]
+        leading = [cells_of(applied.batch[here].column(name), name) for name in kept]
         steps = np.rint(made.confidences * _STEPS).astype(np.int64)
         pieces = [(cells(values.to_list(), ","), codes) for values, codes in leading]
-        pieces += [(classes, made.rules), (confidences, steps), (texts, made.rules)]
-        for start in range(0, len(steps), _LINES):
-            lines = np.column_stack([each[codes[start : start + _LINES]] for each, codes in pieces])
+        pieces += [(classes, made.labels), (confidences, steps), (texts, made.rules)]
+        if asked.probabilities:
+            pieces += map(
+                _probabilities, made.probabilities.T, [*[b","] * (len(classes) - 1), b"\n"]
+            )
+        step = 1 + _CELLS // len(pieces)
+        for start in range(0, len(steps), step):
+            lines = np.column_stack([each[codes[start : start + step]] for each, codes in pieces])
             file.write(b"".join(lines.ravel().tolist()))
-        confusion += _confusion(model, applied, predictor.labels[made.rules])
+        if (labels := applied.cells[-1]) is not None:
+            weights = applied.weights[here] * applied.usable[here]
+            score.add(np.maximum(labels[here], -1), weights, made)
         rows += len(steps)
         progress("Predicting", rows, None)
     if kept is None:
         write_heading(list(keep))
-    return rows, confusion
+    return rows, score
+
+
+def _probabilities(shares: Array, end: bytes) -> tuple[Array, Array]:
+    """Their distinct texts, and each row's place among those."""
+    steps, codes = np.unique(np.rint(shares * _FINE_STEPS), return_inverse=True)
+    return np.array([b"%.6f%b" % (n / _FINE_STEPS, end) for n in steps.tolist()], object), codes
 
 
 def _cell(text: str) -> str:
     """A class such as -1 or + is no formula, and must read back as it is."""
     is_harmless = text.startswith(("+", "-")) and "," not in text
     return text if is_harmless and (len(text) == 1 or is_number(text)) else csv_cell(text)
-
-
-def _confusion(model: Model, applied: Applied, predicted: Array) -> Confusion:
-    if applied.class_cells is None or applied.items is None:
-        return Confusion()
-    classes, items = len(model.classes), applied.items[applied.usable, -1]
-    actual = np.where(items == NO_ITEM, UNSEEN, items - model.schema.first_items[-2])
-    pairs, pair_of = np.unique(actual * classes + predicted[applied.usable], return_inverse=True)
-    weights = np.bincount(pair_of, applied.weights[applied.usable]).astype(np.int64)
-    return Confusion(
-        {divmod(pair, classes): n for pair, n in zip(pairs.tolist(), weights.tolist(), strict=True)}
-    )

@@ -4,14 +4,13 @@ Each row has a gain and a mass, and a rule is judged by their sums over the rows
 """
 
 import math
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from ..jit import Array, kernel
 from ..model.measures import wilson
-from .sample import Draft, Sample, Span
+from .sample import Draft, Sample
 
 _MOST_VALUES = 16  # in one condition on a text column
 _MOST_STEPS = 24
@@ -38,27 +37,27 @@ class Evidence(NamedTuple):
     columns: Array  # int64
 
 
-class _Workspace(NamedTuple):
+class Climber(NamedTuple):
     """The sample's arrays, and those that a climb writes."""
 
     codes: Array
     starts: Array
     ordered: Array
+    has_missing: Array
     max_length: int
     sums: Array  # float[slot, gain | mass], over the rows that pass the other columns' conditions
     used: Array  # int64[column]: the columns with a condition come first
     trial: Array  # bool[slot]: each column's best condition
     found: Array  # float[merit | cost] of the last one
 
-
-class Climber:
-    def __init__(self, sample: Sample, merit: Merit, max_length: int | None) -> None:
+    @classmethod
+    def of(cls, sample: Sample, max_length: int | None) -> "Climber":
         slots, columns = int(sample.starts[-1]), len(sample.sizes)
-        self._merit = merit
-        self._work = _Workspace(
+        return cls(
             sample.codes,
             sample.starts,
             sample.ordered,
+            np.array([feature.has_missing for feature in sample.features], bool),
             min(max_length or columns, columns),
             np.zeros((slots, 2)),
             np.zeros(columns, np.int64),
@@ -66,44 +65,48 @@ class Climber:
             np.zeros(2),
         )
 
-    def draft(self, spans: Iterable[Span]) -> Draft:
-        work = self._work
-        draft = Draft(np.zeros_like(work.trial), np.zeros(len(work.used)))
-        for column, first, last in spans:
-            codes = draft.allowed[work.starts[column] : work.starts[column + 1]]
-            codes[first : last + 1] = True
-            bounds = (first > 1) + (last < len(codes) - 1)
-            draft.costs[column] = max(bounds, 1) if work.ordered[column] else 1
-        return draft
-
-    def climb(self, spans: Iterable[Span], evidence: Evidence) -> tuple[float, Draft]:
-        """The merit and the rule at the top. The evidence must have the spans' columns."""
-        draft = self.draft(spans)
-        _climb(self._work, self._merit, evidence, draft)
-        return float(self._work.found[0]), draft
+    def blank(self) -> Draft:
+        return Draft(np.zeros(len(self.trial), bool), np.zeros(len(self.used)))
 
     def matching(self, draft: Draft, rows: Array) -> Array:
         """Those of the rows that the rule matches."""
-        kept = np.empty_like(rows)
-        return kept[: _keep_matching(self._work, draft, rows, kept)]
+        kept = rows.copy()
+        return kept[: keep_matching(self, draft, kept)]
 
 
 @kernel
-def _keep_matching(work: _Workspace, draft: Draft, rows: Array, kept: Array) -> int:
-    count, source = len(rows), rows
+def keep_matching(work: Climber, draft: Draft, rows: Array) -> int:
+    """Move the rows that match to the front, and count them.
+
+    It runs inside a round's kernel on a rule that is tried once, which bitmaps would not repay.
+    """
+    count = len(rows)
     for column in range(len(draft.costs)):
         if draft.costs[column]:
             allowed, passed = draft.allowed[work.starts[column] :], 0
-            for row in source[:count]:
-                kept[passed] = row
+            for row in rows[:count]:
+                rows[passed] = row
                 passed += allowed[work.codes[row, column]]
-            count, source = passed, kept
+            count = passed
     return count
 
 
 @kernel
-def _climb(work: _Workspace, merit: Merit, evidence: Evidence, draft: Draft) -> None:
-    """Leaves the rule's merit in `work.found[0]`. A rule with no condition has none."""
+def climb(work: Climber, merit: Merit, evidence: Evidence, spans: Array, draft: Draft) -> None:
+    """Start the draft anew from int64[span, column | first code | last code], and improve it.
+
+    The evidence must have those columns. This leaves the merit in `work.found[0]`, where a rule
+    with no condition has none.
+    """
+    for column in range(len(draft.costs)):
+        if draft.costs[column]:
+            draft.allowed[work.starts[column] : work.starts[column + 1]] = False
+            draft.costs[column] = 0
+    for span in spans:
+        codes = draft.allowed[work.starts[span[0]] : work.starts[span[0] + 1]]
+        codes[span[1] : span[2] + 1] = True
+        is_interval = work.ordered[span[0]] and span[1] > 1 and span[2] < len(codes) - 1
+        draft.costs[span[0]] = 1 + is_interval
     reached = 0.0
     for _ in range(_MOST_STEPS):
         length, cost = 0, 0.0
@@ -129,10 +132,11 @@ def _climb(work: _Workspace, merit: Merit, evidence: Evidence, draft: Draft) -> 
 
 
 @kernel
-def _tally(work: _Workspace, evidence: Evidence, draft: Draft, length: int) -> tuple[float, float]:
+def _tally(work: Climber, evidence: Evidence, draft: Draft, length: int) -> tuple[float, float]:
     """Fill `work.sums`, and return the sums of the rows that match."""
     sums, starts, total_gain, total_mass = work.sums, work.starts, 0.0, 0.0
-    sums[:] = 0
+    for column in evidence.columns:
+        sums[starts[column] : starts[column + 1]] = 0
     for place in range(len(evidence.rows)):
         codes, failures, failed = work.codes[evidence.rows[place]], 0, 0
         for column in work.used[:length]:
@@ -163,9 +167,7 @@ def _judge(merit: Merit, gain: float, mass: float, cost: float) -> float:
 
 
 @kernel
-def _best_condition(
-    work: _Workspace, merit: Merit, draft: Draft, column: int, others: float
-) -> None:
+def _best_condition(work: Climber, merit: Merit, draft: Draft, column: int, others: float) -> None:
     """Put the column's best condition in `work.trial`. `others` is the cost of the rest."""
     first, end = work.starts[column], work.starts[column + 1]
     sums, trial, found = work.sums[first:end], work.trial[first:end], work.found
@@ -174,6 +176,10 @@ def _best_condition(
         _best_interval(merit, sums, draft.allowed[first:end], others, trial, found)
     else:
         _best_values(merit, sums, others, trial, found)
+    if_missing = _judge(merit, sums[0, 0], sums[0, 1], others + 1)
+    if work.has_missing[column] and if_missing > found[0]:
+        trial[:] = False
+        trial[0], found[0], found[1] = True, if_missing, 1.0
     if draft.costs[column] and others > 1e-9:
         gain, mass = 0.0, 0.0
         for code in range(len(sums)):
@@ -206,7 +212,8 @@ def _best_interval(
             while code != last and sums[code + step, 1] == 0:
                 code += step
             cost = max(held_cost + (code != last), 1.0)
-            value = _judge(merit, gain, mass, others + cost)
+            pays = sums[near, 0] > 0 or code == last  # or else the bound before it was better
+            value = _judge(merit, gain, mass, others + cost) if pays else 0.0
             if value > found[0]:
                 moved = last if code == last else (near + code + side) >> 1
                 best_low, best_high = min(held, moved), max(held, moved)

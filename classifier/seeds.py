@@ -1,12 +1,12 @@
 """Mines the sample with the engine, and finds the best mined rules for each row.
 
-The search keeps every rule that beats all its shorter versions, with no support threshold unless
-the strategy is CBA. Its length is bounded by the work that the table's shape allows.
+The search keeps every rule that beats all its shorter versions. No other can take a row from them.
 """
 
 import itertools
 import math
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
@@ -17,12 +17,12 @@ from ..jit import Array, kernel
 from ..jit.intrinsics import lowest_bit
 from ..mining.run import run
 from ..model import measures
+from ..model.binning import equal_frequency_starts
 from ..model.goal import Goal
 from ..model.layout import NO_ITEM, Layout, pack_tag
 from ..model.matching import RowBitmaps, match_rule, row_bitmaps
 from ..model.rows import TUPLES, Table
 from ..model.rules import RuleBatch
-from ..options.classifier import Training
 from ..options.engine import Engine
 from ..storage import PageStore
 from .sample import Sample, Span
@@ -35,7 +35,6 @@ _MOST_COUNTS = 6_000_000  # pairs of a row and an antecedent that matches it
 _MOST_VALUES = 64  # of a column: the most frequent
 _UNPACKED_RULES = 1 << 13
 _BINS = 3
-_CBA_SUPPORT, _CBA_CONFIDENCE = Fraction(1, 100), Fraction(1, 2)
 
 
 class Seeds(NamedTuple):
@@ -45,71 +44,96 @@ class Seeds(NamedTuple):
     antecedents: Array  # int32[rule, place], padded with NO_ITEM
     labels: Array  # int32[rule]
     bitmaps: RowBitmaps  # all the mined rows, in order; the classes are the items after the spans
+    rows: int  # how many were mined
 
-    def conditions(self, rule: int) -> list[Span]:
-        items = self.antecedents[rule]
-        return list(map(tuple, self.spans[items[items != NO_ITEM]].tolist()))
+    def conditions(self, rule: int) -> Array:
+        """Its spans. NO_RULE has none."""
+        items = self.antecedents[rule] if rule != NO_RULE else np.empty(0, int)
+        spans: Array = self.spans[items[items != NO_ITEM]]
+        return spans
 
-    def cover(self, sample: Sample, depth: int, *, decisive: bool = False) -> Array:
+    def cover(self, depth: int, *, decisive: bool = False) -> Array:
         """int32[mined row, depth]: the first rules that are right about it, padded with NO_RULE.
 
         A `decisive` rule that is right about one open row takes all the open rows that it matches.
         """
-        best = np.full((min(len(sample.labels), _MOST_ROWS), depth), NO_RULE, np.int32)
+        best = np.full((self.rows, depth), NO_RULE, np.int32)
         open_rows = self.bitmaps.occupied.copy()
         _cover(self, open_rows, np.empty_like(open_rows), decisive, best)
         return best
 
 
-def mine_seeds(sample: Sample, training: Training, store: PageStore, memory: int) -> Seeds:
-    """Rank by the Wilson bound, or for CBA by confidence; then by count, and then by length."""
-    is_cba = training.strategy == "cba"
-    codes, labels = sample.codes[:_MOST_ROWS], sample.labels[:_MOST_ROWS]
-    groups = [_groups(sample, column, is_cba) for column in _telling_columns(sample)]
-    spans = np.array([span for group in groups for span in group], np.int64).reshape(-1, 3)
-    sizes = (*map(len, groups), sample.classes)
-    field_of = np.repeat(np.arange(1, len(sizes)), sizes[:-1])
-    items = np.full((len(labels), len(sizes)), NO_ITEM, np.int32)
-    items[:, 0] = labels + len(spans)
-    for item, (column, first, last) in enumerate(spans.tolist()):
-        has = (codes[:, column] >= first) & (codes[:, column] <= last)
-        items[has, field_of[item]] = item
+def mine_seeds(
+    sample: Sample, classes: Sequence[int], max_length: int | None, store: PageStore, memory: int
+) -> Seeds:
+    """With no support threshold, as long as the table's shape keeps the search small."""
+    groups = [_groups(sample, column) for column in _telling_columns(sample)]
+    repeats = np.ones(min(len(sample.labels), _MOST_ROWS), np.int64)
+    length = _affordable_length((*map(len, groups), sample.classes), len(repeats))
+    goal = Goal(Fraction(0), 1, min(max_length or length, length), tuple(classes))
+    return mine_spans(sample, groups, repeats, goal, "wilson", store, memory)
 
-    length = min(training.max_length or len(sizes), _affordable_length(sizes, len(labels)))
-    classes = tuple(range(len(spans), sum(sizes)))
-    goal = Goal(Fraction(0), 1, length, classes, min_improvement=Fraction(0))
-    if is_cba:
-        min_count = math.ceil(_CBA_SUPPORT * len(labels))
-        goal = replace(goal, min_confidence=_CBA_CONFIDENCE, min_count=min_count)
-    table = _stored(store, sizes, items)
+
+def span_items(sample: Sample, groups: list[list[Span]], rows: int) -> Array:
+    """int32[row, field] of the first rows. Field 0 has the class, and each other a group's span."""
+    items = np.full((rows, len(groups) + 1), NO_ITEM, np.int32)
+    item = 0
+    for field, group in enumerate(groups, 1):
+        for column, first, last in group:
+            codes = sample.codes[:rows, column]
+            items[(codes >= first) & (codes <= last), field] = item
+            item += 1
+    items[:, 0] = sample.labels[:rows] + item
+    return items
+
+
+def mine_spans(
+    sample: Sample,
+    groups: list[list[Span]],
+    repeats: Array,
+    goal: Goal,
+    measure: str,
+    store: PageStore,
+    memory: int,
+) -> Seeds:
+    """Rules on the first rows, by the measure, then by count, and then by length.
+
+    The goal's consequents are the places of classes.
+    """
+    spans = np.array([span for group in groups for span in group], np.int64).reshape(-1, 3)
+    sizes, items = (*map(len, groups), sample.classes), span_items(sample, groups, len(repeats))
+    classes, length = tuple(len(spans) + k for k in goal.consequents or ()), goal.max_length or 1
+    table = _stored(store, sizes, items, repeats)
+    goal = replace(goal, consequents=classes, min_improvement=Fraction(0))
     rules = _mine(store, table, goal, memory)
     [rows] = table.batches(store, items.size)
-    [bitmaps] = row_bitmaps(rows, sum(sizes), sys.maxsize)
+    parts = list(row_bitmaps(rows._replace(weights=np.ones_like(repeats)), sum(sizes), sys.maxsize))
+    bitmaps = RowBitmaps(*map(np.hstack, zip(*parts, strict=True)))._replace(lines=parts[0].lines)
 
     antecedents = np.full((len(rules.records), length), NO_ITEM, np.int32)
     for start in range(0, len(antecedents), _UNPACKED_RULES):
         fields = rules.layout.unpack(rules.records[start : start + _UNPACKED_RULES])[:, 1:]
         antecedents[start : start + len(fields)] = np.sort(fields)[:, : -length - 1 : -1]
     counts, matched = rules.counts, rules.antecedent_counts
-    merits = measures.compute("confidence" if is_cba else "wilson", counts, matched, counts, 1)
+    merits = measures.compute(measure, counts, matched, counts, 1)
     lengths = (antecedents != NO_ITEM).sum(axis=1)
     ranked = np.lexsort((*rules.keys.T, lengths, -counts, -merits))
     predicted = (rules.consequents - len(spans)).astype(np.int32)
-    return Seeds(spans, antecedents[ranked], predicted[ranked], bitmaps)
+    return Seeds(spans, antecedents[ranked], predicted[ranked], bitmaps, len(repeats))
 
 
-def _stored(store: PageStore, sizes: tuple[int, ...], items: Array) -> Table:
-    """`items` is int32[row, field]."""
+def _stored(store: PageStore, sizes: tuple[int, ...], items: Array, repeats: Array) -> Table:
     keys = Layout.of_table(sizes, has_class=True).pack(items)
-    tags = pack_tag(1, np.arange(1, len(items) + 1))
+    tags = pack_tag(repeats, np.arange(1, len(items) + 1))
     tuples = store.write(TUPLES, 0, "sample", np.column_stack([keys, tags]))
-    counts = np.bincount(items[items != NO_ITEM], minlength=sum(sizes))
-    return Table(sizes, True, tuples, counts, len(items))
+    present = items != NO_ITEM
+    counts = np.bincount(items[present], repeats.repeat(present.sum(axis=1)), sum(sizes))
+    return Table(sizes, True, tuples, counts.astype(np.int64), int(repeats.sum()))
 
 
 def _mine(store: PageStore, table: Table, goal: Goal, memory: int) -> RuleBatch:
     found = []
-    if len(table.cardinalities) > 1:
+    if len(table.cardinalities) > 1 and goal.consequents:
         found = run(store, table, goal, Engine(memory=memory, workers=1)).rules
     records = [table.tuples.empty(0), *(store.read(each.bucket) for each in found)]
     return RuleBatch(table.layout, np.concatenate(records))
@@ -127,17 +151,20 @@ def _affordable_length(sizes: tuple[int, ...], rows: int) -> int:
     return max(int(fits.sum()) - 1, 1)
 
 
-def _groups(sample: Sample, column: int, as_cut: bool) -> list[Span]:
-    """A column's values, or a few spans of a finely cut column with about equally many rows."""
+def spans_of(feature: int, size: int, starts: Sequence[int]) -> list[Span]:
+    """All of a feature's codes, parted before each of these places among them."""
+    edges = itertools.pairwise([0, *starts, size])
+    return [(feature, before + 1, last) for before, last in edges]
+
+
+def _groups(sample: Sample, column: int) -> list[Span]:
+    """A feature's most frequent values, or a few spans with about equally many rows."""
     size = int(sample.sizes[column])
     counts = np.bincount(sample.codes[:, column], minlength=size + 1)[1:]
-    if as_cut or not sample.ordered[column] or size <= _BINS + 1:
-        codes = np.sort(np.argsort(-counts, kind="stable")[:_MOST_VALUES]) + 1
-        return [(column, code, code) for code in codes.tolist()]
-    below = np.cumsum(counts)
-    wanted = below[-1] * np.arange(1, _BINS) / _BINS
-    ends = {0, size, *(abs(below[:-1] - wanted[:, None]).argmin(axis=1) + 1).tolist()}
-    return [(column, before + 1, end) for before, end in itertools.pairwise(sorted(ends))]
+    if sample.ordered[column] and size > _BINS + 1:
+        return spans_of(column, size, equal_frequency_starts(counts, _BINS))
+    codes = np.sort(np.argsort(-counts, kind="stable")[:_MOST_VALUES]) + 1
+    return [(column, code, code) for code in codes.tolist()]
 
 
 def _telling_columns(sample: Sample) -> list[int]:
@@ -152,7 +179,7 @@ def _telling_columns(sample: Sample) -> list[int]:
         excess = ((seen - expected) ** 2 / np.maximum(expected, 1e-12)).sum() - freedom
         return float(excess / math.sqrt(freedom))
 
-    columns = list(range(len(sample.sizes)))
+    columns: list[int] = sample.sizes.nonzero()[0].tolist()
     if len(columns) > _MOST_COLUMNS:
         columns = sorted(sorted(columns, key=strength)[-_MOST_COLUMNS:])
     return columns

@@ -1,13 +1,15 @@
 """A model as one SQL CASE expression on a row's raw columns.
 
 A subquery reads each cell once, as RuleVault reads it, and works out the place of the class. A
-missing cell is NULL there, and so meets no condition.
+missing cell is NULL there, and so meets only `is missing`.
 """
 
 import itertools
 
-from ..export.predicates import sql_cell, sql_predicate
+from ..export.predicates import sql_cell, sql_predicate, sql_text
 from ..export.quoting import sql_name, sql_string
+from ..model.column import TIME_OF_DAY, Column
+from ..model.numbers import NOT_AVAILABLE
 from .model import Model, exported
 
 _TERMS = 30  # in one bracket of a sum, as databases limit an expression's depth
@@ -20,20 +22,30 @@ def to_sql(model: Model) -> str:
     suffix = next(s for s in suffixes if taken.isdisjoint(name + s for name in taken))
     cells = {name: sql_name(name + suffix) for name in features}
     sql_of = {name: sql_predicate(features[name], cell) for name, cell in cells.items()}
-    tests = [" AND ".join(sql_of[c.subject](c) for c in r.conditions) for r in model.rules[:-1]]
-    place = str(model.rules[-1].label)
+    tests = [
+        " AND ".join(sql_of[c.column or ""](c) for c in r.conditions) for r in model.rules[:-1]
+    ]
+    place = str(model.outcomes[-1])
     if tests:
-        read = (f"{sql_cell(exported(c), markers)} AS {cells[c.name]}" for c in features.values())
+        read = (f"{_cell(c, markers)} AS {cells[c.name]}" for c in features.values())
         source = "(SELECT\n  " + ",\n  ".join(read) + "\n) AS cells"
         place = f"(\n{(_vote if model.is_vote else _list)(model, tests, source)}\n)"
     cases = "".join(f"  WHEN {k} THEN {sql_string(name)}\n" for k, name in enumerate(model.classes))
     return f"CASE {place}\n{cases}END\n"
 
 
+def _cell(column: Column, markers: tuple[str, ...]) -> str:
+    if column.date_order == TIME_OF_DAY:  # of which only the hour is tested, and it may be 9 or 09
+        time = sql_text(column.name, [*markers, *NOT_AVAILABLE])
+        zero = f"CASE SUBSTR({time}, 2, 1) WHEN ':' THEN '0' ELSE '' END"
+        return f"'1970-01-01 ' || {zero} || {time}"
+    return sql_cell(exported(column), markers)
+
+
 def _list(model: Model, tests: list[str], source: str) -> str:
-    pairs = zip(tests, model.rules, strict=False)
-    cases = "".join(f"  WHEN {test} THEN {rule.label}\n" for test, rule in pairs)
-    return f"SELECT CASE\n{cases}  ELSE {model.rules[-1].label}\nEND FROM {source}"
+    pairs = zip(tests, model.outcomes, strict=False)
+    cases = "".join(f"  WHEN {test} THEN {label}\n" for test, label in pairs)
+    return f"SELECT CASE\n{cases}  ELSE {model.outcomes[-1]}\nEND FROM {source}"
 
 
 def _vote(model: Model, tests: list[str], source: str) -> str:

@@ -44,9 +44,10 @@ def fitted(request):
 @pytest.fixture(scope="session")
 def fresh(fitted):
     """Other rows: with unseen values, a number on every cut, and nothing at all."""
-    X, _ = messy_table(400, 1, new=["never seen"])
-    for name, column in fitted[0].model_.features.items():
-        cuts = column.cuts if X[name].dtype == float else None
-        X.loc[: len(cuts or ()) - 1, name] = cuts or np.nan
+    X, _ = messy_table(500, 1, new=["never seen"])
+    conditions = [each for rule in fitted[0].model_.rules for each in rule.conditions]
+    for name in "size", "grade":
+        cuts = {cut for c in conditions if c.column == name for cut in (c.low, c.high)} - {None}
+        X.loc[: len(cuts) - 1, name] = sorted(cuts)
     X.iloc[-1, :4] = None
     return X

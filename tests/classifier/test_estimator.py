@@ -79,7 +79,7 @@ def test_column_options_reach_the_loader():
     X, y = pd.DataFrame({"zip": [1, 2, 3] * 9, "age": range(27)}), [*"aba"] * 9
     assert "zip=" in RuleClassifier(categorical="zip").fit(X, y).rules_[0]
     by_age = RuleClassifier("list", discretize={"age": [12]}).fit(X, X["age"] > 10)
-    assert by_age.model_.features["age"].cuts == (12,)
+    assert by_age.rules_[0].startswith(("age<12 ->", "age>=12 ->"))
     with pytest.raises(UsageError, match="vote, list, cba"):
         RuleClassifier("forest").fit(X, y)
 

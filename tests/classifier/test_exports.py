@@ -7,12 +7,17 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import duckdb
+import numpy as np
 import pandas as pd
 import pytest
 
 from rulevault import RuleClassifier
+from rulevault.classifier.model import ModelRule
 from rulevault.classifier.modelfile import read_model
-from rulevault.options.classifier import STRATEGIES
+from rulevault.classifier.train import training_run
+from rulevault.model.conditions import parse_condition
+from rulevault.options.classifier import STRATEGIES, Training
+from rulevault.options.input import Input
 
 
 def written(classifier, path):
@@ -84,6 +89,58 @@ def test_numbers_that_are_kept_as_values(read, tmp_path):
     classifier = RuleClassifier(categorical=["a"]).fit(X, y)
     X.loc[0, "a"] = 2
     assert read(classifier, X, tmp_path) == ["p", *y[1:]] == classifier.predict(X).tolist()
+
+
+KINDS = {
+    "n is missing": lambda t: t.n.isna(),
+    "n!=3": lambda t: t.n.notna() & (t.n != 3),
+    "n in {1, 4}": lambda t: t.n.isin([1, 4]),
+    "c is missing": lambda t: t.c.isna(),
+    "c!=a": lambda t: t.c.isin(["b", "c", "new"]),
+    "c not in {a, b}": lambda t: t.c.isin(["c", "new"]),
+    "d is missing": lambda t: t.d.isna(),
+    "d<2024-03-01": lambda t: t.d < "2024-03-01",
+    "d=[2024-02-29 07:30, 2024-03-01 07:30)": lambda t: t.d.between(
+        "2024-02-29 07:30", "2024-03-01 07:30", "left"
+    ),
+    "d=2024-02-29": lambda t: t.d.dt.strftime("%F") == "2024-02-29",
+    "d!=2024-02-29": lambda t: t.d.notna() & (t.d.dt.strftime("%F") != "2024-02-29"),
+    "weekday(d) in {Mon, Sat}": lambda t: t.d.dt.day_of_week.isin([0, 5]),
+    "hour(d)<8": lambda t: t.d.dt.hour < 8,
+    "month(d)=[2, 11)": lambda t: t.d.dt.month.between(2, 10),
+    "hour(t)<10": lambda t: t.t.isin(["9:05", "00:30:10"]),
+}
+
+
+@each_reader
+def test_every_kind_of_condition(read, tmp_path):
+    chance = np.random.default_rng(0)
+    minutes = np.append(chance.integers(-(10**6), 10**6, 50) * 30, np.arange(70) * 30)
+    typed = pd.DataFrame(
+        {
+            "n": chance.integers(6, size=120) * 1.0,
+            "c": chance.choice(["a", "b", "c", "new"], 120),
+            "d": pd.Timestamp("2024-02-29") + pd.to_timedelta(minutes, "min"),
+            "t": chance.choice(["9:05", "00:30:10", "10:00", "23:59"], 120),
+        }
+    ).mask(chance.random((120, 4)) < 0.1)
+    rows = typed.assign(d=typed.d.dt.strftime("%F %T").str.removesuffix(" 00:00:00"))
+    classifier = RuleClassifier("list").fit(rows.replace("new", "a"), [*"pq"] * 60)
+    with training_run(rows.replace("new", "a").assign(y=1), Input(), Training(), 1 << 24) as run:
+        columns = run.rows.schema.columns[:-1]
+    schema = replace(classifier.model_.schema, columns=(*columns, classifier.model_.target))
+    for text, oracle in KINDS.items():
+        rules = (
+            ModelRule((parse_condition(columns, text),), 1, 0, (0, 9)),
+            ModelRule((), 0, 0, (9, 0)),
+        )
+        classifier.model_ = replace(classifier.model_, schema=schema, rules=rules).trimmed()
+        expected = np.where(oracle(typed), "q", "p").tolist()
+        assert set(expected) == {"p", "q"}
+        assert classifier.predict(rows).tolist() == expected, text
+        assert read(classifier, rows, tmp_path) == expected, text
+        classifier.write(tmp_path / "m.json")
+        assert read_model(tmp_path / "m.json") == classifier.model_
 
 
 def in_pmml_as_integers(classifier, rows, folder):

@@ -1,10 +1,12 @@
 import csv
 import hashlib
 import json
+import pickle
 import random
 import re
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from rulevault import UsageError
@@ -34,7 +36,7 @@ def test_version_1_is_read_whole():
         ModelRule((), 0, 0, (12, 8)),
     )
     rows = {"heat": ["20", "15,4", "30", "-"], "sky": ["sun", "sun", "fog", "sun"]}
-    [(_, made)] = Predictor(model).classify(rows, Format())
+    [(_, _, made)] = Predictor(model).classify(rows, Format())
     assert made.rules.tolist() == [0, 1, 2, 2]
     assert made.confidences == pytest.approx([0.7493, 0.7512, 0.5999, 0.5999], abs=1e-4)
 
@@ -47,6 +49,16 @@ def test_a_model_of_the_first_release_predicts_as_it_did(strategy, cli):
     then = (folder / f"{strategy}.csv").read_text(encoding="utf-8")
     now, then = (re.sub(r"\d{19}|[\d.]+e\+18", "N", text).splitlines() for text in (now, then))
     assert list(csv.reader(now)) == list(csv.reader(then))
+
+
+def test_estimators_that_the_first_release_pickled_predict_as_they_did():
+    held = pickle.loads((FIXTURE.with_name("written-by-0.1.0") / "estimators.pickle").read_bytes())
+    X = pd.DataFrame(held["rows"])
+    for classifier, predicted, probabilities in held["fitted"]:
+        assert classifier.predict(X).tolist() == predicted
+        assert classifier.predict_proba(X)[:, 0] == pytest.approx(probabilities)
+        assert set(classifier.explain(X)) <= set(classifier.rules_)
+    assert held["unfitted"].fit(X, predicted).score(X, predicted) > 0.9
 
 
 def test_new_line_ends_and_indents_do_no_harm(tmp_path):
@@ -90,7 +102,7 @@ def test_damage_gives_the_same_model_or_a_refusal(tmp_path):
         lambda body: body["rules"][0]["conditions"][0].update(column="moon"),
         lambda body: body["rules"][1]["conditions"][0].update(high=3),
         lambda body: body["rules"][0]["conditions"][0].update(values=["fog", "hail"]),
-        lambda body: body["rules"][0]["conditions"][0].update(negated=True),
+        lambda body: body["rules"][0]["conditions"][0].update(part="hour"),
         lambda body: body["start"].pop(),
         lambda body: body["schema"]["columns"][1]["values"].pop(),
     ],

@@ -8,16 +8,21 @@ import pytest
 
 from rulevault import RuleClassifier, UsageError
 from rulevault.classifier import sample
-from rulevault.classifier.train import train
+from rulevault.classifier.train import training_run
 from rulevault.options.classifier import STRATEGIES, Training
 from rulevault.options.input import Input
 
 each_strategy = pytest.mark.parametrize("strategy", STRATEGIES)
 
 
+def train(*arguments):
+    with training_run(*arguments) as trained:
+        return trained
+
+
 def meets(cell, condition):
-    if pd.isna(cell):
-        return False
+    if pd.isna(cell) or condition.missing:
+        return pd.isna(cell) and condition.missing
     if condition.values:
         return str(cell) in condition.values or str(cell).removesuffix(".0") in condition.values
     low, high = condition.low, condition.high
@@ -33,7 +38,8 @@ def decide(model, row):
     """The deciding rule's place, and for a vote each class's points."""
     found = matches(model, row)
     if model.strategy != "vote":
-        return found[0], None
+        counts = model.rules[found[0]].counts
+        return found[0] if counts.index(max(counts)) == model.rules[found[0]].label else -1, None
     points = list(model.start)
     for k in found:
         points[model.rules[k].label] += model.rules[k].points
@@ -68,8 +74,9 @@ def test_counts_are_those_of_the_training_rows(fitted):
 
 
 @pytest.mark.parametrize(("strategy", "default"), [("vote", 1), ("list", 1), ("cba", 0)])
+@pytest.mark.filterwarnings("ignore:.*never seen")
 def test_an_unseen_value_gets_the_default_rule(strategy, default):
-    """A vote's default is the largest class, and a list's the largest that its rules leave."""
+    """The default is the largest class, or for CBA the largest that its rules leave."""
     X, y = pd.DataFrame({"a": [*"xxxzz"]}), pd.Series([1, 1, 1, 0, 0], name="y")
     classifier = RuleClassifier(strategy).fit(X, y)
     assert classifier.predict(X).tolist() == y.tolist()
@@ -143,13 +150,13 @@ def test_a_weight_stands_for_repeated_rows(strategy):
 
 def test_a_sorted_table_is_sampled_evenly_and_counted_whole(monkeypatch):
     monkeypatch.setattr(sample, "_MOST_ROWS", 300)
-    monkeypatch.setattr(sample, "_BATCH_CELLS", 1000)
+    monkeypatch.setattr("rulevault.classifier.rows._SLICE_CELLS", 1000)
     rows = {
         "a": np.repeat([*"xyz"], [3000, 2000, 1000]),
         "y": np.repeat([*"pqr"], [3000, 2000, 1000]),
     }
-    model, _, sampled = train(rows, Input(), Training(strategy="list"), 1 << 24)
-    assert sampled == 300
+    model, _, _, sampled = train(rows, Input(), Training(strategy="list"), 1 << 24)
+    assert 250 < sampled < 350
     assert sorted(rule.counts for rule in model.rules) == [(0, 0, 1000), (0, 2000, 0), (3000, 0, 0)]
 
 

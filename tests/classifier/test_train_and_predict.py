@@ -39,7 +39,7 @@ def test_the_commands_agree_with_the_estimator(strategy, cli, messy, tmp_path):
     assert out["confidence"].to_numpy() == pytest.approx(confidences, abs=6e-5)
     assert f"({(out['prediction'] == truth).sum()}/300)" in report
     for name, counts in pd.crosstab(truth, out["prediction"]).iterrows():
-        assert f"{name} {' '.join(map(str, counts))} " in " ".join(report.split())
+        assert f"{name} {' '.join(map(str, counts))}" in " ".join(report.split())
 
 
 def test_every_row_gets_a_line_and_only_known_classes_are_scored(cli, trained):
@@ -82,6 +82,10 @@ def test_mistakes_get_a_sentence_and_leave_no_file(cli, trained, tmp_path):
     for command, words in {
         "train t.csv -o m.pickle": ".json, .pmml or .sql",
         "train t.csv --layout baskets": "needs a table",
+        "train t.csv --class-weight 7=2": "no class '7'",
+        "train t.csv --class-weight 1=-2": "0 or more",
+        "train other.csv --sample-weight b": "must be a number",
+        "predict m.json t.csv -o out.csv --threshold 7=0.2": "no class '7'",
         "predict t.csv t.csv": "not a RuleVault model",
         "predict none.json t.csv": "none.json cannot be read",
         "predict m.json t.csv -o t.csv": "different files",
