@@ -135,13 +135,12 @@ def _date_fields(column: Column) -> Iterator[str]:
     def whole(number: str, divisor: int) -> str:
         return apply("floor", apply("/", number, divisor))
 
-    text = f"<FieldRef field={xml_attribute(column.name)}/>"
+    text = apply("concat", f"<FieldRef field={xml_attribute(column.name)}/>", constant("0" * 26))
     if column.date_order == TIME_OF_DAY:
         is_short = apply("equal", apply("substring", text, 2, 1), constant(":"))
         day = apply("if", is_short, constant("1970-01-01T0"), constant("1970-01-01T"))
         text = apply("concat", day, text)
-    padded = apply("concat", text, constant("0" * 20))
-    yield field("text", padded, 'optype="categorical" dataType="string"')
+    yield field("text", text, 'optype="categorical" dataType="string"')
     for part, places in _DIGITS.items():
         digits = [apply("substring", ref("text"), *place) for place in places]
         yield field(part, apply("concat", *digits) if digits[1:] else digits[0])
