@@ -22,16 +22,15 @@ from .seeds import NO_RULE, Seeds
 
 _MOST_RULES = 1000
 _SEEDS_A_ROW = 4
-_TRIES = 5  # of the best seeds, and of random ones
-_CLASS_TRIES = 8  # the largest classes, whose rules start from nothing
+_TRIES = 8  # of each kind: the best seeds, random seeds, and the largest classes from nothing
 _SEARCHED_ROWS = 4000
 _PILOT_ROWS = 6000
 _FEW_ERRORS = 10  # added to guessing's, so that a handful of rows cannot show much noise
-_PATIENCE = 2  # rules in a row that do not pay, after which the search ends
-_NATS = 3.0  # of log-likelihood that a rule must gain, for each unit of its cost
+_PATIENCE = 3  # rules in a row that do not pay, after which the search ends
+_NATS = 4.5  # of log-likelihood that a rule must gain, for each unit of its cost
 
 # Each of these runs from its value on a table with no noise to its value on pure noise.
-_CAUTION = (3, 23)  # z * z of the Wilson bound
+_CAUTION = (4, 20)  # z * z of the Wilson bound
 _CHARGE = (0.3, 2.3)  # right rows, for each condition
 _PRICE = (1, 4)  # errors that a rule must save
 
@@ -127,7 +126,7 @@ class _Builder:
         while (counts := sample.by_class(left))[rarer].any():
             rows, weights = self._searched(left)
             labels = sample.labels[rows]
-            largest = rarer[np.argsort(-counts[rarer], kind="stable")[:_CLASS_TRIES]]
+            largest = rarer[np.argsort(-counts[rarer], kind="stable")[:_TRIES]]
             mined = np.setdiff1d(self.best[rows[rows < len(self.best)]], NO_RULE)
             mined = np.union1d(mined[:_TRIES], chance.permutation(mined)[:_TRIES])
             starts = [(seeds.labels[seed], seed) for seed in mined]
