@@ -23,6 +23,7 @@ from .seeds import NO_RULE, Seeds
 _MOST_RULES = 1000
 _SEEDS_A_ROW = 4
 _TRIES = 8  # of each kind: the best seeds, random seeds, and the largest classes from nothing
+_PILOT_TRIES = 3  # of each kind of seed
 _SEARCHED_ROWS = 4000
 _PILOT_ROWS = 6000
 _FEW_ERRORS = 10  # added to guessing's, so that a handful of rows cannot show much noise
@@ -86,7 +87,7 @@ class _Builder:
         """
         left, steps = self.sample.by_class(rows), list[_Step]()
         gained, most, kept = np.zeros(2), np.zeros(2), 0
-        found = self._search(rows, noise)
+        found = self._search(rows, noise, _TRIES if ranks else _PILOT_TRIES)
         for step in islice(found, self.training.max_rules or _MOST_RULES):
             self.progress("Covering rows", len(rows) - len(step.left), len(rows))
             rest = np.maximum(left - step.taken, 0)
@@ -118,7 +119,7 @@ class _Builder:
                 conditions.append(feature.condition(codes))
         return tuple(conditions)
 
-    def _search(self, left: Array, noise: float) -> Iterator[_Step]:
+    def _search(self, left: Array, noise: float, tries: int) -> Iterator[_Step]:
         """Each rule has the best Wilson bound, on the rows that are left, of several climbs."""
         sample, seeds, chance = self.sample, self.seeds, np.random.default_rng(0)
         columns, rarer = np.arange(len(sample.features)), np.array(rarer_classes(sample), int)
@@ -128,7 +129,7 @@ class _Builder:
             labels = sample.labels[rows]
             largest = rarer[np.argsort(-counts[rarer], kind="stable")[:_TRIES]]
             mined = np.setdiff1d(self.best[rows[rows < len(self.best)]], NO_RULE)
-            mined = np.union1d(mined[:_TRIES], chance.permutation(mined)[:_TRIES])
+            mined = np.union1d(mined[:tries], chance.permutation(mined)[:tries])
             starts = [(seeds.labels[seed], seed) for seed in mined]
             starts += [(label, NO_RULE) for label in largest if counts[label]]
             classes = {label for label, _ in starts}
@@ -144,7 +145,7 @@ class _Builder:
                 return
             taken = self.climber.matching(draft, left)
             yield _Step(draft, left, sample.by_class(taken))
-            left = np.setdiff1d(left, taken, assume_unique=True)
+            left = np.delete(left, left.searchsorted(taken))
 
     def _searched(self, left: Array) -> tuple[Array, Array]:
         """Some of the rows, and their weights. The largest classes are thinned and weighed up."""

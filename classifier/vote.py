@@ -34,7 +34,6 @@ _SURE = 0.05  # boosting also ends once no row's own class lacks this much proba
 _LEAST_SHARE = 1e-12  # of a class that has no weight
 _HUGE = 1e200  # odds, which are then scaled down
 _DRAWS, _SHIFTS = 3, 1 << 15  # a round's single random numbers, and its places in their pool
-_SEED = 0
 
 # The learning rate, and the share of refused rules that ends boosting. A rare class has few rows
 # to check a rule on, so it takes shorter steps, and more refusals are chance.
@@ -70,7 +69,7 @@ def build_vote(
     sample: Sample, seeds: Seeds, training: Training, progress: Progress
 ) -> tuple[list[ModelRule], Array]:
     """The rules but for the default rule, and each class's starting log-odds."""
-    chance, size, width = np.random.default_rng(_SEED), len(sample.labels), len(sample.features)
+    chance, size, width = np.random.default_rng(0), len(sample.labels), len(sample.features)
     start = np.log(np.maximum(sample.totals / sample.totals.sum(), _LEAST_SHARE))
     odds = _Odds(
         sample.labels,
