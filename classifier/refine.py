@@ -78,7 +78,7 @@ class Climber(NamedTuple):
 def keep_matching(work: Climber, draft: Draft, rows: Array) -> int:
     """Move the rows that match to the front, and count them.
 
-    It runs inside a round's kernel on a rule that is tried once, which bitmaps would not repay.
+    NumPy's masks measure about as quick, but a vote's round is one kernel and cannot call them.
     """
     count = len(rows)
     for column in range(len(draft.costs)):
