@@ -14,6 +14,7 @@ from inputs import Input, Inputs
 from plots import Panel, draw
 from printout import Row, markdown
 from projection import projections
+from suites.traffic import pages_moved
 
 import rulevault
 
@@ -23,6 +24,7 @@ _OURS = "Our blocking"
 _BOTTOM_UP = "Our Apriori, in Dense-Miner's place"
 _SPACES = ["Proj+Inter", "Confident rules", "Proj", _BOTTOM_UP]
 _PHASES = ["All", "Generating", "Counting"]
+_COSTS = {"(a) Candidates read": "Read", "(b) All pages moved": "Pages", "(c) CPU seconds": "All"}
 
 
 def pruning(inputs: Inputs) -> tuple[Panel, Panel]:
@@ -58,29 +60,29 @@ def _search_space(table: Input, percent: int) -> list[Row]:
     return rows
 
 
-def buffers(inputs: Inputs) -> tuple[Panel, Panel]:
+def buffers(inputs: Inputs) -> list[Panel]:
     shares = {percent: {"m1": f"{percent}%"} for percent in (5, 10, 20, 30, 50, 70, 90)}
     return _cost(inputs, "M1, % of 1 MB", shares, _BLOCKINGS | {_OURS: "auto"})
 
 
-def partitioning(inputs: Inputs) -> tuple[Panel, Panel]:
+def partitioning(inputs: Inputs) -> list[Panel]:
     plans = {a * b * c: {"partition": _partition(a, b, c)} for a, b, c in _PARTITIONS}
     return _cost(inputs, "Buckets", plans, {"Heuristic I": "heuristic-1", _OURS: "auto"})
 
 
 def _cost(
     inputs: Inputs, across: str, plans: dict[int, dict[str, Any]], blockings: dict[str, str]
-) -> tuple[Panel, Panel]:
-    reads, times = [], []
+) -> list[Panel]:
+    panels = {title: Panel(title, [], list(blockings)) for title in _COSTS}
     for position, plan in plans.items():
         runs = {
             name: _measure(inputs.paper_100k(), memory="1MB", blocking=blocking, **plan)
             for name, blocking in blockings.items()
         }
-        reads.append({across: position} | {name: run["Read"] for name, run in runs.items()})
-        times.append({across: position} | {name: run["All"] for name, run in runs.items()})
-    lines = list(blockings)
-    return Panel("(a) Candidates read", reads, lines), Panel("(b) CPU seconds", times, lines)
+        for title, figure in _COSTS.items():
+            costs = {name: run[figure] for name, run in runs.items()}
+            panels[title].rows.append({across: position} | costs)
+    return list(panels.values())
 
 
 def rows(inputs: Inputs) -> tuple[Panel, Panel]:
@@ -129,6 +131,7 @@ def _measure(table: Input, **changes: Any) -> Row:
             "Proj+Inter": sum(level["candidates"] for level in stats["levels"]),
             "Confident rules": stats["rules"],
             "Read": stats["io"]["candidates"]["records_read"],
+            "Pages": pages_moved(stats),
             "All": time.process_time() - started,
             "Generating": float(phases["generating"]),
             "Counting": float(phases["counting"]),

@@ -1,4 +1,4 @@
-"""Draws a figure as two line charts side by side."""
+"""Draws a figure as line charts side by side."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,13 +16,13 @@ class Panel(NamedTuple):
     """The rows' first column against each of `lines`."""
 
     title: str
-    rows: Sequence[Row]
+    rows: list[Row]
     lines: Sequence[str]
     log: bool = False
 
 
 def draw(path: Path, *panels: Panel) -> None:
-    figure = Figure(figsize=(10, 4.2), layout="constrained")
+    figure = Figure(figsize=(max(10, 4.2 * len(panels)), 4.2), layout="constrained")
     for axes, panel in zip(figure.subplots(1, len(panels)), panels, strict=True):
         across = next(iter(panel.rows[0]))
         for line, (colour, marker) in zip(panel.lines, _STYLES, strict=False):

@@ -1,5 +1,6 @@
 """T-blocking (the paper's section 3.3): which T-buckets share M1, and which worker takes them."""
 
+import functools
 import random
 from collections.abc import Callable, Container, Iterable, Iterator
 from typing import NamedTuple
@@ -20,6 +21,10 @@ class Block(NamedTuple):
     extents: list[Extent]
     matches: dict[int, Array]  # by cell, int64[n, 2]: the ranges of tuples that its C-buckets match
 
+    @property
+    def nbytes(self) -> int:
+        return sum(extent.nbytes for extent in self.extents)
+
     def only(self, cells: Container[int]) -> "Block":
         """The same T-block, for a task that has the C-buckets of these cells alone."""
         return Block(self.extents, {c: runs for c, runs in self.matches.items() if c in cells})
@@ -28,24 +33,67 @@ class Block(NamedTuple):
 Schedule = list[Block]  # the T-blocks that one worker counts, in order
 
 
-def plan_schedules(graph: Hypergraph, blocking: str, budget: Budget) -> list[Schedule]:
-    """Disjoint T-blocks of at most M1 bytes, in at most one schedule for each worker."""
+def plan_schedules(
+    graph: Hypergraph, blocking: str, budget: Budget, seed: int = 0
+) -> list[Schedule]:
+    """Disjoint T-blocks of at most M1 bytes, in at most one schedule for each worker.
+
+    `seed` chooses the order of random blocking.
+    """
+    strategies: dict[str, Callable[[Hypergraph, int], Iterator[Group]]] = {
+        "auto": _by_cell,
+        "random": functools.partial(_at_random, seed=seed),
+        "heuristic-1": _heuristic_1,
+        "heuristic-2": _heuristic_2,
+    }
     total = int(graph.sizes.sum())
-    even_share = max(int(1.1 * total / budget.workers), int(graph.sizes.max()))
     shares: dict[int, list[Group]] = {}
     before = 0
-    for group in _STRATEGIES[blocking](graph, min(budget.m1, even_share)):
+    for group in strategies[blocking](graph, _room(graph, budget.m1, budget.workers)):
         size = int(graph.sizes[group].sum())
         shares.setdefault((before + size // 2) * budget.workers // total, []).append(group)
         before += size
     return [
-        [_block(graph, group) for group in _packed(graph, groups, budget.m1)]
+        [_block(graph, group, graph.weights) for group in _packed(graph, groups, budget.m1)]
         for groups in shares.values()
     ]
 
 
-def _by_cell(graph: Hypergraph, room: int) -> Iterator[Group]:
-    """Keep together the T-buckets that agree on the leading partitioned attributes."""
+def plan_whole_blocks(graph: Hypergraph, room: int, workers: int) -> Iterator[Block]:
+    """T-blocks of at most `room` bytes, each with the cells whose whole hyperedge it holds.
+
+    The C-buckets of such a cell can be counted as they are made. T is cut along each partitioned
+    attribute in turn. After the first cut, a T-block is worth reading only if that moves fewer
+    bytes than writing its C-buckets and reading them back. No cell is in two of the T-blocks.
+    """
+    waiting, room = dict(graph.edges), _room(graph, room, workers)
+    for leading in range(max(1, len(graph.partition.sizes))):
+        groups = list(_by_cell(graph, room, leading))
+        group_of = np.empty(len(graph.vertices), np.int64)
+        for number, group in enumerate(groups):
+            group_of[group] = number
+        held: dict[int, set[int]] = {}
+        for cell, members in waiting.items():
+            if len(owners := set(group_of[members].tolist())) == 1:
+                held.setdefault(owners.pop(), set()).add(cell)
+        for cells in held.values():
+            matched = [*set(np.concatenate([waiting[cell] for cell in cells]).tolist())]
+            size, saved = graph.sizes[matched].sum(), 2 * sum(graph.weights[c] for c in cells)
+            if size <= room and (not leading or size < saved):
+                yield _block(graph, matched, cells)
+                for cell in cells:
+                    del waiting[cell]
+        if not waiting:
+            return
+
+
+def _room(graph: Hypergraph, room: int, workers: int) -> int:
+    """A T-block is also held to about one worker's share of T."""
+    return min(room, max(int(1.1 * graph.sizes.sum() / workers), int(graph.sizes.max())))
+
+
+def _by_cell(graph: Hypergraph, room: int, leading: int = 0) -> Iterator[Group]:
+    """Keep together the T-buckets that agree on the partitioned attributes, from `leading` on."""
 
     def split(members: Array, depth: int) -> Iterator[Group]:
         if graph.sizes[members].sum() <= room:
@@ -53,16 +101,16 @@ def _by_cell(graph: Hypergraph, room: int) -> Iterator[Group]:
         elif depth == graph.digits.shape[1]:
             yield from ([member] for member in members.tolist())
         else:
-            digits = graph.digits[members, depth]
+            digits = graph.digits[members, (leading + depth) % graph.digits.shape[1]]
             for digit in sorted(set(digits.tolist())):
                 yield from split(members[digits == digit], depth + 1)
 
     return split(np.arange(len(graph.vertices)), 0)
 
 
-def _at_random(graph: Hypergraph, room: int) -> Iterator[Group]:
+def _at_random(graph: Hypergraph, room: int, seed: int) -> Iterator[Group]:
     order = list(range(len(graph.vertices)))
-    random.Random(len(graph.weights)).shuffle(order)
+    random.Random(seed).shuffle(order)
     return _packed(graph, ([vertex] for vertex in order), room)
 
 
@@ -118,27 +166,19 @@ def _heuristic_2(graph: Hypergraph, room: int) -> Iterator[Group]:
         yield group
 
 
-_STRATEGIES: dict[str, Callable[[Hypergraph, int], Iterator[Group]]] = {
-    "auto": _by_cell,
-    "random": _at_random,
-    "heuristic-1": _heuristic_1,
-    "heuristic-2": _heuristic_2,
-}
-
-
 def _packed(graph: Hypergraph, groups: Iterable[Group], room: int) -> Iterator[Group]:
     """Join neighbouring groups while they fit."""
     for batch in in_batches(groups, room, lambda group: int(graph.sizes[group].sum())):
         yield [vertex for group in batch for vertex in group]
 
 
-def _block(graph: Hypergraph, group: Group) -> Block:
+def _block(graph: Hypergraph, group: Group, cells: Container[int]) -> Block:
     ranges: dict[int, list[list[int]]] = {}
     extents, start = [], 0
     for vertex in sorted(group):
         extents.append(graph.vertices[vertex].extent)
         stop = start + extents[-1].records
-        for cell in graph.incident[vertex]:
+        for cell in filter(cells.__contains__, graph.incident[vertex]):
             runs = ranges.setdefault(cell, [])
             if runs and runs[-1][1] == start:
                 runs[-1][1] = stop

@@ -25,7 +25,7 @@ class Hypergraph:
 
     partition: Partition
     vertices: Sequence[Vertex]
-    weights: Mapping[int, int]  # by cell: the size of its C-buckets
+    weights: Mapping[int, int]  # by cell: the bytes of its C-buckets
 
     @functools.cached_property
     def digits(self) -> Array:

@@ -28,7 +28,9 @@ class Partition:
     hashes: tuple[Array, ...]  # for each, int64[code]: the value's hash, from 1
 
     @classmethod
-    def of(cls, sizes: Mapping[int, int], frequencies: Sequence[Array]) -> "Partition":
+    def of(
+        cls, sizes: Mapping[int, int], frequencies: Sequence[Array], hashing: str = "balanced"
+    ) -> "Partition":
         """Hash attribute a into `sizes[a]` buckets. `frequencies[a][code]` counts its tuples."""
         chosen = {a: min(size, int(np.count_nonzero(frequencies[a]))) for a, size in sizes.items()}
         chosen = {attribute: size for attribute, size in chosen.items() if size > 1}
@@ -36,7 +38,8 @@ class Partition:
             raise UsageError(
                 f"--partition gives more than {MAX_CELLS:,} bucket ids; use fewer buckets."
             )
-        hashes = tuple(balanced_hash(frequencies[a], size) + 1 for a, size in chosen.items())
+        hash_of = {"balanced": balanced_hash, "remainder": _remainder_hash}[hashing]
+        hashes = tuple(hash_of(frequencies[a], size) + 1 for a, size in chosen.items())
         return cls(tuple(chosen), tuple(chosen.values()), hashes)
 
     @property
@@ -77,21 +80,32 @@ def balanced_hash(frequencies: Array, size: int) -> Array:
     return hashes
 
 
-def plan_partition(frequencies: Sequence[Array], blocks: int, buckets: int) -> Partition:
+def _remainder_hash(frequencies: Array, size: int) -> Array:
+    """The paper's hash (section 4.5), of a value's place in its column. Code 1 is the first."""
+    return (np.arange(len(frequencies)) - 1) % size
+
+
+def plan_partition(
+    frequencies: Sequence[Array], blocks: int, buckets: int, *, fine: bool = False
+) -> Partition:
     """Aim at `buckets` T-buckets that fall into `blocks` T-blocks along few attributes.
 
     Every C-bucket that has those attributes then matches one T-block only. They are the most evenly
     spread ones, because the most candidates have them. The other attributes are cut coarsely, so
-    that a C-bucket which lacks one of them is still small.
+    that a C-bucket which lacks one of them is still small. A `fine` partition is for T-buckets
+    so small that this is no concern. It cuts as few attributes as it can, because a rule is read
+    once more for each.
     """
+    cut, least = (max(4, math.isqrt(buckets)), 2) if fine else (4, 1)
+    blocks *= math.ceil(cut / blocks) if fine else 1
     spread = [float(counts.sum() / counts.max()) for counts in frequencies]
     sizes: dict[int, int] = {}
     reached = 1.0
     for attribute in sorted(range(len(spread)), key=lambda attribute: -spread[attribute]):
-        wanted = blocks / reached if reached < blocks else min(buckets / reached, 4)
+        wanted = blocks / reached if reached < blocks else min(buckets / reached, cut)
         room = _PLANNED_CELLS // math.prod(size + 1 for size in sizes.values()) - 1
         size = min(math.ceil(wanted), math.ceil(spread[attribute]), room)
-        if size > 1:
+        if size > 1 and (reached < blocks or wanted > least):
             sizes[attribute] = size
             reached *= size if spread[attribute] > 0.9 * size else spread[attribute]
     return Partition.of(sizes, frequencies)

@@ -1,5 +1,7 @@
 """Page traffic. These are counts, so they are the same on any machine."""
 
+from typing import Any
+
 from harness import Harness, Job
 
 _PAPERS_PLAN = ("--m1", "10%", "--partition", "car=10,zipcode=5,commission=2", "--blocking")
@@ -9,18 +11,23 @@ _PLANS = {
 }
 
 
+def pages_moved(stats: dict[str, Any]) -> int:
+    """Pages of every kind that a run read or wrote."""
+    kinds = [each for each in stats["io"].values() if isinstance(each, dict)]
+    return sum(each["pages_read"] + each["pages_written"] for each in kinds)
+
+
 def io(harness: Harness) -> None:
-    """Candidates read from pages for each one generated, with --memory 1MB and one worker"""
+    """Pages moved, and candidates read for each one generated, with --memory 1MB and one worker"""
     job = Job(harness.inputs.paper_100k(), ("--memory", "1MB", "--workers", 1))
-    report, rows, cost = harness.report, [], {}
+    report, rows, cost, moved = harness.report, [], {}, {}
     for plan in filter(harness.wants, _PLANS):
         stats = harness.once(job.command(*_PLANS[plan])).stats
         # The longest rules come straight from the tuples, so they are not generated.
         generated = sum(level["candidates"] for level in stats["levels"][1:])
         read = stats["io"]["candidates"]["records_read"]
         cost[plan] = read / generated
-        pages = [each for each in stats["io"].values() if isinstance(each, dict)]
-        moved = sum(each["pages_read"] + each["pages_written"] for each in pages)
+        moved[plan] = pages_moved(stats) * stats["io"]["page_bytes"] / 2**20
         rows.append(
             {
                 f"{job.input.name}": plan,
@@ -28,7 +35,7 @@ def io(harness: Harness) -> None:
                 "Generated": generated,
                 "Read": read,
                 "Read / generated": cost[plan],
-                "All pages moved, MB": moved * stats["io"]["page_bytes"] / 2**20,
+                "All pages moved, MB": moved[plan],
                 "Records, MB": (stats["io"]["bytes_read"] + stats["io"]["bytes_written"]) / 2**20,
             }
         )
@@ -36,5 +43,6 @@ def io(harness: Harness) -> None:
     if len(cost) == len(_PLANS):
         harness.same("The plans", [row["Rules"] for row in rows])
         default, at_random, *heuristics = cost.values()
+        report.at_most("All pages moved, default plan", moved["default plan"], 190, " MB")
         report.at_most("Candidates read per candidate generated, default plan", default, 0.82, "")
         report.holds("Both heuristics read fewer than random blocking", max(heuristics) < at_random)

@@ -5,6 +5,7 @@ page, so the buckets of a cell are stored end to end, and share pages. A set of 
 mask in which bit a stands for field a + 1.
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ class StoredBuckets(NamedTuple):
 
 
 class LoadedBuckets(NamedTuple):
-    """The same with their records in M2, where a bucket may be empty."""
+    """The same with their records in memory, where a bucket may be empty."""
 
     masks: Array
     ends: Array
@@ -43,6 +44,12 @@ class LoadedBuckets(NamedTuple):
     @property
     def largest(self) -> int:
         return int(lengths(self.ends).max())
+
+    def pieces(self, records: int) -> Iterator["LoadedBuckets"]:
+        """The same in runs of that many records. Part of a C-bucket is counted like a whole one."""
+        for start in range(0, len(self.records), records):
+            some = self.records[start : start + records]
+            yield LoadedBuckets(self.masks, np.clip(self.ends - start, 0, len(some)), some)
 
     def stored_as(self, cell: int, pages: Bucket) -> StoredBuckets:
         filled = lengths(self.ends) > 0

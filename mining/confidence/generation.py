@@ -11,7 +11,7 @@ import numpy as np
 from ...jit import Array, Records, kernel
 from ...jit.intrinsics import scramble
 from ...model.hashing import RUN, Index, clear, copy_record, find, find_all, hash_of, new_index
-from ...storage import BufferManager
+from ...storage import Buffer, BufferManager
 from .buckets import LoadedBuckets, key_masks
 from .planning import ATTRIBUTE, START, STOP, GenerationPlan, candidate_bytes
 
@@ -19,18 +19,18 @@ _FULL = -1
 
 
 def generate(
-    buffers: BufferManager, plan: GenerationPlan, fields: Array, work_bytes: int
+    buffers: BufferManager, work: Buffer, plan: GenerationPlan, fields: Array
 ) -> Iterator[LoadedBuckets]:
-    """The plan's candidates, with zeroed counters. Each batch is in M2 until the next is made."""
+    """The plan's candidates, with zeroed counters. Each batch is in `work` until the next."""
     if plan.streamed:
-        yield from _in_parts(buffers, plan, fields, work_bytes)
+        yield from _in_parts(buffers, work, plan, fields)
         return
     width = plan.extents[0].bucket.shape[0]
     masks, ends = np.empty((2, width - 1), np.int64), np.empty_like(plan.ends)
-    with buffers.m2.array((int(plan.bounds.sum()), width)) as out:
+    with work.array((int(plan.bounds.sum()), width)) as out:
         with (
-            buffers.block(plan.extents, buffers.m2) as rules,
-            new_index(buffers.m2, int(plan.bounds.max()), width) as index,
+            buffers.block(plan.extents, work) as rules,
+            new_index(work, int(plan.bounds.max()), width) as index,
         ):
             for_buckets = plan.masks, plan.ends, plan.bounds, plan.sources
             _intersect_all(index, rules, *for_buckets, fields, masks, out, ends)
@@ -40,10 +40,10 @@ def generate(
 
 
 def _in_parts(
-    buffers: BufferManager, plan: GenerationPlan, fields: Array, work_bytes: int
+    buffers: BufferManager, work: Buffer, plan: GenerationPlan, fields: Array
 ) -> Iterator[LoadedBuckets]:
-    """Make a bucket that outgrows M2 in passes, each for some of the projections' hashes."""
-    like = plan.extents[0].bucket
+    """Make a bucket that outgrows memory in passes, each for some of the projections' hashes."""
+    like, work_bytes = plan.extents[0].bucket, plan.work_bytes
     width, bound = like.shape[0], int(plan.bounds[0])
     piece_bytes = work_bytes // 8
     capacity = max(
@@ -58,7 +58,7 @@ def _in_parts(
         index.slots[:] = filled = 0
         for extent, attribute in zip(plan.extents, dropped, strict=True):
             for piece in extent.pieces(piece_bytes):
-                with buffers.block([piece], buffers.m2) as rules:
+                with buffers.block([piece], work) as rules:
                     if attribute == dropped[0]:
                         filled = _project(index, filled, rules, masks[1], part, parts)
                     else:
@@ -69,12 +69,12 @@ def _in_parts(
 
     shares = 1 if bound <= capacity else int(1.1 * bound / capacity) + 1
     waiting = [(part, shares) for part in range(shares)]
-    with buffers.m2.array((capacity, width)) as out:
+    with work.array((capacity, width)) as out:
         while waiting:
             part, parts = waiting.pop()
-            buffers.m2.take(piece_bytes)
-            with new_index(buffers.m2, capacity, width) as index:
-                buffers.m2.give_back(piece_bytes)
+            work.take(piece_bytes)
+            with new_index(work, capacity, width) as index:
+                work.give_back(piece_bytes)
                 made = one_pass(index, part, parts, out)
             del index
             if made == _FULL:
@@ -149,7 +149,7 @@ def _mark(index: Index, rules: Records, mask: Array, attribute: int) -> None:
 
 @kernel
 def _survivors(entries: Records, marks: int, out: Records, made: int) -> int:
-    """Append the entries that have every mark. `out` has work_bytes for all the entries."""
+    """Append the entries that have every mark. `out` has room for all the entries."""
     last = entries.shape[1] - 1
     for entry in range(len(entries)):
         copy_record(out, made, entries, entry)

@@ -22,7 +22,7 @@ class Iteration(NamedTuple):
     layout: Layout
     thresholds: Thresholds  # with no minimum count, since a rare rule can lead to a frequent one
     wanted: Array  # bool[class code]
-    work_bytes: int  # of M2, for one plan or for the C-bucket that is being counted
+    work_bytes: int  # of M2, for the stored C-buckets that are being counted
     min_count: int
     reports_any: bool  # whether confident rules of this length can belong in the result
     reports_all: bool  # if not, the next iteration reads a scratch copy that has them all

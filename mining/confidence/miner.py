@@ -1,7 +1,6 @@
 """The paper's Figure 1, over T-buckets in pages."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,6 +13,7 @@ from ...model.goal import Goal
 from ...model.rows import Table
 from ...model.rules import CANDIDATES, RULES
 from ...scheduler import (
+    Budget,
     Hypergraph,
     Partition,
     Pool,
@@ -24,18 +24,21 @@ from ...scheduler import (
     plan_schedules,
     scatter,
 )
-from ...storage import in_batches
+from ...scheduler.blocking import plan_whole_blocks
+from ...storage import Bucket, in_batches
 from ..checkpoint import Checkpoint, made_bytes
 from ..tuples import frequencies, is_fully_merged, merge_equal
 from .buckets import StoredBuckets
 from .iteration import Iteration, IterationResult, Work, run_within_quota
-from .planning import GenerationPlan, plan_candidates, plan_seeds
+from .planning import Generation, GenerationPlan, plan_candidates, plan_seeds, planning_bytes
 from .tasks import count_buckets, generate_buckets, generated_as, merge_counters
 
 T = TypeVar("T")
 
 _MOST_WORK_BYTES = 8 << 20  # beyond this, more memory only costs cache misses
 _CACHED_BUCKET = 512 << 10  # a T-bucket whose candidates' index stays in the cache
+_SMALLEST_BUCKET = 256  # tuples, below which a T-bucket costs more to handle than it saves
+_PLANNING_ROOM = 16 << 20  # for the bucket ids that a finer partition adds
 
 
 def mine_confident(
@@ -45,11 +48,13 @@ def mine_confident(
     goal: Goal,
     partition: Mapping[int, int] | None,
     blocking: str,
+    hashing: str = "balanced",
+    seed: int = 0,
 ) -> None:
     """Find every confident rule, from the longest down. The comments give Figure 1's lines."""
     if len(table.cardinalities) == 1:  # only the class: an empty antecedent is no rule
         return
-    search = _TopDownSearch(pool, checkpoint, table, goal, partition, blocking)
+    search = _TopDownSearch(pool, checkpoint, table, goal, partition, blocking, hashing, seed)
     rules = search.saved_rules() or search.seed_rules()  # 1, 2
     while rules.length > 1 and rules.buckets:  # 3
         candidates = search.project_and_intersect(rules)  # 4
@@ -88,15 +93,16 @@ class _TopDownSearch:
         goal: Goal,
         sizes: Mapping[int, int] | None,
         blocking: str,
+        hashing: str,
+        seed: int,
     ) -> None:
         self.pool, self.checkpoint, self.table, self.goal = pool, checkpoint, table, goal
-        self.blocking = blocking
+        self.blocking, self.seed = blocking, seed
         self.attributes = len(table.cardinalities) - 1
         self.has_missing = any(counts[0] for counts in frequencies(table))
-        self.work_bytes = _work_bytes(pool, blocking)
         if checkpoint.resume_point:  # the saved rules' cells belong to that run's partition
             sizes = dict(checkpoint.resume_point[2])
-        self.partition, self.t_buckets = _partition_tuples(pool, table, sizes)
+        self.partition, self.t_buckets = _partition_tuples(pool, table, sizes, hashing)
         self.vertices = [
             Vertex(bucket.cell, extent)
             for bucket in self.t_buckets
@@ -112,13 +118,13 @@ class _TopDownSearch:
 
     def seed_rules(self) -> _ConfidentRules:
         """The confident rules that have every attribute (section 3.1)."""
-        candidates = self._generate(self.attributes, plan_seeds(self.t_buckets, self.work_bytes))
+        candidates = self._generate(self.attributes, plan_seeds(self.t_buckets))
         return self.keep_confident(self.count(candidates))
 
     def project_and_intersect(self, rules: _ConfidentRules) -> _Candidates:
         """Corollary 2.1: first on bucket ids, and then on records (section 3.2)."""
-        plans = plan_candidates(rules.buckets, self.attributes, self.partition, self.work_bytes)
-        return self._generate(rules.length - 1, plans)
+        generation = plan_candidates(rules.buckets, self.attributes, self.partition)
+        return self._generate(rules.length - 1, generation)
 
     def count(self, candidates: _Candidates) -> _Candidates:
         """One pass of T, in which each worker reads the T-blocks of one schedule (section 3.3)."""
@@ -156,35 +162,34 @@ class _TopDownSearch:
         checkpoint.save(lambda: [length, [each.to_plain() for each in result.rules], sizes])
         return _ConfidentRules(length, result.rules)
 
-    def _generate(self, length: int, plans: list[GenerationPlan]) -> _Candidates:
-        """A C-bucket that only one T-block matches is counted as it is made, and never stored.
+    def _generate(self, length: int, generation: Generation) -> _Candidates:
+        """A C-bucket whose tuples fit one T-block is counted as it is made, and never stored.
 
         The paper's own blockings store every C-bucket, as the paper does.
         """
-        weights: Counter[int] = Counter()
-        for plan in plans:
-            weights[plan.cell] += int(plan.bounds.sum())
-        graph = Hypergraph(self.partition, self.vertices, weights)
-        schedules = plan_schedules(graph, self.blocking, self.pool.budget)
-        blocks = [block for schedule in schedules for block in schedule]
-        matching: dict[int, list[int]] = {}
-        for number, each in enumerate(blocks):
-            for cell in each.matches:
-                matching.setdefault(cell, []).append(number)
+        budget, weights = self.pool.budget, generation.weights
+        blocks, schedules = [], []
+        if self.blocking == "auto" or length == self.attributes:
+            graph = Hypergraph(self.partition, self.vertices, weights)
+            blocks = list(plan_whole_blocks(graph, _block_bytes(budget), budget.workers))
+        home = {cell: number for number, block in enumerate(blocks) for cell in block.matches}
+        if stored := {cell: weight for cell, weight in weights.items() if cell not in home}:
+            graph = Hypergraph(self.partition, self.vertices, stored)
+            schedules = plan_schedules(graph, self.blocking, budget, self.seed)
 
-        at_once = self.blocking == "auto" or length == self.attributes
-        by_block: dict[int | None, list[tuple[int, GenerationPlan]]] = {}
-        for number, plan in enumerate(plans):
-            first, *others = matching[plan.cell]
-            by_block.setdefault(None if others or not at_once else first, []).append((number, plan))
+        homes = [*blocks, None]  # a stored C-bucket is made with no T-block in memory
+        rooms = [_work_bytes(budget.m1 + budget.m2 - (b.nbytes if b else 0)) for b in homes]
+        by_home: list[list[tuple[int, GenerationPlan]]] = [[] for _ in homes]
+        for number, plan in enumerate(generation.plans(lambda cell: rooms[home.get(cell, -1)])):
+            by_home[home.get(plan.cell, -1)].append((number, plan))
 
-        iteration, total, tasks = self._iteration(length), sum(plan.cost for plan in plans), []
-        for only, numbered in sorted(by_block.items(), key=lambda pair: pair[0] is None):
+        total, tasks = sum(plan.cost for numbered in by_home for _, plan in numbered), []
+        for block, numbered in zip(homes, by_home, strict=True):
             for batch in self._share_out(numbered, lambda pair: pair[1].cost, total):
                 cells = {plan.cell for _, plan in batch}
-                block = None if only is None else blocks[only].only(cells)
-                tasks.append(partial(generate_buckets, batch, block))
-        return self._run("generating", _Candidates(iteration, schedules, IterationResult()), tasks)
+                tasks.append(partial(generate_buckets, batch, block.only(cells) if block else None))
+        candidates = _Candidates(self._iteration(length), schedules, IterationResult())
+        return self._run("generating", candidates, tasks)
 
     def _iteration(self, length: int) -> Iteration:
         goal = self.goal
@@ -194,7 +199,7 @@ class _TopDownSearch:
             self.table.layout,
             goal.thresholds._replace(min_count=1),
             goal.wanted_classes(self.table),
-            self.work_bytes,
+            _counting_bytes(self.pool.budget, self.blocking),
             goal.min_count,
             reports_any,
             reports_all=reports_any and goal.min_count == 1 and not self.has_missing,
@@ -231,26 +236,55 @@ class _TopDownSearch:
         return replace(before, so_far=total)
 
 
-def _work_bytes(pool: Pool, blocking: str) -> int:
-    """The part of M2 that kernels work in. The rest keeps C-buckets between T-blocks.
+def _work_bytes(free: int) -> int:
+    """The part of some free memory that kernels may plan to work in."""
+    return min(free * 7 // 8, _MOST_WORK_BYTES)
 
-    The default plan stores few C-buckets, so it has little to keep.
+
+def _counting_bytes(budget: Budget, blocking: str) -> int:
+    """The part of M2 that stored C-buckets are counted in. The rest keeps them between T-blocks.
+
+    The default plan stores few, so it has little to keep. A small M2 would keep too few to matter.
     """
-    return min(pool.budget.m2 * (7 if blocking == "auto" else 3) // 8, _MOST_WORK_BYTES)
+    least = budget.m2 if blocking == "auto" else min(budget.m2, (budget.m1 + budget.m2) // 6)
+    return _work_bytes(max(least, budget.m2 * 3 // 7))
+
+
+def _block_bytes(budget: Budget) -> int:
+    """The part of M1 that a T-block may take while candidates are being made beside it."""
+    memory = budget.m1 + budget.m2
+    return min(budget.m1, max(memory // 2, memory - 2 * _MOST_WORK_BYTES))
+
+
+def _plan_partition(table: Table, tuples: Bucket, budget: Budget) -> Partition:
+    """T-buckets that fill T-blocks evenly, and whose candidates fit in memory.
+
+    Under a small budget they are cut finer, until all the rules of a cell fit too. Those are then
+    read once for all the attributes that are not partitioned.
+    """
+    workers, room, attributes = budget.workers, _block_bytes(budget), len(table.cardinalities) - 1
+    work_bytes = _work_bytes(budget.m1 + budget.m2 - room)
+    blocks = workers * math.ceil(1.08 * tuples.nbytes / (room * workers))
+    buckets = math.ceil(tuples.nbytes / min(work_bytes / 12, _CACHED_BUCKET))
+    others = max(0, attributes - 2)
+    finer = min(
+        tuples.nbytes * math.comb(others, others // 2) // work_bytes,  # at the widest level
+        tuples.records // _SMALLEST_BUCKET,
+        _PLANNING_ROOM // planning_bytes(attributes),
+    )
+    fine = work_bytes < _MOST_WORK_BYTES and finer > buckets
+    return plan_partition(frequencies(table), blocks, finer if fine else buckets, fine=fine)
 
 
 def _partition_tuples(
-    pool: Pool, table: Table, sizes: Mapping[int, int] | None
+    pool: Pool, table: Table, sizes: Mapping[int, int] | None, hashing: str
 ) -> tuple[Partition, list[StoredBuckets]]:
     """Hash the distinct tuples into T-buckets. `sizes` is the user's partition, by attribute."""
     merged = pool.here(Task(merge_equal, [table.tuples], "merged"))
-    workers, m1, m2 = pool.budget
     if sizes is None:
-        blocks = workers * math.ceil(1.08 * merged.nbytes / (m1 * workers))
-        buckets = math.ceil(merged.nbytes / min(_work_bytes(pool, "auto") / 12, _CACHED_BUCKET))
-        partition = plan_partition(frequencies(table), blocks, buckets)
-    else:
-        partition = Partition.of(sizes, frequencies(table))
+        planned = _plan_partition(table, merged, pool.budget)
+        sizes = dict(zip(planned.attributes, planned.sizes, strict=True))
+    partition = Partition.of(sizes, frequencies(table), hashing)
 
     def cell_of(tuples: Array) -> Array:
         return partition.cells(lambda a: table.layout.codes(tuples, a + 1), len(tuples))
@@ -260,7 +294,7 @@ def _partition_tuples(
         count = math.prod(partition.sizes)
         cells = pool.here(Task(scatter, merged, cell_of, count, lambda cell: ("cell", cell)))
         pool.store.drop(merged)
-        if not is_fully_merged(merged, m2):
+        if not is_fully_merged(merged, pool.budget.m2):
             parts = cells
             tasks = [Task(merge_equal, [part], ("merged", cell)) for cell, part in parts.items()]
             cells = dict(zip(parts, pool.map("Partitioning", tasks), strict=True))

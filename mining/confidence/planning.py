@@ -1,10 +1,11 @@
 """Candidate generation, step 1 (section 3.2): prune by bucket ids alone, with no I/O.
 
 A C-bucket is planned only if, for every attribute that it lacks, some R-bucket projects onto it.
-The survivors are grouped into plans, each of which fits M2 with the pages of rules that it needs.
+The survivors are grouped into plans, each of which fits in memory with its pages of rules.
 """
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,8 @@ class GenerationPlan(NamedTuple):
     sources: Array
     extents: list[Extent]
     bounds: Array  # int64[bucket]: the rules of that first attribute, which bound the candidates
-    streamed: bool  # one bucket whose rules do not fit M2: source s is extent s
+    work_bytes: int  # the most that it may hold
+    streamed: bool  # one bucket whose rules do not fit that: source s is extent s
 
     @property
     def cost(self) -> int:
@@ -65,22 +67,31 @@ class _Targets(NamedTuple):
     dropped: Array  # the attribute of each of those rows
 
 
-def plan_seeds(buckets: Sequence[StoredBuckets], work_bytes: int) -> list[GenerationPlan]:
-    """Plans that make each T-bucket's distinct tuples the longest candidates (section 3.1)."""
-    plans = []
-    for cell, masks, ends, pages in buckets:
-        sources = np.array([[0, pages.records, 0]])
-        streamed = pages.nbytes + pages.records * candidate_bytes(pages.record_bytes) > work_bytes
-        plans.append(
-            GenerationPlan(cell, masks, np.ones(1, int), sources, [pages.whole()], ends, streamed)
-        )
-    return plans
+class Generation(NamedTuple):
+    """The C-buckets of one level, before it is settled how much memory each cell is made in."""
+
+    weights: dict[int, int]  # by cell: the most bytes that its candidates can take
+    plans: Callable[[Callable[[int], int]], Iterator[GenerationPlan]]  # given each cell's memory
+
+
+def plan_seeds(buckets: Sequence[StoredBuckets]) -> Generation:
+    """Make each T-bucket's distinct tuples the longest candidates (section 3.1)."""
+
+    def plans(work_bytes: Callable[[int], int]) -> Iterator[GenerationPlan]:
+        for cell, masks, ends, pages in buckets:
+            sources, room = np.array([[0, pages.records, 0]]), work_bytes(cell)
+            streamed = pages.nbytes + pages.records * candidate_bytes(pages.record_bytes) > room
+            yield GenerationPlan(
+                cell, masks, np.ones(1, int), sources, [pages.whole()], ends, room, streamed
+            )
+
+    return Generation({each.cell: each.pages.nbytes for each in buckets}, plans)
 
 
 def plan_candidates(
-    rules: Sequence[StoredBuckets], attributes: int, partition: Partition, work_bytes: int
-) -> list[GenerationPlan]:
-    """Plans for the next level's C-buckets, each needing at most `work_bytes` bytes."""
+    rules: Sequence[StoredBuckets], attributes: int, partition: Partition
+) -> Generation:
+    """Make the next level's C-buckets from these R-buckets."""
     sizes = [len(each.masks) for each in rules]
     stop = np.concatenate([each.ends for each in rules])
     directory = _Directory(
@@ -91,11 +102,24 @@ def plan_candidates(
         stop,
     )
     targets = _intersect_ids(directory, attributes, partition)
-    return list(_plans(rules, directory, targets, work_bytes)) if len(targets.ends) else []
+    firsts = np.flatnonzero(_changes(targets.cell))
+    weights = np.add.reduceat(targets.bounds, firsts) * rules[0].pages.record_bytes
+    by_cell = dict(zip(targets.cell[firsts].tolist(), weights.tolist(), strict=True))
+
+    def plans(work_bytes: Callable[[int], int]) -> Iterator[GenerationPlan]:
+        rooms = np.repeat([*map(work_bytes, by_cell)], np.diff([*firsts, len(targets.cell)]))
+        return _plans(rules, directory, targets, rooms) if by_cell else iter(())
+
+    return Generation(by_cell, plans)
+
+
+def planning_bytes(attributes: int) -> int:
+    """For each cell: the widest level has a bucket id for each set of half the attributes."""
+    return math.comb(attributes, attributes // 2) * math.ceil(attributes / 2) * PLANNING_BYTES
 
 
 def candidate_bytes(record_bytes: int) -> int:
-    """The most that a candidate takes of M2: its record, its index entry, and its siblings'."""
+    """The most that a candidate takes of memory: its record, its index entry, and its siblings'."""
     return record_bytes + index_bytes(record_bytes) + 20
 
 
@@ -123,9 +147,9 @@ def _intersect_ids(directory: _Directory, attributes: int, partition: Partition)
 
 
 def _plans(
-    rules: Sequence[StoredBuckets], directory: _Directory, targets: _Targets, work_bytes: int
+    rules: Sequence[StoredBuckets], directory: _Directory, targets: _Targets, rooms: Array
 ) -> Iterator[GenerationPlan]:
-    """Group the targets into plans. Pages are numbered through all of `rules`."""
+    """Group the targets into plans that fit their `rooms`. Pages are numbered through `rules`."""
     like = rules[0].pages
     step = like.page_records
     first_page = np.cumsum([0, *(each.pages.pages for each in rules)])
@@ -136,12 +160,14 @@ def _plans(
     owners, start, stop = (column[targets.rows] for column in directory[2:])
     spans = np.stack([start // step, (stop - 1) // step + 1], axis=1) + first_page[owners, None]
     cuts = np.empty((len(targets.ends), 2), np.int64)
-    costs = np.array([like.record_bytes, candidate_bytes(like.record_bytes), work_bytes])
-    count = _cut(targets, spans, page_records, np.full(len(page_records), -1), costs, cuts)
+    costs = np.array([like.record_bytes, candidate_bytes(like.record_bytes)])
+    holder = np.full(len(page_records), -1)
+    count = _cut(targets, rooms, spans, page_records, holder, costs, cuts)
 
     low, source_low = 0, 0
     for high, needed in cuts[:count].tolist():
         mine = slice(source_low, int(targets.ends[high - 1]))
+        work_bytes = int(rooms[low])
         if needed > work_bytes:
             ranges = zip(
                 owners[mine].tolist(), start[mine].tolist(), stop[mine].tolist(), strict=True
@@ -163,6 +189,7 @@ def _plans(
             np.stack([at, at + stop[mine] - start[mine], targets.dropped[mine]], axis=1),
             extents,
             targets.bounds[low:high],
+            work_bytes,
             needed > work_bytes,
         )
         low, source_low = high, mine.stop
@@ -192,14 +219,20 @@ def _changes(values: Array) -> Array:
 
 @kernel
 def _cut(
-    targets: _Targets, spans: Array, page_records: Array, holder: Array, costs: Array, cuts: Array
+    targets: _Targets,
+    rooms: Array,
+    spans: Array,
+    page_records: Array,
+    holder: Array,
+    costs: Array,
+    cuts: Array,
 ) -> int:
     """Close a plan when the next target would not fit. Writes each one's end and its bytes.
 
     `holder[page]` is the last plan that took the page. Targets share pages, so their sizes do not
     add up as `in_batches` needs.
     """
-    record, candidate, work_bytes = costs[0], costs[1], costs[2]
+    record, candidate = costs[0], costs[1]
     count = low = target = held = largest = 0
     while target < len(targets.ends):
         bound = targets.bounds[target]
@@ -209,7 +242,7 @@ def _cut(
                 more += (holder[page] != count) * page_records[page] * record
                 holder[page] = count
         needed = held + more + max(largest, bound) * (candidate - record)
-        if target > low and (needed > work_bytes or targets.cell[target] != targets.cell[low]):
+        if target > low and (needed > rooms[low] or targets.cell[target] != targets.cell[low]):
             count, low, held, largest = count + 1, target, 0, 0
         else:
             target, held, largest = target + 1, held + more, max(largest, bound)

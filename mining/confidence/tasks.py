@@ -1,16 +1,19 @@
 """What a worker does in one iteration: generate candidates, count them, or merge their counters."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 
 from ...jit import Array
 from ...scheduler import Block, Match, Schedule, replace_when_hyperedge_is_empty
+from ...scheduler.budget import BothBuffers
 from ...storage import Bucket, BufferManager
+from ...storage.bucket import PAGE_OVERHEAD
 from .buckets import LoadedBuckets, StoredBuckets
 from .counting import count
 from .generation import generate
 from .iteration import Name, ResultWriter
-from .planning import GenerationPlan
+from .planning import GenerationPlan, candidate_bytes
 
 
 def generate_buckets(
@@ -19,23 +22,39 @@ def generate_buckets(
     buffers: BufferManager,
     writer: ResultWriter,
 ) -> None:
-    """Make C-buckets and store them, or count them at once if `block` is their only T-block."""
-    result, fields = writer.result, writer.iteration.layout.fields
+    """Make C-buckets and store them, or count them at once if `block` has all that they match.
+
+    They are made in both buffers (section 4.3), in all the room that the T-block leaves.
+    """
+    result, iteration = writer.result, writer.iteration
+    fields = iteration.layout.fields
 
     def make(number: int, plan: GenerationPlan, tuples: Array | None) -> None:
-        for part, made in enumerate(generate(buffers, plan, fields, writer.iteration.work_bytes)):
+        work = BothBuffers(buffers)
+        names = ((plan.cell, number, part) for part in itertools.count())
+        for made in generate(buffers, work, plan, fields):
             result.generated += len(made.records)
-            name = plan.cell, number, part
             if block and tuples is not None:
-                count(buffers.m2, made, tuples, block.matches[plan.cell], fields)
-                writer.confident(name, made)
+                count(work, made, tuples, block.matches[plan.cell], fields)
+                writer.confident(next(names), made)
             else:
-                pages = writer.candidates(name, made.records)
-                result.candidates.append(made.stored_as(plan.cell, pages))
+                for piece in _countable(made, iteration.work_bytes, buffers.store.page_bytes):
+                    pages = writer.candidates(next(names), piece.records)
+                    result.candidates.append(piece.stored_as(plan.cell, pages))
 
     with buffers.block(block.extents) if block else nullcontext() as tuples:
         for number, plan in plans:
             make(number, plan, tuples)
+
+
+def _countable(made: LoadedBuckets, work_bytes: int, page_bytes: int) -> Iterator[LoadedBuckets]:
+    """Cut C-buckets at pages, so that `work_bytes` holds a piece with its index, or two copies."""
+    record = made.records[0].nbytes
+    candidate = candidate_bytes(record)
+    beside_index = (work_bytes - made.largest * (candidate - record)) // record
+    most = max(1, work_bytes // candidate - 1, min(beside_index, work_bytes // (2 * record)))
+    page = max(1, (page_bytes - PAGE_OVERHEAD) // record)
+    return made.pieces(most if len(made.records) <= most else most - most % page or most)
 
 
 def count_buckets(

@@ -79,7 +79,45 @@ def test_a_small_budget_rereads_and_the_heuristics_reread_less(table):
         reads[blocking] = stats["io"]["candidates"]["records_read"] / generated
         assert stats["buffer"]["hits"] > 0
     own = stats_of(path, **plan)["io"]["candidates"]["records_read"] / generated
-    assert 0 < own < 1 < max(reads["heuristic-1"], reads["heuristic-2"]) < reads["random"]
+    assert own < 0.1 and 1 < max(reads["heuristic-1"], reads["heuristic-2"]) < reads["random"]
+
+
+def megabytes(stats, *kinds):
+    io = stats["io"]
+    pages = sum(io[kind]["pages_read"] + io[kind]["pages_written"] for kind in kinds)
+    return pages * io["page_bytes"] / 2**20
+
+
+@pytest.mark.parametrize("blocking", ["auto", "heuristic-1"])
+def test_a_larger_m1_takes_no_room_from_generation(table, blocking):
+    path, rules = table
+    plan = {"min_confidence": 0.7, "memory": "64KB", "workers": 1, "partition": "c0=6,c1=5,c2=2"}
+    runs = []
+    for m1 in ("10%", "90%"):
+        with rulevault.mine(path, m1=m1, blocking=blocking, **plan) as result:
+            assert oracle.as_dict(result) == rules
+            runs.append(result.stats)
+    small, large = (run["io"]["rules"]["records_read"] for run in runs)
+    assert large <= 1.2 * small
+    small, large = (megabytes(run, "candidates", "rules") for run in runs)
+    assert large <= 1.2 * small
+
+
+def test_candidates_that_lack_the_first_attribute_are_counted_along_the_second(table):
+    """T needs several T-blocks, and only a candidate with neither attribute matches them all."""
+    path, rules = table
+    stats = stats_of(path, min_confidence=0.7, memory="80KB", workers=1, partition="c0=6,c1=5")
+    assert stats["rules"] == len(rules)
+    assert stats["levels"][1]["length"] == 4
+    assert stats["levels"][1]["io"]["candidates"]["pages_written"] == 0
+
+
+def test_a_small_budget_is_partitioned_until_the_rules_of_a_cell_fit(tmp_path):
+    """A rule of this table has six or seven items, so it has that many projections."""
+    header, rows = oracle.random_table(random.Random(3), 16_000, [12, 8] + [3] * 7, classes=8)
+    path = oracle.write_table(tmp_path / "t.csv", header, rows)
+    io = stats_of(path, algorithm="confidence", memory="512KB", workers=1)["io"]["rules"]
+    assert io["records_read"] < 3.6 * io["records_written"]
 
 
 def test_a_c_bucket_gives_up_its_place_in_m2_when_its_hyperedge_is_empty(table, monkeypatch):
