@@ -1,6 +1,8 @@
 """Rows that are read once, and then count any number of rules."""
 
+import copy
 from collections.abc import Iterable, Iterator
+from typing import Self
 
 import numpy as np
 
@@ -38,6 +40,13 @@ class RowCounter:
         self._removed.append(antecedent)
         for bitmaps in self._held:
             bitmaps.remove(antecedent)
+
+    def copy(self) -> Self:
+        """A counter from which rows are removed apart. It is valid while this one lives."""
+        other = copy.copy(self)
+        other._held = [each._replace(occupied=each.occupied.copy()) for each in self._held]
+        other._removed = [*self._removed]
+        return other
 
     def _bitmaps(self) -> Iterator[RowBitmaps]:
         yield from self._held

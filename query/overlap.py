@@ -1,6 +1,5 @@
 """Counts the rows that a few rules share, with bitmaps of their own items alone."""
 
-import copy
 import dataclasses
 from typing import Self
 
@@ -37,9 +36,7 @@ class ItemCounter(RowCounter):
 
     def without(self, itemsets: Array) -> Self:
         """A counter of the rows that have none of the itemsets, valid while this one lives."""
-        other = copy.copy(self)
-        other._held = [each._replace(occupied=each.occupied.copy()) for each in self._held]
-        other._removed = [*self._removed]
+        other = self.copy()
         for itemset in self._codes[itemsets]:
             other.remove(itemset)
         return other

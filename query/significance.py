@@ -10,6 +10,7 @@ into, even if it was then left out. The rules of those intervals include all tha
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -67,6 +68,9 @@ def _log_antecedents(sizes: Sequence[int], longest: int) -> Array:
     """By length from 0, the log of the ways to take one value from each of so many columns."""
     logs = np.full(longest + 1, -np.inf)
     logs[0] = 0.0
-    for size in filter(None, sizes):
-        logs[1:] = np.logaddexp(logs[1:], logs[:-1] + math.log(size))
+    for size, columns in Counter(filter(None, sizes)).items():  # products are all of one size
+        before, ways = logs.copy(), 0.0
+        for taken in range(1, min(columns, longest) + 1):
+            ways += math.log(size * (columns - taken + 1) / taken)
+            logs[taken:] = np.logaddexp(logs[taken:], before[:-taken] + ways)
     return logs

@@ -1,7 +1,6 @@
 """The first n rules of an order, found without sorting the rest or expanding their families."""
 
 import functools
-from collections.abc import Callable
 
 import numpy as np
 
@@ -21,10 +20,8 @@ def capacity(criteria: Criteria, order: Order) -> int:
     return max(criteria.stored.resources.memory, _SMALLEST_BUDGET) // (_COPIES * 8 * order.words)
 
 
-def top(
-    criteria: Criteria, order: Order, n: int, narrow: Callable[[Families], Families] | None = None
-) -> RuleBatch:
-    """In order. `narrow` may drop rules, and sees only families that could be among the first."""
+def top(criteria: Criteria, order: Order, n: int) -> RuleBatch:
+    """In order."""
     kept = LowestKeys(n, order.words)
 
     @functools.lru_cache(maxsize=3)
@@ -42,8 +39,6 @@ def top(
         if kept.cutoff is not None:
             # No rule of a family scores better than its base.
             families = order.reaching(families, kept.cutoff)
-        if narrow and len(families.batch.records):
-            families = narrow(families)
         if len(families.batch.records):
             _offer(families, order, kept)
     return order.rules(kept.merge())

@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 import random
+from collections import Counter
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -14,7 +15,10 @@ import rulevault
 from rulevault.model import families
 from rulevault.model.rule import Rule
 from rulevault.options.query import ORDERS
-from rulevault.query import best, counter, cover
+from rulevault.query import counter, cover, shortlist
+from rulevault.query.criteria import Criteria
+from rulevault.query.order import Order
+from rulevault.query.stream import RuleChunk, rules_of
 from rulevault.storage import sorting
 
 
@@ -214,10 +218,23 @@ def test_sort_and_top(case, name):
             assert len(view.filter(top=n)) == len(found[:n])
 
 
-@pytest.mark.parametrize("pool", [2, 1024])
-def test_best(case, pool, monkeypatch):
-    monkeypatch.setattr(best, "_FIRST_POOL", pool)
-    monkeypatch.setattr(best, "_COMMONEST", pool)
+def test_the_shortlist_has_the_leaders_of_each_class_and_length(tmp_path, monkeypatch):
+    for name in "_FEWEST", "_MOST", "_UNMERGED":
+        monkeypatch.setattr(shortlist, name, 60)
+    header, rows = oracle.random_table(random.Random(2), 500, [3, 4, 3, 2, 4, 3], classes=2)
+    path = oracle.write_table(tmp_path / "t.csv", header, rows)
+    with rulevault.mine(path, min_confidence=0.5, algorithm="confidence") as rules:
+        seen, expected = Counter(), []
+        for rule in rules.filter(sort="wilson"):
+            seen[stratum := (rule.consequent, min(rule.length, 5))] += 1
+            expected += [rule] * (seen[stratum] <= 6)
+        order = Order(rules.stored, "wilson")
+        keys = shortlist.shortlist(Criteria.everything(rules.stored), order, 1)
+        assert rules_of(rules.stored, RuleChunk(order.rules(keys))) == expected
+        assert len(expected) < len(rules) / 10
+
+
+def test_best(case):
     rng = random.Random(3)
     assert listed(case.rules.top(150)) == best_of(case, case.expected, 150)
     for _ in range(12):

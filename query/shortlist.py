@@ -1,0 +1,92 @@
+"""The rules that the best few are chosen from: the leaders of each class and length, in one scan.
+
+The leaders overall are mostly versions of one rule. Those of each length are far more varied.
+"""
+
+import numpy as np
+
+from ..jit import Array
+from ..model import measures
+from ..model.bounds import NEVER
+from ..model.families import lengths, take
+from ..model.rules import RuleBatch
+from .criteria import Criteria
+from .order import Order
+from .scan import search
+from .top import capacity
+
+_LENGTHS = 5  # longer rules compete with those of this length
+_ROWS_COMPARED = 1 << 25  # rules on the list, times the rows on which they are compared
+_FEWEST, _MOST = 640, 1 << 14
+_UNMERGED = 1 << 12
+
+
+def shortlist(criteria: Criteria, order: Order, n: int) -> Array:
+    """Rising keys of the Wilson order, for choosing n. A family's first rule stands for it."""
+    stored, wanted = criteria.stored, criteria.least_counts < NEVER
+    groups = np.maximum(np.cumsum(wanted) - 1, 0) * bool(stored.goal.consequents)  # by consequent
+    size = max(min(max(_ROWS_COMPARED // stored.rows.buckets[0].records, _FEWEST), _MOST), 32 * n)
+    leaders = _Leaders(int(groups[-1] + 1) * _LENGTHS, min(size, capacity(criteria, order)))
+
+    def least_counts(level: int) -> Array:
+        bounds = leaders.cutoffs.reshape(-1, _LENGTHS)
+        bounds = bounds[:, min(level, _LENGTHS) - 1] if level else bounds.min(axis=1)
+        # Even with no exception, a rule's bound is only count / (count + Z^2).
+        counts = np.ceil(bounds * measures.Z**2 / (1 - bounds) * (1 - 1e-6)).astype(np.int64)
+        return np.maximum(criteria.least_counts, counts.take(groups))
+
+    for families in search(criteria, least_counts):
+        rules = families.first_members()
+        strata = (
+            groups.take(rules.consequents) * _LENGTHS + np.minimum(lengths(rules), _LENGTHS) - 1
+        )
+        counts, matched = rules.counts, rules.antecedent_counts
+        cutoffs = leaders.cutoffs.take(strata) * (1 - 1e-12)
+        hopeful = np.flatnonzero(counts * counts >= cutoffs * matched * (counts + measures.Z**2))
+        bounds = measures.compute("wilson", counts[hopeful], matched[hopeful], counts[hopeful], 1)
+        reaching = bounds >= cutoffs[hopeful]
+        if len(chosen := hopeful[reaching]):
+            keys = order.keys(RuleBatch(rules.layout, take(rules.records, chosen)))
+            leaders.offer(keys, strata[chosen], bounds[reaching])
+    return leaders.keys(order.words)
+
+
+class _Leaders:
+    """The lowest keys of each stratum. `cutoffs` has the Wilson bound that a new one needs."""
+
+    def __init__(self, strata: int, size: int) -> None:
+        self.cutoffs = np.zeros(strata)
+        self._each = max(2, size // strata)
+        self._parts: list[tuple[Array, ...]] = []
+        self._unmerged = 0
+
+    def offer(self, keys: Array, strata: Array, bounds: Array) -> None:
+        self._parts.append((keys, strata, bounds))
+        self._unmerged += len(keys)
+        if self._unmerged >= max(_UNMERGED, self._each * len(self.cutoffs) // 2):
+            self._merge()
+
+    def keys(self, words: int) -> Array:
+        if not self._parts:
+            return np.empty((0, words), np.int64)
+        self._merge(break_ties=True)
+        keys = self._parts[0][0]
+        return take(keys, np.lexsort(keys.T[::-1]))
+
+    def _merge(self, break_ties: bool = False) -> None:
+        """Whole keys are slow to sort, so rules that tie with a cutoff stay while they are few."""
+        keys, strata, bounds = map(np.concatenate, zip(*self._parts, strict=True))
+        order = np.argsort(strata - bounds)
+        last = order[self._places(strata[order]) == self._each - 1]
+        self.cutoffs[strata[last]] = bounds[last] * (1 - 1e-9)
+        kept = np.flatnonzero(bounds >= self.cutoffs[strata])
+        if break_ties or len(kept) > 2 * self._each * len(self.cutoffs) + _UNMERGED:
+            kept = kept[np.lexsort((*take(keys, kept).T[::-1], strata[kept]))]
+            kept = kept[self._places(strata[kept]) < self._each]
+        self._parts, self._unmerged = [(take(keys, kept), strata[kept], bounds[kept])], 0
+
+    @staticmethod
+    def _places(strata: Array) -> Array:
+        """Each entry's place in its stratum, for rising strata."""
+        places: Array = np.arange(len(strata)) - strata.searchsorted(strata)
+        return places
