@@ -5,11 +5,10 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ..export.plain import csv_cell
+from ..export.decisions import data_cell
 from ..ingest.cells import cells_of
 from ..jit import Array
 from ..model import names as naming
-from ..model.numbers import is_number
 from ..options.classifier import Predicting
 from ..options.input import Format
 from ..progress import Progress
@@ -38,7 +37,7 @@ def write_predictions(
     """Write a line for each row, led by its cells in the `keep` columns. Return how many rows."""
 
     def cells(texts: Iterable[str], end: str = "") -> Array:
-        return np.array([(_cell(spell(text)) + end).encode() for text in texts], object)
+        return np.array([(data_cell(spell(text)) + end).encode() for text in texts], object)
 
     def write_heading(kept: list[str]) -> None:
         own = [*COLUMNS, *(f"probability_{name}" for name in model.classes if asked.probabilities)]
@@ -83,9 +82,3 @@ def _probabilities(shares: Array, end: bytes) -> tuple[Array, Array]:
     """Their distinct texts, and each row's place among those."""
     steps, codes = np.unique(np.rint(shares * _FINE_STEPS), return_inverse=True)
     return np.array([b"%.6f%b" % (n / _FINE_STEPS, end) for n in steps.tolist()], object), codes
-
-
-def _cell(text: str) -> str:
-    """A class such as -1 or + is no formula, and must read back as it is."""
-    is_harmless = text.startswith(("+", "-")) and "," not in text
-    return text if is_harmless and (len(text) == 1 or is_number(text)) else csv_cell(text)

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..jit import Array
-from ..mining.discovery.features import Feature, Ranked, _parts
+from ..mining.discovery.features import Feature, Ranked, parts_of
 from ..mining.discovery.wording import shortest_cut
-from ..model.binning import equal_frequency_starts
+from ..model.binning import equal_frequency_starts, thinning
 from ..model.column import FLOATS
 from ..model.conditions import Condition, Cut, cut_text, date_part
 from .rows import TrainingRows
@@ -142,7 +142,7 @@ def draw(table: TrainingRows) -> Sample:
     """A row that stands for several is repeated. The order depends only on what the rows hold."""
     *columns, target = table.schema.columns
     chance, classes = np.random.default_rng(0), len(target.values)
-    width = sum(len(_parts(column)) for column in columns)
+    width = sum(len(parts_of(column)) for column in columns)
     most = min(_MOST_ROWS, _MOST_BYTES // (2 * width + 8 * classes + _WORKING_BYTES))
     rows, labels, weights = _drawn_rows(table, most, chance)
     balanced = len(labels) // np.bincount(labels)[labels]
@@ -151,7 +151,7 @@ def draw(table: TrainingRows) -> Sample:
     keys = labels.astype(np.int64)
     for index, column in enumerate(columns):
         cells = table.cells(column, rows)
-        for part in _parts(column):
+        for part in parts_of(column):
             tested = date_part(column, cells, part) if part else (column, cells)
             ranked = Ranked.of(Feature(index, part), *tested)
             feature, its_codes = _coded(column.name, ranked, balanced)
@@ -159,14 +159,6 @@ def draw(table: TrainingRows) -> Sample:
             features.append(feature)
     order = np.argsort(keys, kind="stable")[chance.permutation(len(rows))]
     return Sample(tuple(features), codes[order], labels[order], weights[order], classes)
-
-
-def thinning(sizes: Array, most: int) -> Array:
-    """The share of each class to keep, under one limit on them all that leaves `most` rows."""
-    rising = np.sort(sizes)
-    limit = ((most - np.cumsum(rising) + rising) / np.arange(len(sizes), 0, -1)).max()
-    shares: Array = np.minimum(1, limit / np.maximum(sizes, 1))
-    return shares
 
 
 def _drawn_rows(

@@ -6,10 +6,8 @@ missing cell is NULL there, and so meets only `is missing`.
 
 import itertools
 
-from ..export.predicates import sql_cell, sql_predicate, sql_text
+from ..export.predicates import sql_cell, sql_predicate
 from ..export.quoting import sql_name, sql_string
-from ..model.column import TIME_OF_DAY, Column
-from ..model.numbers import NOT_AVAILABLE
 from .model import Model, exported
 
 _TERMS = 30  # in one bracket of a sum, as databases limit an expression's depth
@@ -27,19 +25,11 @@ def to_sql(model: Model) -> str:
     ]
     place = str(model.outcomes[-1])
     if tests:
-        read = (f"{_cell(c, markers)} AS {cells[c.name]}" for c in features.values())
+        read = (f"{sql_cell(exported(c), markers)} AS {cells[c.name]}" for c in features.values())
         source = "(SELECT\n  " + ",\n  ".join(read) + "\n) AS cells"
         place = f"(\n{(_vote if model.is_vote else _list)(model, tests, source)}\n)"
     cases = "".join(f"  WHEN {k} THEN {sql_string(name)}\n" for k, name in enumerate(model.classes))
     return f"CASE {place}\n{cases}END\n"
-
-
-def _cell(column: Column, markers: tuple[str, ...]) -> str:
-    if column.date_order == TIME_OF_DAY:  # of which only the hour is tested, and it may be 9 or 09
-        time = sql_text(column.name, [*markers, *NOT_AVAILABLE])
-        zero = f"CASE SUBSTR({time}, 2, 1) WHEN ':' THEN '0' ELSE '' END"
-        return f"'1970-01-01 ' || {zero} || {time}"
-    return sql_cell(exported(column), markers)
 
 
 def _list(model: Model, tests: list[str], source: str) -> str:

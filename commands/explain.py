@@ -1,11 +1,11 @@
 """`explain`: one rule's counts and measures, its shorter versions, and its rows."""
 
 import argparse
-import os
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from ..errors import UsageError
+from ..export.guard import is_store_folder
 from ..options.engine import Resources
 from ..options.input import Input
 from ..options.query import MEASURES
@@ -42,7 +42,7 @@ def run(values: dict[str, Any]) -> None:
         raise UsageError(f"--rows must be a whole number or all, not {rows!r}.")
 
     source, options = values.pop("store"), Input.take(values)
-    is_store = os.path.isdir(source) and not options.given()
+    is_store = is_store_folder(source)
 
     from ..api import open as open_store
     from ..jobs.explain import rows_for

@@ -55,6 +55,12 @@ def check_outputs(
             raise UsageError(f"{path} looks like the data that was mined; write to another name.")
 
 
+def is_store_folder(path: Target) -> bool:
+    """As against a folder of data."""
+    folder = Path(path).expanduser()
+    return (folder / _STORE_MARKER).exists() or (folder / _STORE_DATA).exists()
+
+
 def is_stream(path: Target) -> bool:
     """Whether `path` is standard output, a pipe or a device."""
     return os.fspath(path) == STANDARD_OUTPUT or (os.path.exists(path) and not os.path.isfile(path))

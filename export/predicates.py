@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
 
-from ..model.column import DATES, INTEGERS, Column
+from ..model.column import DATES, INTEGERS, TIME_OF_DAY, Column
 from ..model.conditions import Condition, Cut, as_printed, exact_number
 from ..model.numbers import EXACT, NOT_AVAILABLE, number_of, with_point
 from .quoting import sql_name, sql_string
@@ -93,6 +93,10 @@ def date_range(value: str) -> tuple[datetime, datetime]:
 
 def sql_cell(column: Column, markers: Sequence[str]) -> str:
     missing = [*markers, *NOT_AVAILABLE] if column.numeric or column.dtype else markers
+    if column.date_order == TIME_OF_DAY:  # of which only the hour is tested, and it may be 9 or 09
+        time = sql_text(column.name, missing)
+        zero = f"CASE SUBSTR({time}, 2, 1) WHEN ':' THEN '0' ELSE '' END"
+        return f"'1970-01-01 ' || {zero} || {time}"
     if column.dtype == DATES:  # as ISO text of one length, which sorts as the dates do
         text = f"REPLACE(RTRIM({sql_text(column.name, missing)}, 'Z'), 'T', ' ')"
         return f"SUBSTR({text} || SUBSTR('{_MIDNIGHT}', LENGTH({text}) + 1), 1, {len(_MIDNIGHT)})"

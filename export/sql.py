@@ -62,9 +62,9 @@ def _on_table(listing: Listing) -> tuple[str, list[Piece]]:
 def _on_baskets(stored: Stored) -> tuple[str, list[Piece]]:
     """`data` is in long form: a row for each item of each basket."""
     schema, reading = stored.schema, stored.reading
-    basket, item = (
-        sql_text(reading.get(f"{name}_column") or name, schema.markers) for name in ("id", "item")
-    )
+    keys = reading.get("id_columns") or [reading.get("id_column") or "id"]
+    basket = " || '\x1f' || ".join(sql_text(key, schema.markers) for key in keys)
+    item = sql_text(reading.get("item_column") or "item", schema.markers)
     cells = f"SELECT\n  {basket} AS id,\n  {item} AS item\nFROM data"
 
     def having(item: int) -> str:

@@ -24,3 +24,11 @@ def equal_frequency_starts(counts: Array, bins: int) -> list[int]:
         edge = min(max(edge + 1, at + 1 - int(nearer_before)), len(through) - left + 1)
         edges.append(edge)
     return edges
+
+
+def thinning(sizes: Array, most: int) -> Array:
+    """The share of each class to keep, under one limit on them all that leaves `most` rows."""
+    rising = np.sort(sizes)
+    limit = ((most - np.cumsum(rising) + rising) / np.arange(len(sizes), 0, -1)).max()
+    shares: Array = np.minimum(1, limit / np.maximum(sizes, 1))
+    return shares

@@ -8,8 +8,18 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
-LAYERS = ["cli", "commands", "api", "jobs", "result", "report classifier", "export", "query"]
-LAYERS += ["ingest", "mining", "model", "scheduler", "storage", "jit", "options"]
+LAYERS = [
+    "rules",
+    "cli",
+    "commands",
+    "api",
+    "jobs",
+    "result",
+    "report classifier",
+    "export",
+    "query",
+]
+LAYERS += ["export", "query", "ingest", "mining", "model", "scheduler", "storage", "jit", "options"]
 LAYERS += ["errors files progress text"]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names.split()}
 HOMES = {"lmdb": "storage", "numba": "jit", "llvmlite": "jit", "distributed": "scheduler"}

@@ -1,10 +1,11 @@
 """Every suite by name, in the order that a whole run takes them."""
 
-from . import cluster, discovery, formats, hard, limits, queries, rivals, startup, traffic
+from . import applying, cluster, discovery, formats, hard, limits, queries, rivals, startup, traffic
 
 SUITES = {
     "discover": discovery.speed,
     "findings": discovery.quality,
+    "apply": applying.applying,
     "classes": rivals.classes,
     "baskets": rivals.baskets,
     "caren": rivals.caren,

@@ -89,7 +89,8 @@ def weights_of(cells: Cells, missing: StringSet, mark: str | None) -> Array:
     if wrong.any():
         raise UsageError(
             "A weight counts rows, so it must be a whole number of 0 or more, not "
-            f"{cells.values.at(int(wrong.argmax()))!r}; mend or round the weights."
+            f"{cells.values.at(int(wrong.argmax()))!r}; round them. Only `train --sample-weight` "
+            "takes fractions."
         )
     weights: Array = np.minimum(numbers, MAX_ROWS + 1).astype(np.int64)[cells.codes]
     return weights

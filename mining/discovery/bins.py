@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...jit import Array
+from ...model.binning import thinning
 from ...model.column import Column
 from ...model.layout import NO_ITEM
 from ...model.rows import TUPLES
@@ -105,10 +106,7 @@ def _thinned(weights: Array, classes: Array, most_rows: int) -> Array:
     most = min(MAX_WEIGHT, max(most_rows, 64))
     if weights.sum() <= MAX_WEIGHT and len(weights) <= most:
         return weights
-    sizes = np.bincount(classes, weights)
-    rising = np.sort(sizes)
-    limit = ((0.97 * most - np.cumsum(rising) + rising) / np.arange(len(sizes), 0, -1)).max()
-    shares = np.minimum(1, limit / np.maximum(sizes, 1))
+    shares = thinning(np.bincount(classes, weights), int(0.97 * most))  # the draw may run over
     return np.random.default_rng(0).binomial(weights, shares[classes])
 
 

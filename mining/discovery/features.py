@@ -101,7 +101,7 @@ def has_sets(feature: Feature, column: Column, values: int) -> bool:
     return is_few or feature.part is not None or not has_ranges(column)
 
 
-def _parts(column: Column) -> tuple[str | None, ...]:
+def parts_of(column: Column) -> tuple[str | None, ...]:
     if column.dtype != DATES:
         return (None,)
     return ("hour",) if column.date_order == TIME_OF_DAY else (None, *DATE_PARTS)
@@ -125,7 +125,7 @@ class Sample:
         return [
             Feature(index, part)
             for index, column in enumerate(self.table.columns)
-            for part in _parts(column)
+            for part in parts_of(column)
             if index != target
         ]
 

@@ -50,7 +50,7 @@ def perform(task: Task[Any], store: PageStore, budget: Budget) -> Outcome:
 
 def dump_error(error: Exception) -> bytes:
     """Pickle the error being handled, with its traceback. Its class may be a script's own."""
-    import cloudpickle  # type: ignore[import-untyped]
+    import cloudpickle
 
     error.add_note(traceback.format_exc())
     return bytes(cloudpickle.dumps(error))

@@ -14,7 +14,7 @@ from contextlib import suppress
 from types import CodeType
 from typing import Any
 
-import cloudpickle  # type: ignore[import-untyped]
+import cloudpickle
 import numpy as np
 from zlib_ng.zlib_ng import crc32
 

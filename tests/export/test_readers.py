@@ -347,3 +347,18 @@ def test_prolog_of_every_kind_of_condition(result, tmp_path):
         aggregate_all(count, predicts(R, _, _), K), write([K|Ns]), nl))"""
     met = [[int(meets(row, a)) for a, _ in pairs] for row in ROWS]
     assert prolog(goal, tmp_path) == [[sum(flags), *flags] for flags in met]
+
+
+def test_sql_tells_baskets_apart_by_all_of_their_keys(tmp_path):
+    lines = [(1, "mon", "tea"), (1, "mon", "jam"), (1, "tue", "tea"), (2, "tue", "jam")]
+    path = oracle.write_table(
+        tmp_path / "t.csv", ["who", "day", "item"], [[*map(str, each)] for each in lines]
+    )
+    options = {"id_column": ["who", "day"], "item_column": "item", "min_count": 1}
+    rulevault.mine(path, min_confidence=0.5, **options).write(tmp_path / "r.sql")
+    database, script = sqlite3.connect(":memory:"), (tmp_path / "r.sql").read_text()
+    database.execute("CREATE TABLE data (who, day, item)")
+    database.executemany("INSERT INTO data VALUES (?, ?, ?)", lines)
+    database.executescript(script)
+    queries = [line for line in script.splitlines() if line.startswith("SELECT '")]
+    assert [database.execute(query).fetchone()[2:] for query in queries] == [(1, 2), (1, 2)]
