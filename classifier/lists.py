@@ -13,11 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit import Array
+from ..model.binning import thinning
 from ..model.conditions import Condition
 from ..options.classifier import Training
 from ..progress import Progress
 from .refine import Climber, Evidence, Merit, climb
-from .sample import Draft, Sample, thinning
+from .sample import Draft, Sample
 from .seeds import NO_RULE, Seeds
 
 _MOST_RULES = 1000

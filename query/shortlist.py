@@ -33,7 +33,7 @@ def shortlist(criteria: Criteria, order: Order, n: int) -> Array:
         bounds = bounds[:, min(level, _LENGTHS) - 1] if level else bounds.min(axis=1)
         # Even with no exception, a rule's bound is only count / (count + Z^2).
         counts = np.ceil(bounds * measures.Z**2 / (1 - bounds) * (1 - 1e-6)).astype(np.int64)
-        return np.maximum(criteria.least_counts, counts.take(groups))
+        return np.asarray(np.maximum(criteria.least_counts, counts.take(groups)))
 
     for families in search(criteria, least_counts):
         rules = families.first_members()

@@ -18,7 +18,7 @@ CLI = [sys.executable, str(Path(__file__).resolve().parent.parent / "cli.py")]
 SIGNALLING = """
 import contextlib, os, sys
 from rulevault import cli
-from rulevault.commands import mine
+from rulevault.commands import searching
 stage, left, number, whom = sys.argv[1], *map(int, sys.argv[2:4]), sys.argv[4]
 
 def progress(name, done, total):
@@ -31,7 +31,7 @@ def progress(name, done, total):
         for pid in {"driver": [os.getpid()], "group": [0], "worker": workers[:1]}[whom]:
             os.kill(int(pid), number)
 
-mine.progress_bar = lambda: contextlib.nullcontext(progress)
+searching.progress_bar = lambda: contextlib.nullcontext(progress)
 sys.exit(cli.main(sys.argv[5:]))
 """
 

@@ -93,7 +93,7 @@ def test_a_later_run_removes_only_temporary_stores_whose_owner_died(
     small_table, tmp_path, monkeypatch
 ):
     (path, expected), temporary = small_table, tmp_path / "tmp"
-    faults.signalled(["mine", path], tmp_path, "storing rows", 1, signal.SIGKILL)
+    faults.signalled(["mine", path], tmp_path, "Length", 1, signal.SIGKILL)
     (dead,) = temporary.iterdir()
     shutil.copytree(dead, temporary / "rulevault-copy")
     rulevault.mine(path, store=temporary / "rulevault-kept").close()
