@@ -9,25 +9,30 @@ from typing import TYPE_CHECKING, Any
 from .errors import BudgetError, DamagedStoreError, RuleVaultError, TooLargeError, UsageError
 
 if TYPE_CHECKING:
-    from .api import discover, mine, open
+    from .api import discover, itemsets, mine, open
     from .classifier.estimator import RuleClassifier as RuleClassifier
     from .result import Rules
+    from .sets import Itemsets
 
 __version__ = "0.1.0"
 __all__ = [
     "BudgetError",
     "DamagedStoreError",
+    "Itemsets",
     "RuleVaultError",
     "Rules",
     "TooLargeError",
     "UsageError",
     "discover",
+    "itemsets",
     "mine",
     "open",
 ]
 
 _HOMES = {
     "discover": ".api",
+    "itemsets": ".api",
+    "Itemsets": ".sets",
     "mine": ".api",
     "open": ".api",
     "Rules": ".result",

@@ -2,7 +2,7 @@
 
 import os
 from contextlib import ExitStack
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import export
 from .jobs.job import Job
@@ -12,10 +12,13 @@ from .options.base import reject_unknown
 from .options.discovery import Discovery
 from .options.engine import Engine, Resources, Workspace
 from .options.input import Input
-from .options.search import Search
+from .options.search import ItemsetSearch, Search
 from .progress import Progress, silent
 from .result import Rules
 from .storage import Vault, temporary_folder
+
+if TYPE_CHECKING:
+    from .sets import Itemsets
 
 
 def mine(source: Any = None, *, progress: Progress = silent, **options: Any) -> Rules:
@@ -24,15 +27,15 @@ def mine(source: Any = None, *, progress: Progress = silent, **options: Any) -> 
     With no source, mine again the rows that `store` holds. With no `store`, the result lives in a
     temporary folder until it is closed. `progress(stage, done, total)` is called as work goes on.
     """
-    settings = Input.take(options), progress, Engine.take(options), Search.take(options)
-    job = MiningJob(source, *settings)
+    search = Search.take(options)
+    job = MiningJob(source, Input.take(options), progress, Engine.take(options), search)
     reject_unknown(options)
-    if job.search.itemsets:
-        export.check_target(job.search.itemsets, itemsets=True)
+    if search.itemsets:
+        export.check_target(search.itemsets, itemsets=True)
     with ExitStack() as cleanup:
         stored = _run(job, cleanup)
-        if job.search.itemsets:
-            export.write_itemsets(stored, job.search.itemsets, progress=progress)
+        if search.itemsets:
+            export.write_itemsets(stored, search.itemsets, progress=progress)
         return Rules(stored, cleanup.pop_all().close)
 
 
@@ -47,6 +50,23 @@ def discover(source: Any = None, *, progress: Progress = silent, **options: Any)
     reject_unknown(options)
     with ExitStack() as cleanup:
         return Rules(_run(DiscoveryJob(source, *settings), cleanup), cleanup.pop_all().close)
+
+
+def itemsets(source: Any = None, *, progress: Progress = silent, **options: Any) -> "Itemsets":
+    """Find the frequent itemsets of baskets or of a table, or only the closed or maximal ones.
+
+    It takes the same sources as `mine`. docs/itemsets.md is the guide.
+    """
+    from .query.itemsets import ItemsetView
+    from .sets import Itemsets
+
+    reading, workspace = Input.take(options), Workspace.take(options)
+    search = ItemsetSearch.take(options)
+    reject_unknown(options)
+    job = MiningJob(source, reading, progress, Engine(**vars(workspace)), search)
+    with ExitStack() as cleanup:
+        view = ItemsetView(_run(job, cleanup)).narrowed(search)
+        return Itemsets(Rules(view.stored, cleanup.pop_all().close), view)
 
 
 def _run(job: Job, cleanup: ExitStack) -> Stored:

@@ -1,6 +1,7 @@
 """Where a job's input comes from: a generator, by way of a cache, or a folder of public files."""
 
 import argparse
+import gzip
 import hashlib
 import tempfile
 from collections.abc import Callable
@@ -62,6 +63,17 @@ class Inputs:
 
     def public(self, name: str) -> Input:
         return Input(name, min(self.data.rglob(name), default=None) if self.data else None)
+
+    def unpacked(self, name: str) -> Input:
+        """A public file that comes gzipped, which the peers cannot read."""
+        packed, stem = self.public(name), name.removesuffix(".gz")
+        if packed.location is None:
+            return self.public(stem)
+        return Input(
+            stem,
+            self.cache / stem,
+            lambda to: to.write_bytes(gzip.decompress(packed.path.read_bytes())),
+        )
 
     def paper(self, rows: int = 100_000, attributes: int = 9) -> Input:
         if self.quick:  # the number of rules follows the attributes far more than the rows

@@ -11,17 +11,26 @@ from rich.table import Table
 
 from ..files import whole_file
 from ..model.goal import Goal
-from ..model.rules import ITEMSETS, REPORTED_KINDS
+from ..model.itemsets import ITEMSETS
+from ..model.rules import REPORTED_KINDS
 from ..options.base import size_text
 from ..result import Rules
+from ..sets import Itemsets
+from ..text import printable
 from .reading import print_reading
-from .tables import print_best, print_rules
+from .tables import number_text, print_best, print_rules, print_table
+
+_SHOWN = 20
 
 
-def print_summary(console: Console, rules: Rules) -> None:
+def print_summary(console: Console, rules: Rules | Itemsets) -> None:
     stored, stats = rules.stored, rules.stats
     print_reading(console, stored.schema, stored.reading, columns=not stored.findings)
     console.print()
+    if isinstance(rules, Itemsets) or stored.goal.kind != "rules":
+        _print_itemsets(console, rules if isinstance(rules, Itemsets) else Itemsets(rules))
+        console.print(" ".join(_resources(stats)), soft_wrap=not console.is_terminal)
+        return
     if stored.findings:
         from .findings import print_findings
 
@@ -43,13 +52,57 @@ def print_summary(console: Console, rules: Rules) -> None:
         console.print(line, soft_wrap=True)
 
 
-def write_stats(rules: Rules, path: str) -> None:
+def write_stats(rules: Rules | Itemsets, path: str) -> None:
     text = json.dumps(rules.stats, indent=2) + "\n"
     if path == "-":
         sys.stdout.write(text)
     else:
         with whole_file(path) as file:
             file.write(text.encode())
+
+
+def _print_itemsets(console: Console, itemsets: Itemsets) -> None:
+    stats, goal = itemsets.stats, itemsets.stored.goal
+    limits = [f"count {goal.min_count:,} or more"]
+    limits += [f"length {goal.max_length} or less"] * (goal.max_length is not None)
+    found = _many(stats["itemsets"], f"{goal.kind} itemset")
+    lines = [f"Found {found} ({', '.join(limits)}) in {stats['seconds']:.2f} s."]
+    lines += _default_support(stats, goal, "row" if itemsets.stored.schema.columns else "basket")
+    if itemsets.count != stats["itemsets"]:
+        lines.append(f"The filters leave {itemsets.count:,}.")
+    elif not itemsets.count:
+        lines.append("No itemset passes; try a lower --min-count.")
+    for line in lines:
+        console.print(line, soft_wrap=True)
+    if itemsets.order:
+        heading, shown = f"The first, by {itemsets.order}:", itemsets.top(_SHOWN)
+    elif shown := itemsets.top(_SHOWN, min_length=2):
+        heading = "The commonest that have two items or more:"
+    else:
+        heading, shown = "The commonest:", itemsets.top(_SHOWN)
+    if shown:
+        console.print(f"\n{heading}")
+        cells = [
+            (printable(s.text), f"{s.count:,}", number_text("support", s.support)) for s in shown
+        ]
+        print_table(console, ["itemset", "count", "support"], cells)
+    console.print()
+
+
+def _default_support(stats: dict[str, Any], goal: Goal, row: str) -> list[str]:
+    rows = _many(goal.min_count, row)
+    if support := stats.get("raised_support"):
+        what = {"rules": "rules", "frequent": "itemsets"}.get(goal.kind, "closed itemsets")
+        return [
+            f"No limit was given, and a support of 0.1% would give over ten million {what}, so "
+            f"the support was raised to {support} ({rows}); --min-support sets it."
+        ]
+    if stats["default_support"]:
+        return [
+            f"No limit was given, so the support is 0.1% ({rows}, never under 2); "
+            "--min-count 1 lifts it."
+        ]
+    return []
 
 
 def _outcome(stats: dict[str, Any], goal: Goal) -> list[str]:
@@ -68,13 +121,10 @@ def _outcome(stats: dict[str, Any], goal: Goal) -> list[str]:
         f"Algorithm: {stats['algorithm']}, {_many(stats['workers'], 'worker')}"
         + (", resumed from an unfinished run." if stats["resumed"] else "."),
     ]
-    if stats["default_support"]:
-        lines.append(
-            f"No limit was given, so the support is 0.1% ({_many(goal.min_count, 'basket')}, never "
-            "under 2); --min-count 1 lifts it."
-        )
+    lines += _default_support(stats, goal, "basket")
     if stats["families"] != stats["rules"]:
-        lines.append(f"They are stored as {stats['families']:,} families; --compact writes those.")
+        hint = "." if goal.max_length else "; --compact writes those."
+        lines.append(f"They are stored as {stats['families']:,} families{hint}")
     if goal.itemsets:
         lines.append(f"Found {_many(stats['itemsets'], 'frequent itemset')}.")
     if not stats["rules"]:

@@ -12,9 +12,13 @@ import pyarrow as pa
 
 from ..errors import UsageError
 from ..jit import Array
+from ..model import measures
+from ..model.itemsets import ItemsetBatch
 from ..model.layout import NO_ITEM
-from ..query.stream import RuleChunk, RuleStream
-from .listing import Listing, encoded
+from ..model.rules import RuleBatch
+from ..query.itemsets import ItemsetView
+from ..query.stream import RuleStream
+from .listing import AnyListing, ItemsetListing, Listing, Rows, encoded
 from .size import check_fits_memory
 
 _BATCH_BYTES = 1 << 20
@@ -26,12 +30,12 @@ _MOST_CODED_BYTES = 256 << 10  # Parquet repeats a dictionary in every row group
 
 def batches(stream: RuleStream, **output: Any) -> Any:
     """A RecordBatchReader, which streams however many rules there are."""
-    builder = _BatchBuilder(Listing.of_rules(stream, **output), coded=False)
+    builder = _BatchBuilder(Listing(stream, **output), coded=False)
     return pa.RecordBatchReader.from_batches(builder.schema, builder.batches())
 
 
 def to_arrow(stream: RuleStream, **output: Any) -> Any:
-    return table(Listing.of_rules(stream, **output))
+    return table(Listing(stream, **output))
 
 
 def to_pandas(stream: RuleStream, *, mlxtend: bool = False, **output: Any) -> Any:
@@ -39,25 +43,34 @@ def to_pandas(stream: RuleStream, *, mlxtend: bool = False, **output: Any) -> An
     from .frames import mlxtend_frame, plain_frame, require_pandas
 
     require_pandas()
-    listing = Listing.of_rules(stream, **output)
+    listing = Listing(stream, **output)
     if mlxtend and listing.counts_only:
         raise UsageError("mlxtend's columns are measures, so leave out counts_only.")
     frame = plain_frame(table(listing, _FRAME_COPIES))
     return mlxtend_frame(frame, listing) if mlxtend else frame
 
 
-def table(listing: Listing, copies: int = 1) -> Any:
+def itemsets_to_pandas(view: ItemsetView, mlxtend: bool) -> Any:
+    """A frame with the table's columns, or with those of mlxtend's `apriori`."""
+    from .frames import mlxtend_itemsets, plain_frame, require_pandas
+
+    require_pandas()
+    frame = plain_frame(table(ItemsetListing(view), _FRAME_COPIES))
+    return mlxtend_itemsets(frame) if mlxtend else frame
+
+
+def table(listing: AnyListing, copies: int = 1) -> Any:
     """Raises TooLargeError unless the memory could hold so many `copies` of the table."""
     check_fits_memory(listing, lambda sample: copies * _table(sample).nbytes)
     return _table(listing)
 
 
-def _table(listing: Listing) -> Any:
+def _table(listing: AnyListing) -> Any:
     builder = _BatchBuilder(listing, coded=False)
     return pa.Table.from_batches(builder.batches(), builder.schema)
 
 
-def write_parquet(listing: Listing, file: BinaryIO, advance: Callable[[int], None]) -> None:
+def write_parquet(listing: AnyListing, file: BinaryIO, advance: Callable[[int], None]) -> None:
     import pyarrow.parquet as pq
 
     builder = _BatchBuilder(listing, coded=True)
@@ -97,7 +110,7 @@ def _row_groups(batches: Iterator[Any], most_bytes: int) -> Iterator[Any]:
 class _BatchBuilder:
     """With `coded`, items stay numbers into a dictionary of labels if that is a small one."""
 
-    def __init__(self, listing: Listing, coded: bool) -> None:
+    def __init__(self, listing: AnyListing, coded: bool) -> None:
         self._listing = listing
         text, sizes = encoded(listing.labels())
         ends = np.cumsum(np.append(0, sizes), dtype=np.int32)
@@ -115,37 +128,40 @@ class _BatchBuilder:
         kinds = {
             name: int if "count" in name else float for name in listing.figures
         } | listing.columns
-        if listing.itemsets:
-            types, kinds = {"itemset": pa.list_(item)}, {"count": int, "support": float}
+        if isinstance(listing, ItemsetListing):
+            types = {"itemset": pa.list_(item)}
         types |= {name: pa.int64() if kind is int else pa.float64() for name, kind in kinds.items()}
-        if listing.compact:
+        if isinstance(listing, Listing) and listing.compact:
             types["optional"] = pa.list_(item)
         self.schema = pa.schema(types.items())
 
     def batches(self) -> Iterator[Any]:
-        for chunk in self._listing.chunks(lambda: 1 << 16):
-            row_bytes = len(chunk.batch.layout.sizes) * self._item_bytes + 8 * len(self.schema)
-            step = max(1, _BATCH_BYTES // row_bytes)
-            for start in range(0, len(chunk.batch.records), step):
-                yield self._batch(chunk.rows(slice(start, start + step)))
+        row_bytes = self._listing.most_fields * self._item_bytes + 8 * len(self.schema)
+        for rows in self._listing.rows(lambda: max(1, _BATCH_BYTES // row_bytes)):
+            is_itemsets = isinstance(self._listing, ItemsetListing)
+            columns = self._of_itemsets(rows) if is_itemsets else self._of_rules(rows)
+            yield pa.RecordBatch.from_arrays(columns, schema=self.schema)
 
-    def _batch(self, chunk: RuleChunk) -> Any:
-        listing, batch = self._listing, chunk.batch
+    def _of_itemsets(self, rows: Rows) -> list[Any]:
+        batch, total = ItemsetBatch(rows.layout, rows.records), self._listing.stored.rows.total
+        figures = [_array(batch.counts, np.int64), _array(batch.counts / total, np.float64)]
+        return [self._lists(batch.items()), *figures[: len(self._listing.figures)]]
+
+    def _of_rules(self, rows: Rows) -> list[Any]:
+        batch, mined = RuleBatch(rows.layout, rows.records), self._listing.stored.rows
         items = batch.layout.unpack(batch.records)
-        if listing.itemsets:
-            columns = [self._lists(np.roll(items, -1, axis=1))]
-            numbers = [batch.counts, listing.measure("support", chunk)]
-        else:
-            columns = [self._lists(items[:, 1:]), self._items(items[:, 0])]
-            numbers = [batch.counts, batch.antecedent_counts]
-            numbers += [*(listing.measure(name, chunk) for name in listing.figures[2:])]
-            numbers += listing.values(chunk)
-        for values, kind in zip(numbers, self.schema.types[len(columns) :], strict=False):
+        columns = [self._lists(items[:, 1:]), self._items(items[:, 0])]
+        counts = batch.counts, batch.antecedent_counts, mined.item_counts[items[:, 0]]
+        shares = (
+            measures.compute(name, *counts, mined.total) for name in self._listing.figures[2:]
+        )
+        numbers = [*counts[:2], *shares, *rows.values()]
+        for values, kind in zip(numbers, self.schema.types[2:], strict=False):
             columns.append(_array(values, np.int64 if kind == pa.int64() else np.float64))
-        if listing.compact:
+        if len(columns) < len(self.schema):
             optional = batch.layout.unpack(batch.optional) if batch.has_optional else items[:, :0]
             columns.append(self._lists(optional))
-        return pa.RecordBatch.from_arrays(columns, schema=self.schema)
+        return columns
 
     def _items(self, items: Array) -> Any:
         indices = _array(items if self._places is None else self._places[items], np.int32)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..jit import Array, kernel
 from ..jit.intrinsics import float_bits, lowest_bit, popcount, product_shifted
-from ..model.layout import LOW
+from ..model.layout import high_of, low_of, pack_pair
 
 WIDEST = 26  # bytes that any number may touch
 EXACT = 17  # significant digits that always identify a double
@@ -119,11 +119,11 @@ def _significand(bits: int, digits: int, decades: Array, row: int) -> int:
 @kernel
 def _eight_digits(number: int) -> int:
     """A digit in each byte, the first in the lowest. The digits are halved three times."""
-    lanes = number // 10000 | number % 10000 << 32
+    lanes = pack_pair(number % 10000, number // 10000)
     high = lanes * 10486 >> 20 & 0x7F0000007F
     lanes = high | (lanes - 100 * high) << 16
     high = lanes * 103 >> 10 & 0x000F000F000F000F
-    return high | (lanes - 10 * high) << 8
+    return int(high | (lanes - 10 * high) << 8)
 
 
 @kernel
@@ -131,11 +131,11 @@ def _needed(digits: int) -> int:
     """How many of the eight come before the trailing zeros."""
     digits |= digits >> 8
     digits |= digits >> 16
-    digits |= digits >> 32
+    digits |= high_of(digits)
     return popcount(digits + 0x0F0F0F0F0F0F0F0F & 0x1010101010101010)
 
 
 @kernel
 def _put_word(out: Array, at: int, word: int) -> None:
     for place in range(8):
-        out[(at & LOW) + place] = word >> 8 * place & 0xFF
+        out[low_of(at) + place] = word >> 8 * place & 0xFF

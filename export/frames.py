@@ -1,4 +1,4 @@
-"""Arrow tables of rules as pandas frames."""
+"""Arrow tables of rules or itemsets as pandas frames."""
 
 import gc
 import itertools
@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ..errors import UsageError
 from ..model import measures
-from .listing import Listing
+from .listing import AnyListing
 
 
 def require_pandas() -> None:
@@ -52,7 +52,12 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def mlxtend_frame(frame: Any, listing: Listing) -> Any:
+def mlxtend_itemsets(frame: Any) -> Any:
+    with _collector_paused():
+        return frame[["support"]].assign(itemsets=frame["itemset"].map(frozenset))
+
+
+def mlxtend_frame(frame: Any, listing: AnyListing) -> Any:
     """The columns of mlxtend's `association_rules` in its order, and then the frame's others."""
     import pandas as pd
 
@@ -80,7 +85,9 @@ def mlxtend_frame(frame: Any, listing: Listing) -> Any:
         "lift": frame["lift"],
         "representativity": 1.0,
         "leverage": leverage,
-        "conviction": measures.compute("conviction", *counts, total),
+        "conviction": np.where(
+            confidence < 1, measures.compute("conviction", *counts, total), np.inf
+        ),
         "zhangs_metric": ratio(leverage, np.maximum(both * (1 - left), left * (right - both))),
         "jaccard": both / (left + right - both),
         "certainty": ratio(confidence - right, 1 - right),

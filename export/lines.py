@@ -16,10 +16,10 @@ from ..jit import Array, kernel
 from ..jit.intrinsics import copy_32, float_bits, scramble
 from ..model.layout import (
     BASE,
-    LOW,
     MASK,
     SHIFT,
     WORD,
+    Layout,
     antecedent_count_of,
     count_of,
     high_of,
@@ -27,9 +27,8 @@ from ..model.layout import (
     pack_pair,
 )
 from ..model.measures import lift
-from ..model.rules import RuleBatch
 from .digits import EXACT, WIDEST, decades, put_float, put_int
-from .listing import Listing, encoded
+from .listing import AnyListing, encoded
 
 _SLACK = 32  # copy_32 may touch this much past a text's end
 _BUFFER_BYTES = 1 << 20
@@ -56,7 +55,7 @@ class Figure(enum.Enum):
 class Side(enum.Enum):
     ANTECEDENT = _ANTECEDENT
     OPTIONAL = _OPTIONAL
-    ITEMSET = _ITEMSET  # the antecedent, then the consequent
+    ITEMSET = _ITEMSET  # whose last item is in field 0
     CONSEQUENT = _CONSEQUENT
 
 
@@ -120,7 +119,7 @@ class Memo(NamedTuple):
 class _Texts:
     """Numbered texts. Those of the items that no row has are empty, and are never formatted."""
 
-    def __init__(self, listing: Listing) -> None:
+    def __init__(self, listing: AnyListing) -> None:
         self._items, self._dictionary = listing.items, len(listing.stored.rows.item_counts)
         self.joined, self.count = bytearray(), 0
         self._runs: list[tuple[int, Array, Array]] = []
@@ -143,7 +142,7 @@ class _Texts:
         return np.cumsum(starts, out=starts, dtype=starts.dtype)
 
 
-def compile_line(line: Line, listing: Listing) -> Program:
+def compile_line(line: Line, listing: AnyListing) -> Program:
     texts, rows = _Texts(listing), listing.stored.rows
     texts.add(["", *line.not_finite])
     steps: list[list[int]] = []
@@ -204,13 +203,15 @@ class Formatter:
         self._memo = Memo(*triples, *floats)
         self.rows_per_buffer = 4096  # an estimate
 
-    def text(self, batch: RuleBatch, columns: Sequence[Array]) -> Iterator[memoryview]:
-        """The batch's lines, a buffer at a time. Each is valid until the next is asked for."""
-        records = np.ascontiguousarray(batch.records)
+    def text(
+        self, layout: Layout, records: Array, columns: Sequence[Array]
+    ) -> Iterator[memoryview]:
+        """The records' lines, a buffer at a time. Each is valid until the next is asked for."""
+        records = np.ascontiguousarray(records)
         values = np.empty((len(records), len(columns)))
         for number, column in enumerate(columns):
             values[:, number] = column
-        fields = batch.layout.fields
+        fields = layout.fields
         room = _BUFFER_BYTES + longest_line(self._program, len(fields)) + _SLACK
         if len(self._out) < room:
             self._out = np.empty(room, np.uint8)
@@ -228,25 +229,29 @@ def _format(
 ) -> int:
     """Write lines until _BUFFER_BYTES is passed, and return the pair of rows and bytes.
 
-    `out` has room for one more line than that. Masking an index with LOW shows the compiler that it
+    `out` has room for one more line than that. Taking `low_of` an index shows the compiler that it
     is not negative.
     """
-    at = row = mark = slot = 0
+    at = row = mark = slot = antecedent = antecedent_size = 0
     while row < len(records) and at < _BUFFER_BYTES:
         counts = records[row, records.shape[1] - 1]
         consequent = fields[0, BASE] + (records[row, 0] & fields[0, MASK])
         step = 0
         while step < len(program.steps):
             if step == program.memo_from:
-                slot = scramble(counts + (consequent << 20)) >> 40 & (len(memo.keys) - 1) & LOW
+                slot = low_of(scramble(counts + (consequent << 20)) >> 40 & len(memo.keys) - 1)
                 mark = at
                 if memo.keys[slot, 0] == counts and high_of(memo.keys[slot, 1]) == consequent:
                     at = _copy(out, at, memo.text, slot * memo.width, low_of(memo.keys[slot, 1]))
                     step = program.memo_to
                     continue
-            kind, argument = program.steps[step & LOW, 0], program.steps[step & LOW, 1]
-            if kind <= _ITEMSET:
-                at = _put_items(out, at, records, row, fields, kind, argument, program)
+            kind, argument = program.steps[low_of(step), 0], program.steps[low_of(step), 1]
+            if kind == _ANTECEDENT and row and _has_same_antecedent(records, row, fields):
+                at = _copy(out, at, out, antecedent, antecedent_size)
+            elif kind <= _ITEMSET:
+                start, at = at, _put_items(out, at, records, row, fields, kind, argument, program)
+                if kind == _ANTECEDENT:
+                    antecedent, antecedent_size = start, at - start
             elif kind == _CONSEQUENT:
                 at = _put_text(out, at, argument + consequent, program)
             elif kind != _NOTHING:
@@ -255,13 +260,25 @@ def _format(
                 else:
                     value = values[row, argument]
                 at = _put_number(out, at, kind, value, program, memo)
-            at = _put_text(out, at, program.steps[step & LOW, 2], program)
+            at = _put_text(out, at, program.steps[low_of(step), 2], program)
             step += 1
             if step == program.memo_to:
                 _copy(memo.text, slot * memo.width, out, mark, at - mark)
                 memo.keys[slot, 0], memo.keys[slot, 1] = counts, pack_pair(consequent, at - mark)
         row += 1
     return int(pack_pair(row, at))
+
+
+@kernel
+def _has_same_antecedent(records: Array, row: int, fields: Array) -> bool:
+    """As the row before, which most rules of baskets have. A line names its antecedent once."""
+    this, last = records[low_of(row)], records[low_of(row - 1)]
+    if (this[0] ^ last[0]) & ~fields[0, MASK]:
+        return False
+    word, words = 1, fields[len(fields) - 1, WORD] + 1
+    while word < words and this[low_of(word)] == last[low_of(word)]:
+        word += 1
+    return bool(word == words)
 
 
 @kernel
@@ -283,7 +300,7 @@ def _put_items(
             return at
     later = labels + len(program.item_counts)
     for field in range(1, len(fields)):
-        word = records[row & LOW, (key + fields[field, WORD]) & LOW]
+        word = records[low_of(row), low_of(key + fields[field, WORD])]
         code = word >> (fields[field, SHIFT] & 63) & fields[field, MASK]
         present = -code >> 63
         at = _put_text(out, at, (labels + fields[field, BASE] + code) & present, program)
@@ -326,8 +343,8 @@ def _put_number(out: Array, at: int, kind: int, value: float, program: Program, 
 
 @kernel
 def _put_text(out: Array, at: int, text: int, program: Program) -> int:
-    start = program.starts[text & LOW]
-    return _copy(out, at, program.text, start, program.starts[(text & LOW) + 1] - start)
+    start = program.starts[low_of(text)]
+    return _copy(out, at, program.text, start, program.starts[low_of(text) + 1] - start)
 
 
 @kernel

@@ -2,72 +2,155 @@
 
 import functools
 import itertools
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..errors import UsageError
 from ..jit import Array
 from ..model import measures
+from ..model.families import Families
+from ..model.itemsets import ItemsetBatch
+from ..model.layout import Layout
 from ..model.stored import Stored
 from ..query.stream import RuleChunk, RuleStream
+
+if TYPE_CHECKING:
+    from ..query.itemsets import ItemsetView
 
 FIGURES = ("count", "antecedent_count", "support", "confidence", "lift")
 _SMALL_DICTIONARY = 1 << 15  # items, which cost less to format than to look for
 
 
-@dataclass(frozen=True, eq=False)
-class Listing:
-    """A row is a rule, a family if `compact`, or an itemset if `itemsets`."""
+class Rows(NamedTuple):
+    """Some packed records. `values` gives an array for each of the listing's `columns`."""
 
-    stream: RuleStream
-    items: Array  # rising: those whose text is needed, which includes all that the rows have
-    compact: bool = False
-    measures: tuple[str, ...] = ()
-    counts_only: bool = False
-    itemsets: bool = False
+    layout: Layout
+    records: Array
+    values: Callable[[], list[Array]] = list
 
-    @classmethod
-    def of_rules(
-        cls,
-        stream: RuleStream,
-        compact: bool = False,
-        measures: Sequence[str] = (),
-        counts_only: bool = False,
-    ) -> Self:
-        return cls(stream, _items_in(stream), compact, tuple(measures), counts_only)
 
-    @classmethod
-    def of_itemsets(cls, stored: Stored) -> Self:
-        if not stored.goal.itemsets:
-            raise UsageError("This result holds no itemsets; mine again with --itemsets FILE.")
-        count = sum(each.bucket.records for each in stored.itemsets)
-        stream = RuleStream.of_buckets(stored, stored.itemsets, count)
-        return cls(stream, _items_in(stream), itemsets=True)
+class AnyListing(ABC):
+    """A row is a rule, a family of rules, or an itemset."""
 
     @property
-    def stored(self) -> Stored:
-        return self.stream.stored
+    @abstractmethod
+    def stored(self) -> Stored: ...
+
+    @property
+    @abstractmethod
+    def noun(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def most_rows(self) -> int:
+        """How many rows there are at most."""
+
+    @property
+    @abstractmethod
+    def most_fields(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def figures(self) -> tuple[str, ...]:
+        """The columns of numbers that come from a record's counts."""
+
+    @property
+    def columns(self) -> dict[str, type]:
+        """The columns of numbers that follow the `figures`."""
+        return {}
+
+    @abstractmethod
+    def rows(self, most: Callable[[], int]) -> Generator[Rows, None, None]:
+        """In order, at most `most()` at a time, and never none."""
+
+    @abstractmethod
+    def _keys(self) -> Iterator[tuple[Layout, Array]]:
+        """Keys that have all the items of the rows between them."""
+
+    @functools.cached_property
+    def items(self) -> Array:
+        """Rising: those whose text is needed, which includes all that the rows have."""
+        size = len(self.stored.rows.item_counts)
+        if size <= _SMALL_DICTIONARY:
+            return np.arange(size)
+        used = np.zeros(size + 1, bool)  # NO_ITEM marks the last
+        for layout, keys in self._keys():
+            used[layout.unpack(keys)] = True
+        return np.flatnonzero(used[:-1])
 
     def labels(self) -> Iterator[str]:
         """Of the `items`, in turn."""
         return map(self.stored.schema.label, map(int, self.items))
 
+
+@dataclass(frozen=True, eq=False)
+class ItemsetListing(AnyListing):
+    view: "ItemsetView"
+    counts_only: bool = False
+    sample: Sequence[ItemsetBatch] | None = None  # listed in place of the view's own
+
+    @property
+    def stored(self) -> Stored:
+        return self.view.stored
+
     @property
     def noun(self) -> str:
-        return "itemsets" if self.itemsets else "families" if self.compact else "rules"
+        return "itemsets"
+
+    @property
+    def most_rows(self) -> int:
+        return self.view.count
+
+    @property
+    def most_fields(self) -> int:
+        return len(self.view.layout.sizes)
+
+    @property
+    def figures(self) -> tuple[str, ...]:
+        return ("count",) if self.counts_only else ("count", "support")
+
+    def rows(self, most: Callable[[], int]) -> Generator[Rows, None, None]:
+        for layout, records in self._keys():
+            yield from (Rows(layout, records[some]) for some in _slices(len(records), most))
+
+    def _keys(self) -> Iterator[tuple[Layout, Array]]:
+        return self.view.batches() if self.sample is None else iter(self.sample)
+
+
+@dataclass(frozen=True, eq=False)
+class Listing(AnyListing):
+    """A row is a rule, or a family if `compact`."""
+
+    stream: RuleStream
+    compact: bool = False
+    measures: Sequence[str] = ()
+    counts_only: bool = False
+
+    @property
+    def stored(self) -> Stored:
+        return self.stream.stored
+
+    @property
+    def noun(self) -> str:
+        return "families" if self.compact else "rules"
+
+    @property
+    def most_fields(self) -> int:
+        return max((len(each.layout.sizes) for each in self.stored.rules), default=1)
 
     @property
     def can_shrink(self) -> bool:
         """Whether being compact can save any rows."""
-        return not (self.itemsets or self.stream.expanded or self.stream.columns)
+        return not (self.stream.expanded or self.stream.columns)
 
     @property
     def most_rows(self) -> int:
-        """How many rows there are at most, without reading any."""
-        if self.compact and self.can_shrink and self.stream.rules == self.stored.stats.get("rules"):
+        is_all = self.stream.rules == self.stored.stats.get("rules")
+        is_cut = any(each.layout.longest for each in self.stored.rules)
+        if self.compact and self.can_shrink and is_all and not is_cut:
             return sum(each.bucket.records for each in self.stored.rules)
         return self.stream.rules
 
@@ -75,9 +158,8 @@ class Listing:
     def figures(self) -> tuple[str, ...]:
         return FIGURES[:2] if self.counts_only else FIGURES
 
-    @functools.cached_property
+    @property
     def columns(self) -> dict[str, type]:
-        """The columns of numbers that follow the `figures`."""
         return (
             {} if self.counts_only else {**dict.fromkeys(self._added, float), **self.stream.columns}
         )
@@ -102,12 +184,31 @@ class Listing:
 
     def chunks(self, most: Callable[[], int]) -> Generator[RuleChunk, None, None]:
         """The rows in order, at most `most()` at a time, and never none."""
-        for chunk in self.stream.chunks() if self.compact else self.stream.plain_chunks():
-            start = 0
-            while start < len(chunk.batch.records):
-                stop = start + most()
-                yield chunk.rows(slice(start, stop))
-                start = stop
+        for chunk in self._whole_families() if self.compact else self.stream.plain_chunks():
+            yield from map(chunk.rows, _slices(len(chunk.batch.records), most))
+
+    def rows(self, most: Callable[[], int]) -> Generator[Rows, None, None]:
+        for chunk in self.chunks(most):
+            yield Rows(*chunk.batch, functools.partial(self.values, chunk))
+
+    def _whole_families(self) -> Iterator[RuleChunk]:
+        for chunk in self.stream.chunks():
+            if chunk.batch.has_optional:
+                yield from map(RuleChunk, Families(chunk.batch).batches())
+            else:
+                yield chunk
+
+    def _keys(self) -> Iterator[tuple[Layout, Array]]:
+        for some in self.stream.families():
+            yield some.batch
+            if some.batch.has_optional:
+                yield some.batch.layout, some.batch.optional
+
+
+def _slices(rows: int, most: Callable[[], int]) -> Iterator[slice]:
+    start = 0
+    while start < rows:
+        yield slice(start, start := start + most())
 
 
 def encoded(texts: Iterable[str]) -> tuple[bytearray, Array]:
@@ -117,16 +218,3 @@ def encoded(texts: Iterable[str]) -> tuple[bytearray, Array]:
         joined += b"".join(some)
         sizes.append(np.fromiter(map(len, some), np.int32))
     return joined, np.concatenate(sizes)
-
-
-def _items_in(stream: RuleStream) -> Array:
-    size = len(stream.stored.rows.item_counts)
-    if size <= _SMALL_DICTIONARY:
-        return np.arange(size)
-    used = np.zeros(size + 1, bool)  # NO_ITEM marks the last
-    for some in stream.families():
-        batch = some.batch
-        used[batch.layout.unpack(batch.records)] = True
-        if batch.has_optional:
-            used[batch.layout.unpack(batch.optional)] = True
-    return np.flatnonzero(used[:-1])

@@ -10,14 +10,15 @@ from typing import BinaryIO
 
 from ..files import whole_file
 from ..progress import Progress
-from . import RULES_ONLY, STANDARD_OUTPUT, check_outputs, is_stream
+from .formats import RULES_ONLY
+from .guard import STANDARD_OUTPUT, check_outputs, is_stream
 from .lines import Program, compile_line, longest_line
-from .listing import Listing, encoded
+from .listing import AnyListing, ItemsetListing, encoded
 from .size import check_fits_disk, disk_room
 from .threads import write_lines
 
-# The module and the function that lay out each format. Parquet is never larger than the bound that
-# holds for JSON Lines, which is all that its entry is for.
+# The module and the function that lay out each format, whose namesake in `itemsets` lays out those.
+# Parquet is never larger than the bound that holds for JSON Lines, which is all its entry is for.
 _DOCUMENTS = {
     "csv": ("plain", "csv"),
     "terminal": ("plain", "csv_for_terminal"),
@@ -30,7 +31,7 @@ _DOCUMENTS = {
 }
 
 
-def write_listing(listing: Listing, form: str, path: str, progress: Progress) -> None:
+def write_listing(listing: AnyListing, form: str, path: str, progress: Progress) -> None:
     if path == STANDARD_OUTPUT and sys.stdout.isatty():
         form = "terminal"
     check_outputs(path, result=listing.stored)
@@ -38,7 +39,7 @@ def write_listing(listing: Listing, form: str, path: str, progress: Progress) ->
     if not is_stream(path) and export.most_bytes() > disk_room(listing, path)[0]:
         can_compact = form not in RULES_ONLY
         check_fits_disk(listing, path, lambda sample: _Export(sample, form).size(), can_compact)
-    total = None if listing.compact else listing.stream.rules * len(export.programs)
+    total = None if listing.noun == "families" else listing.most_rows * len(export.programs)
     done = 0
 
     def advance(rows: int) -> None:
@@ -51,9 +52,10 @@ def write_listing(listing: Listing, form: str, path: str, progress: Progress) ->
 
 
 class _Export:
-    def __init__(self, listing: Listing, form: str) -> None:
+    def __init__(self, listing: AnyListing, form: str) -> None:
         self._listing, self._form = listing, form
         module, function = _DOCUMENTS[form]
+        module = "itemsets" if isinstance(listing, ItemsetListing) else module
         document = getattr(import_module(f"{__package__}.{module}"), function)(listing)
         self._sections: list[bytearray | Program] = []
         for is_text, run in itertools.groupby(document, lambda each: isinstance(each, str)):
@@ -65,10 +67,7 @@ class _Export:
 
     def most_bytes(self) -> int:
         """A bound that reads no rule."""
-        stored = self._listing.stored
-        buckets = stored.itemsets if self._listing.itemsets else stored.rules
-        fields = max((len(each.layout.sizes) for each in buckets), default=1)
-        rows = self._listing.most_rows
+        rows, fields = self._listing.most_rows, self._listing.most_fields
         return sum(
             len(each) if isinstance(each, bytearray) else rows * longest_line(each, fields)
             for each in self._sections

@@ -2,13 +2,14 @@
 
 import functools
 import math
+from collections.abc import Callable
 from datetime import datetime
 
 from ..model.column import DATES, Column
 from ..model.conditions import Condition, Cut, exact_number
 from ..model.schema import Schema
 from .lines import Document, Items, Line, Piece, Side
-from .listing import FIGURES, Listing
+from .listing import FIGURES, AnyListing, Listing
 from .plain import named, numbers
 from .predicates import date_range
 
@@ -60,24 +61,16 @@ cell(Column, Row, X) :- memberchk(Column=X, Row).
 
 """
 
-_ITEMSETS_HEAD = """\
-:- encoding(utf8).
 
-% itemset(Items, Count, Support)
-:- dynamic(itemset/3).
-
-"""
+def terms_of(listing: AnyListing) -> Callable[[int], str]:
+    """A function from an item to its term."""
+    schema = listing.stored.schema
+    return functools.partial(_term, schema, {column.name: column for column in schema.columns})
 
 
 def clauses(listing: Listing) -> Document:
-    schema = listing.stored.schema
-    terms = functools.partial(_term, schema, {column.name: column for column in schema.columns})
-    columns = numbers(listing)
+    schema, terms, columns = listing.stored.schema, terms_of(listing), numbers(listing)
     figures = list(named(columns[: len(FIGURES)], ", "))
-    if listing.itemsets:
-        yield _ITEMSETS_HEAD
-        yield Line(["itemset([", Items(Side.ITEMSET, terms, ", "), "]", *figures, ").\n"])
-        return
     more: list[Piece] = []
     for name, piece in columns[len(FIGURES) :]:
         more += [", ", f"{name} = ", piece]  # with no space, `=-` would be one token

@@ -16,29 +16,30 @@ import numpy as np
 from ..errors import TooLargeError
 from ..jit import Array
 from ..model.families import Families, optional_counts
+from ..model.itemsets import ItemsetBatch
 from ..model.layout import NO_ITEM
 from ..model.rules import RuleBatch
 from ..options.base import size_text
 from ..query.stream import RuleChunk, RuleStream
-from .listing import Listing
+from .listing import AnyListing, ItemsetListing, Listing
 from .shapes import COUNTLESS, Shape, weigh
 
-SizeOf = Callable[[Listing], int]
+SizeOf = Callable[[AnyListing], int]
 
 _SAMPLE = 8192
 _MARGIN = 1.25  # for the sample's error, so that a remedy is not refused in its turn
-_SURELY_FITS_MEMORY = 1_000_000  # rules
+_SURELY_FITS_MEMORY = 1_000_000  # rows
 
 
-def disk_room(listing: Listing, path: str) -> tuple[int, int]:
+def disk_room(listing: AnyListing, path: str) -> tuple[int, int]:
     """The bytes that an export may take, and the bytes that are free."""
     free = shutil.disk_usage(Path(path).resolve().parent).free
     return min(free, listing.stored.resources.max_size), free
 
 
-def check_fits_disk(listing: Listing, path: str, size_of: SizeOf, can_compact: bool) -> None:
+def check_fits_disk(listing: AnyListing, path: str, size_of: SizeOf, can_compact: bool) -> None:
     room, free = disk_room(listing, path)
-    estimate = _Estimate(listing, size_of)
+    estimate = _estimate(listing, size_of)
     if estimate.nbytes <= room:
         return
     remedy = estimate.remedy(room, can_compact)
@@ -52,11 +53,11 @@ def check_fits_disk(listing: Listing, path: str, size_of: SizeOf, can_compact: b
     )
 
 
-def check_fits_memory(listing: Listing, size_of: SizeOf) -> None:
-    if listing.stream.rules <= _SURELY_FITS_MEMORY:
+def check_fits_memory(listing: AnyListing, size_of: SizeOf) -> None:
+    if listing.most_rows <= _SURELY_FITS_MEMORY:
         return
     room = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    estimate = _Estimate(listing, size_of)
+    estimate = _estimate(listing, size_of)
     if estimate.nbytes > room:
         remedy = estimate.remedy(room, can_compact=True)
         advice = "pass compact=True" if "compact" in remedy else "filter them first"
@@ -75,6 +76,27 @@ def _advice(remedy: dict[str, object]) -> str:
     if "max_length" in remedy:
         return f"keep the shorter ones with --max-length {remedy['max_length']}"
     return "make room, or write to another disk"
+
+
+def _estimate(listing: AnyListing, size_of: SizeOf) -> "_Estimate | _ItemsetEstimate":
+    if isinstance(listing, ItemsetListing):
+        return _ItemsetEstimate(listing, size_of)
+    assert isinstance(listing, Listing)
+    return _Estimate(listing, size_of)
+
+
+class _ItemsetEstimate:
+    def __init__(self, listing: ItemsetListing, size_of: SizeOf) -> None:
+        count, step = listing.most_rows, listing.most_rows // _SAMPLE + 1
+        sample, passed = [], 0
+        for layout, records in listing.view.batches():
+            sample.append(ItemsetBatch(layout, records[-passed % step :: step].copy()))
+            passed += len(records)
+        self.subject = f"The {count:,} itemsets"
+        self.nbytes = step * size_of(dataclasses.replace(listing, sample=sample))
+
+    def remedy(self, room: int, can_compact: bool) -> dict[str, object]:
+        return {}
 
 
 class _Estimate:
@@ -97,8 +119,7 @@ class _Estimate:
         longest = max((shape.base + shape.most for shape in self._shapes), default=0)
         while length < longest and self._rules_up_to(length + 1) <= most:
             length += 1
-        is_of_use = not self._listing.itemsets and self._rules_up_to(length)
-        return {"max_length": length} if is_of_use else {}
+        return {"max_length": length} if self._rules_up_to(length) else {}
 
     def _rules_up_to(self, length: int) -> int:
         return sum(records * shape.rules(length) for shape, records in self._shapes.items())

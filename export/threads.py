@@ -11,24 +11,28 @@ from contextlib import closing
 import numpy as np
 
 from .lines import Formatter, Program
-from .listing import Listing
+from .listing import AnyListing
 
 Write = Callable[[memoryview], object]
 
 _MOST_THREADS = 8
 _THREAD_BYTES = 64 << 20  # of the budget, for each thread after the third
-_RULES_FOR_A_THREAD = 20_000
+_ROWS_FOR_A_THREAD = 20_000
 _MEMO_BYTES = 256 << 10, 1 << 20  # the least and the most for a thread
 
 
 def write_lines(
-    listing: Listing, program: Program, write: Write, advance: Callable[[int], None], on_disk: bool
+    listing: AnyListing,
+    program: Program,
+    write: Write,
+    advance: Callable[[int], None],
+    on_disk: bool,
 ) -> None:
     """Only a file `on_disk` gets threads: one that is blocked on a pipe cannot be interrupted."""
     resources = listing.stored.resources
     # One more than the cores, so that all of those format while a thread waits for the disk.
     most = min(resources.cores + 1, _MOST_THREADS, 3 + resources.memory // _THREAD_BYTES)
-    helpers = min(most - 1, listing.stream.rules // _RULES_FOR_A_THREAD) if on_disk else 0
+    helpers = min(most - 1, listing.most_rows // _ROWS_FOR_A_THREAD) if on_disk else 0
     writer = _OrderedWriter(listing, program, write)
     with closing(writer.chunks), ThreadPoolExecutor(max(1, helpers)) as pool:
         try:
@@ -44,11 +48,11 @@ def write_lines(
 
 
 class _OrderedWriter:
-    def __init__(self, listing: Listing, program: Program, write: Write) -> None:
+    def __init__(self, listing: AnyListing, program: Program, write: Write) -> None:
         self._listing, self._program, self._write = listing, program, write
         self._memo_bytes = int(np.clip(listing.stored.resources.memory // 32, *_MEMO_BYTES))
         self._rows_at_once = 1024
-        self.chunks = listing.chunks(lambda: self._rows_at_once)
+        self.chunks = listing.rows(lambda: self._rows_at_once)
         self._taking = threading.Lock()
         self._turns = threading.Condition()
         self._taken = self._written = 0  # rows; a turn is named by its first row
@@ -78,12 +82,12 @@ class _OrderedWriter:
             chunk = None if self._stopped else next(self.chunks, None)
             if chunk is None:
                 return False
-            first, last = self._taken, self._taken + len(chunk.batch.records)
+            first, last = self._taken, self._taken + len(chunk.records)
             self._taken = last
-        columns = self._listing.values(chunk)
+        columns = chunk.values()
         if self._program.numbered_from:
             columns.append(np.arange(first, last) + self._program.numbered_from)
-        for text in formatter.text(chunk.batch, columns):
+        for text in formatter.text(chunk.layout, chunk.records, columns):
             with self._turns:
                 self._turns.wait_for(lambda: self._written == first or self._stopped)
             if self._stopped:

@@ -1,31 +1,33 @@
-"""A call of `mine`: turns its options into a goal for the miners."""
+"""A call of `mine` or `itemsets`: turns its options into a goal for the miners."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from ..errors import TooLargeError, UsageError
 from ..ingest.load import Loaded, load
-from ..mining.run import Mined, run
+from ..mining.run import Mined, default_count, run
+from ..mining.supports import round_support
 from ..model.goal import Goal
 from ..model.layout import MAX_ROWS
 from ..model.rows import Baskets, Table
 from ..model.stored import Stored
 from ..options.engine import Engine
-from ..options.search import Search
+from ..options.search import ItemsetSearch, Search
 from ..storage import PageStore
 from .job import Job
 
-BASKET_SUPPORT = Fraction(1, 1000)  # when nothing else limits a search of baskets
+DEFAULT_SUPPORT = Fraction(1, 1000)  # when nothing else limits a search by items
+_LIMITS = {"min_support", "min_count", "max_length", "general", "min_improvement"}
 
 
 @dataclass(frozen=True)
 class MiningJob(Job):
     engine: Engine
-    search: Search
+    search: Search | ItemsetSearch
 
     def _load(self, store: PageStore) -> Loaded:
         return load(
@@ -33,7 +35,7 @@ class MiningJob(Job):
             self.input,
             store,
             memory=self.engine.memory,
-            want_class=not self.search.any_consequent,
+            want_class=isinstance(self.search, Search) and not self.search.any_consequent,
             min_support=self.search.min_support,
             min_count=self.search.min_count,
             progress=self.progress,
@@ -49,14 +51,25 @@ class MiningJob(Job):
 
     def _search(self, store: PageStore, loaded: Loaded) -> Stored:
         goal, is_default = self._goal(loaded), self._has_default_support(loaded)
+        schema, rows, reading = loaded
+        lowest = goal.min_count
+        if is_default:
+            if "min_count" not in store.catalog:  # which a run that is resumed must keep
+                count = default_count(store, rows, goal, self.engine, self.progress)
+                store.catalog["min_count"] = count
+            goal = replace(goal, min_count=store.catalog["min_count"])
         try:
             rules, itemsets, stats = self._mine(store, loaded, goal)
         except TooLargeError as error:
-            if error.remedy and is_default:  # or a length would lift it
+            if "min_count" in error.remedy and not self.search.min_count:
+                support = round_support(cast(int, error.remedy.pop("min_count")), rows.total)
+                error.remedy["min_support"] = support
+            elif error.remedy and is_default:  # or a length would lift it
                 error.remedy["min_count"] = goal.min_count
             raise
-        schema, rows, reading = loaded
         stats["default_support"] = is_default
+        if goal.min_count > lowest:
+            stats["raised_support"] = round_support(goal.min_count, rows.total)
         return Stored(store, schema, rows, goal, rules, itemsets, reading, stats, self.engine)
 
     def _mine(self, store: PageStore, loaded: Loaded, goal: Goal) -> Mined:
@@ -74,18 +87,21 @@ class MiningJob(Job):
         search, (schema, rows, _) = self.search, loaded
         min_count = search.min_count or math.ceil((search.min_support or 0) * rows.total)
         if self._has_default_support(loaded):
-            min_count = max(2, math.ceil(BASKET_SUPPORT * rows.total))
+            min_count = max(2, math.ceil(DEFAULT_SUPPORT * rows.total))
+        min_count = min(max(min_count, 1), rows.total + 1)
+        max_length = search.max_length and min(search.max_length, len(rows.item_counts))
+        if isinstance(search, ItemsetSearch):
+            return Goal(Fraction(0), min_count, max_length, itemsets=True, kind=search.kind)
         consequents = sorted(set(map(schema.find_item, search.consequent)))
         if not consequents and isinstance(rows, Table) and not search.any_consequent:
             consequents = list(rows.classes)
-        max_length = search.max_length and min(search.max_length, len(rows.item_counts))
         if isinstance(rows, Table) and max_length:  # a limit that no rule can pass is none
             max_length = (
                 max_length if max_length < np.count_nonzero(rows.cardinalities) - 1 else None
             )
         return Goal(
             search.confidence,
-            min(max(min_count, 1), rows.total + 1),
+            min_count,
             max_length,
             tuple(consequents) or None,
             search.general,
@@ -96,8 +112,11 @@ class MiningJob(Job):
         )
 
     def _has_default_support(self, loaded: Loaded) -> bool:
-        limits = {"min_support", "min_count", "max_length", "general", "min_improvement", "top"}
-        return isinstance(loaded.rows, Baskets) and limits.isdisjoint(self.search.given())
+        search = self.search
+        needs_one = isinstance(search, ItemsetSearch) or (
+            isinstance(loaded.rows, Baskets) and not search.top
+        )
+        return needs_one and _LIMITS.isdisjoint(search.given())
 
     def _partition(self, loaded: Loaded) -> dict[int, int] | None:
         if self.engine.partition is None:

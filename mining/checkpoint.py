@@ -7,15 +7,14 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, NoReturn, Protocol
 
+from ..jit import Array
+from ..model.itemsets import ItemsetBucket
 from ..model.rows import TUPLES
 from ..model.rules import RuleBucket, buckets_from_plain, buckets_to_plain
 from ..progress import Progress
 from ..storage import IOCounts, PageStore, Traffic
-
-if TYPE_CHECKING:
-    from .planner import Limits
 
 SEARCHING = "Searching"  # the stage whose progress is that of the whole search
 UNREPORTED = ""  # the stage of tasks whose number says nothing of the work, so the miner reports it
@@ -25,16 +24,33 @@ _LONG_SEARCH = 10  # seconds on one core
 _WORK_A_SAVE = 20  # times as long as the last save took
 
 
+class Bounds(Protocol):
+    """What a running search may ask of `planner.Limits`."""
+
+    max_seconds: float
+    seconds: Array | None
+
+    @property
+    def max_bytes(self) -> int: ...
+
+    def review(self, *, closely: bool = False) -> None: ...
+
+    def refuse(self) -> NoReturn: ...
+
+    def stop(self) -> NoReturn: ...
+
+
 @dataclass
 class Checkpoint:
     store: PageStore
-    limits: "Limits"
+    limits: Bounds
     progress: Progress
     durable: bool  # False for a temporary store, which nobody can resume
     rules: list[RuleBucket] = field(default_factory=list)
-    itemsets: list[RuleBucket] = field(default_factory=list)
+    itemsets: list[ItemsetBucket] = field(default_factory=list)
     levels: dict[int, tuple[int, int]] = field(default_factory=dict)  # candidates and rules
     level_io: dict[int, IOCounts] = field(default_factory=dict)  # what finding each length cost
+    search: int = 0  # which of the goal's searches is running
     resume_point: Any = None  # the miner's own record of where to go on; None at the start
     earlier_io: IOCounts = field(default_factory=IOCounts)  # of the runs that this one resumes
     _length: int | None = None  # the one that is being found
@@ -42,6 +58,11 @@ class Checkpoint:
     _most_scratch: int = 0
     _measure_at: int = 0  # bytes written, up to which the store cannot have passed its limit
     _save_at: float = 0
+
+    @property
+    def is_first_search(self) -> bool:
+        """Only its candidates are counted in the levels."""
+        return not self.search
 
     def tally(self, length: int, candidates: int, rules: int) -> None:
         before = self.levels.get(length, (0, 0))
@@ -111,6 +132,7 @@ class Checkpoint:
                 "levels": [(k, tried, str(found)) for k, (tried, found) in self.levels.items()],
                 "io": list(self.io().parts.items()),
                 "level_io": {k: list(io.parts.items()) for k, io in self.level_io.items()},
+                "search": self.search,
                 "resume_point": resume_point(),
             }
             self.store.commit()
@@ -125,12 +147,12 @@ class Checkpoint:
         """Take up the last save, if there is one."""
         saved = self.store.catalog.get(_KEY)
         if saved:
-            self.rules = buckets_from_plain(saved["rules"])
-            self.itemsets = buckets_from_plain(saved["itemsets"])
+            self.rules = buckets_from_plain(saved["rules"], RuleBucket)
+            self.itemsets = buckets_from_plain(saved["itemsets"], ItemsetBucket)
             self.levels = {k: (tried, int(found)) for k, tried, found in saved["levels"]}
             self.earlier_io = _io_from_plain(saved["io"])
             self.level_io = {k: _io_from_plain(io) for k, io in saved["level_io"].items()}
-            self.resume_point = saved["resume_point"]
+            self.search, self.resume_point = saved["search"], saved["resume_point"]
 
     def finish(self) -> None:
         self.store.catalog.pop(_KEY, None)

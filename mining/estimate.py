@@ -213,12 +213,11 @@ class Estimate:
         visited: Array = np.ones(len(ordered), bool)
         if self.goal.min_count > 1:
             visited = count_of(self._count(self._without(ordered, 1))) >= self.goal.min_count
-        if self.goal.max_length is None:  # otherwise no item is optional
-            triple, place = self._each_item(visited)
-            is_prefix = np.arange(ordered.shape[1]) <= place[:, None]
-            prefixes = np.where(is_prefix, ordered[triple], NO_ITEM)
-            matched = antecedent_count_of(self._count(prefixes, triple))
-            visited[triple[(place > 0) & (np.diff(matched, prepend=0) == 0)]] = False
+        triple, place = self._each_item(visited)
+        is_prefix = np.arange(ordered.shape[1]) <= place[:, None]
+        prefixes = np.where(is_prefix, ordered[triple], NO_ITEM)
+        matched = antecedent_count_of(self._count(prefixes, triple))
+        visited[triple[(place > 0) & (np.diff(matched, prepend=0) == 0)]] = False
         return visited
 
     def _ordered(self, keys: Array) -> Array:

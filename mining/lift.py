@@ -54,7 +54,7 @@ def _rules_by_length(batch: RuleBatch, level: int) -> dict[int, int]:
     shapes = np.bincount(families.lengths(batch) * fields + families.optional_counts(batch))
     for shape in np.flatnonzero(shapes).tolist():
         length, optional = divmod(shape, fields)
-        for added in range(optional + 1):
+        for added in range(min(optional, (batch.layout.longest or fields) - length) + 1):
             rules[length + added] += int(shapes[shape]) * math.comb(optional, added)
     return rules
 

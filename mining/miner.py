@@ -34,6 +34,7 @@ class Miner(ABC):
 
     name: ClassVar[str]  # as --algorithm has it
     scope: ClassVar[str] = "any rules"  # ends the sentence "It finds only ..."
+    applies_lift: ClassVar[bool] = False  # whether it leaves out rules below the lowest lift
 
     rows: Rows
     goal: Goal
@@ -52,6 +53,11 @@ class Miner(ABC):
         """Whether `auto` should take it before the miners that are listed after it."""
         return True
 
+    @property
+    def is_bounded(self) -> bool:
+        """Whether it is estimated before it starts. If not, it asks once it has proved large."""
+        return isinstance(self.rows, Table)
+
     @abstractmethod
     def cost(self, size_of: Callable[[Goal], Size]) -> Cost:
         """The cost, as far as `size_of` tells: it gives either upper bounds or estimates."""
@@ -62,20 +68,10 @@ class Miner(ABC):
 
     @abstractmethod
     def run(self, pool: Pool, checkpoint: Checkpoint) -> None:
-        """Add the rules to the checkpoint, going on from its resume point."""
+        """Add what it finds to the checkpoint, going on from its resume point."""
 
     @property
     def table(self) -> Table:
         """The rows, for a miner that supports only tables."""
         assert isinstance(self.rows, Table)
         return self.rows
-
-
-class ClassRuleMiner(Miner):
-    """A miner of a table's class rules that judges each rule by its own counts."""
-
-    scope = "a table's class rules, without --general, --min-improvement or --itemsets"
-
-    def supports(self) -> bool:
-        goal = self.goal
-        return goal.predicts_class(self.rows) and not (goal.compares_subsets or goal.itemsets)

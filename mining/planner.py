@@ -17,15 +17,15 @@ from ..options.search import duration_text
 from .apriori import AprioriMiner
 from .confidence import ConfidenceMiner
 from .estimate import Sizes
-from .families import FamiliesMiner
+from .families import ColumnsMiner, ItemsMiner
 from .miner import Cost, Miner
 from .top import TopMiner
 
 # `auto` takes the first that is preferred, and else the last that supports the search.
-MINERS: list[type[Miner]] = [TopMiner, ConfidenceMiner, AprioriMiner, FamiliesMiner]
+MINERS: list[type[Miner]] = [TopMiner, ConfidenceMiner, AprioriMiner, ItemsMiner, ColumnsMiner]
 
 _WORTH_ESTIMATING = 60  # seconds that a search might take
-_QUICK = 30  # seconds that a search may take, to be offered in place of another
+QUICK = 30  # seconds that a search may take, to be offered in place of another
 _MARGIN = 2  # for the error of an estimate, so that what is offered is not refused in its turn
 _EXPORTED_RULE, _EXPORTED_ITEM = 250, 90  # bytes around the items' text, in the wordiest format
 
@@ -35,9 +35,10 @@ def choose(
 ) -> Miner:
     miners = [miner(rows, goal, engine, partition) for miner in MINERS]
     able = [miner for miner in miners if miner.supports()]
-    if engine.algorithm == "auto":
+    if engine.algorithm == "auto" or goal.kind != "rules":
         return next((miner for miner in able[:-1] if miner.is_preferred(sizes)), able[-1])
-    [asked] = [miner for miner in miners if miner.name == engine.algorithm]
+    named = [miner for miner in miners if miner.name == engine.algorithm]
+    asked = next((miner for miner in reversed(named) if miner in able), named[0])
     if goal.top:
         raise UsageError("--top has a search of its own, so leave out --algorithm.")
     if asked not in able:
@@ -63,7 +64,7 @@ class Limits:
         return min(self.miner.engine.max_size, self.free_bytes)
 
     def check(self) -> None:
-        """Before the search. Nothing bounds baskets, so their miner asks for `review` later."""
+        """Before the search."""
         miner = self.miner
         if not miner.fits_memory():
             auto = self._auto(miner.goal)
@@ -71,7 +72,7 @@ class Limits:
             remedy: dict[str, object] = {"algorithm": auto.name} if fits else self._remedy()
             message = f"The {miner.name} miner's plan for this many columns would not fit --memory."
             raise TooLargeError(message, remedy)
-        if isinstance(miner.rows, Table):
+        if miner.is_bounded:
             most = miner.cost(self.sizes.bound)
             if not self._fits(most) or most.seconds.sum() > _WORTH_ESTIMATING:
                 self.review()
@@ -99,7 +100,6 @@ class Limits:
             )
         engine, cost = self.miner.engine, self.miner.cost(self.sizes.close_estimate)
         nbytes, seconds = float(cost.nbytes.sum()), self._elapsed(cost)
-        rules = self.sizes.close_estimate(self.miner.goal).rules.sum()
         needs = []
         if nbytes > self.max_bytes or seconds <= self.max_seconds:
             size = f"about {size_text(nbytes)}" if nbytes > self.max_bytes else "more"
@@ -108,10 +108,41 @@ class Limits:
         if seconds > self.max_seconds:
             needs.append(
                 f"would take about {duration_text(seconds)}, but --max-time is "
-                f"{duration_text(self.max_seconds)}; give --max-time none to insist."
+                f"{duration_text(self.max_seconds)}."
             )
-        subject = f"This search has about {rules:.2g} rules and " if rules else "This search "
-        raise TooLargeError(subject + " It ".join(needs), self._remedy())
+        goal, count = self.miner.goal, self._found().sum()
+        noun = "rules" if goal.kind == "rules" else "itemsets"
+        text = f"This search has about {count:.2g} {noun} and " if count else "This search "
+        text += " It ".join(needs)
+        if isinstance(self.miner.rows, Table) and goal.kind == "rules":
+            text += " Use `discover` for the few rules that matter, which needs no limit."
+        if seconds > self.max_seconds:
+            text += " Give --max-time none to insist."
+        raise TooLargeError(text, self._remedy() if goal.kind == "rules" else {})
+
+    def stop(self) -> NoReturn:
+        """Raise the error for a search that cannot be estimated, and has run out of time."""
+        raise TooLargeError(
+            f"This search has not ended within --max-time, which is "
+            f"{duration_text(self.max_seconds)}. Give --max-time none to insist."
+        )
+
+    def exported_bytes(self) -> tuple[float, float]:
+        """The most that a rule takes in a file, and then each of its items."""
+        return _EXPORTED_RULE, _EXPORTED_ITEM + 2 * self.item_bytes()
+
+    @property
+    def room(self) -> int:
+        """The bytes that an offered search, or an export of it, may take."""
+        return min(self.miner.engine.max_size, self.free_bytes // 2)
+
+    def _found(self) -> Array:
+        """By antecedent length, the rules or the itemsets that the search is estimated to give."""
+        goal = self.miner.goal
+        rules = (
+            np.zeros(1) if goal.is_condensed else self.sizes.close_estimate(goal.as_rules()).rules
+        )
+        return rules if goal.kind == "rules" else rules / (np.arange(len(rules)) + 1)
 
     def _elapsed(self, cost: Cost) -> float:
         return float(cost.seconds.sum()) / self.miner.engine.cores
@@ -133,12 +164,11 @@ class Limits:
         cost = replace(shortest, goal=goal).cost(self.sizes.close_estimate)
         rules = self.sizes.close_estimate(goal).rules
         rules = np.pad(rules, (0, len(cost.nbytes) - len(rules)))
-        items = np.arange(len(rules)) + 1
-        exported = rules * (_EXPORTED_RULE + items * (_EXPORTED_ITEM + 2 * self.item_bytes()))
+        each, an_item = self.exported_bytes()
+        exported = rules * (each + (np.arange(len(rules)) + 1) * an_item)
         nbytes = np.cumsum(np.maximum(_MARGIN * cost.nbytes, exported))
         seconds = np.cumsum(cost.seconds) * _MARGIN / engine.cores
-        room = min(engine.max_size, self.free_bytes // 2)
-        fitting = int(((nbytes <= room) & (seconds <= min(_QUICK, self.max_seconds))).sum()) - 1
+        fitting = int(((nbytes <= self.room) & (seconds <= min(QUICK, self.max_seconds))).sum()) - 1
 
         remedy: dict[str, object] = {}
         if engine.algorithm not in ("auto", shortest.name):

@@ -4,26 +4,35 @@ import math
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..errors import TooLargeError
 from ..model.goal import Goal
+from ..model.itemsets import ITEMSETS, ItemsetBucket
 from ..model.rows import TUPLES, Rows, Table
-from ..model.rules import ITEMSETS, REPORTED_KINDS, RuleBucket
+from ..model.rules import REPORTED_KINDS, RuleBucket
 from ..options.engine import Engine, Workspace
 from ..progress import Progress, silent
 from ..scheduler import Budget, Pool, Task, open_cluster, open_pool
 from ..storage import Bucket, IOCounts, PageStore
-from .checkpoint import Checkpoint, made_bytes
+from .checkpoint import UNREPORTED, Checkpoint, made_bytes
 from .estimate import Sizes
+from .families import ITEMS_M1_SHARE, ItemsMiner
 from .lift import drop_low_lift, with_implied_confidence
-from .planner import Limits, choose
+from .planner import QUICK, Limits, choose
 
+USEFUL = 10_000_000  # the most rules or itemsets that a support of our choosing gives
+
+_ITEMS_A_SECOND = 1e6  # of the rows, for which a census that is slow but not hopeless is awaited
+_CENSUS_SECONDS = 1  # at each support, for a remedy
+_RULES_A_SECOND = 2e6
 _WORTH_A_WORKER = 1 << 20  # bytes of the budget
 
 
 class Mined(NamedTuple):
     rules: list[RuleBucket]
-    itemsets: list[RuleBucket]
+    itemsets: list[ItemsetBucket]
     stats: dict[str, Any]
 
 
@@ -43,22 +52,76 @@ def run(
     `partition` is `engine.partition` by column index. `Limits` explains the last two.
     """
     sizes = Sizes(store, rows)
-    miner = choose(rows, with_implied_confidence(goal, rows), engine, partition, sizes)
-    free = shutil.disk_usage(store.path).free + sum(made_bytes(store))
-    limits = Limits(miner, sizes, free, max_seconds, item_bytes)
-    limits.check()
-    checkpoint = Checkpoint(store, limits, progress, durable=engine.store is not None)
+    # A scratch store's folder is gone, and its files have no names.
+    free = shutil.disk_usage(next(filter(Path.exists, [store.path, *store.path.parents]))).free
+    bounds = sizes, free + sum(made_bytes(store)), max_seconds, item_bytes
+    searches = [
+        Limits(choose(rows, with_implied_confidence(each, rows), engine, partition, sizes), *bounds)
+        for each in goal.searches()
+    ]
+    checkpoint = Checkpoint(store, searches[0], progress, durable=engine.store is not None)
     checkpoint.restore()
-    resumed = checkpoint.resume_point is not None
-    with open_workers(
-        store, engine, miner.m1_share, _is_small(rows), checkpoint.tasks_done
-    ) as pool:
-        miner.run(pool, checkpoint)
-        if goal.min_lift and not goal.top:
-            pool.here(Task(drop_low_lift, checkpoint, rows, goal))
+    resumed, first = checkpoint.resume_point is not None, searches[0].miner
+    limits = searches[0]
+    try:
+        limits.check()
+        with open_workers(
+            store, engine, first.m1_share, _is_small(rows), checkpoint.tasks_done
+        ) as pool:
+            for number in range(checkpoint.search, len(searches)):
+                checkpoint.search, checkpoint.limits = number, (limits := searches[number])
+                limits.miner.run(pool, checkpoint)
+                if limits.miner.goal.min_lift and not limits.miner.applies_lift:
+                    pool.here(Task(drop_low_lift, checkpoint, rows, goal))
+                checkpoint.resume_point = None
+    except TooLargeError as error:
+        _offer_support(error, store, limits)
+        raise
     checkpoint.finish()
-    stats = {"rows": rows.total, "algorithm": miner.name, "resumed": resumed}
+    stats = {"rows": rows.total, "algorithm": first.name, "resumed": resumed}
     return Mined(checkpoint.rules, checkpoint.itemsets, stats | _figures(checkpoint, pool, rows))
+
+
+def default_count(
+    store: PageStore, rows: Rows, goal: Goal, engine: Engine, progress: Progress = silent
+) -> int:
+    """The goal's count if it gives at most USEFUL results, or else the lowest round one that does.
+
+    If none does, the goal's count stands, and the limits of size and time decide.
+    """
+    from .families.census import Allowance, lowest_support
+
+    def of_whole_search(stage: str, done: float, total: float | None) -> None:
+        if stage != UNREPORTED:
+            progress(stage, done, total)
+
+    patience = max(QUICK, rows.item_counts.sum() / _ITEMS_A_SECOND)
+    with open_workers(
+        store, engine, lambda _: ITEMS_M1_SHARE, _is_small(rows), of_whole_search
+    ) as pool:
+        count = lowest_support(pool, rows, goal, Allowance(USEFUL), patience, must_be_quick=False)
+    return count or goal.min_count
+
+
+def _offer_support(error: TooLargeError, store: PageStore, limits: Limits) -> None:
+    """Where the search by items applies, a higher support is a better remedy than a length."""
+    from .families.census import Allowance, lowest_support
+
+    rows, goal, engine = limits.miner.rows, limits.miner.goal, limits.miner.engine
+    if goal.top or goal.compares_subsets or (isinstance(rows, Table) and goal.kind == "rules"):
+        return
+    seconds = min(_CENSUS_SECONDS, limits.max_seconds / 8)
+    each, an_item = limits.exported_bytes()
+    most = min(USEFUL, limits.max_seconds * _RULES_A_SECOND)
+    allowance = Allowance(limits.room, max(each, limits.room / most), an_item)
+    with open_pool(store, Budget.split(engine.memory, 1, ITEMS_M1_SHARE)) as pool:
+        count = lowest_support(pool, rows, goal, allowance, seconds, must_be_quick=True)
+    if count and count > goal.min_count:
+        if set(error.remedy) == {"max_length"}:
+            length = error.remedy["max_length"]
+            error.args = (f"{error.args[0]} Raise the support, or give --max-length {length}.",)
+        is_asked = engine.algorithm not in ("auto", ItemsMiner.name)
+        error.remedy = {"min_count": count} | ({"algorithm": "auto"} if is_asked else {})
 
 
 def open_workers(

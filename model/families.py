@@ -21,18 +21,35 @@ class Families:
     """Of each record, the rules that add from `fewest` to `most` of its optional items.
 
     That is how a limit on length is kept without expanding. Every record keeps at least one rule.
-    Both are None when the families are whole.
+    Both are None when the families are whole. `Layout.longest` narrows any window that is given.
     """
 
     batch: RuleBatch
     fewest: Array | None = None
     most: Array | None = None
 
+    def __post_init__(self) -> None:
+        """Moving optional items into a base can take it past the length, and then it goes."""
+        batch = self.batch
+        if batch.layout.longest and batch.has_optional:
+            room = batch.layout.longest - lengths(batch)
+            if self.most is None and room.min(initial=0) < 0:
+                batch, room = (
+                    batch._replace(records=take(batch.records, room >= 0)),
+                    room[room >= 0],
+                )
+                vars(self)["batch"] = batch
+            fewest, most = self.window()
+            vars(self).update(fewest=fewest, most=np.minimum(most, room))
+
     def rows(self, chosen: slice | Array) -> "Families":
+        """Those of the chosen records that keep a rule."""
         batch = RuleBatch(self.batch.layout, take(self.batch.records, chosen))
         if self.fewest is None or self.most is None:
             return Families(batch)
-        return Families(batch, self.fewest[chosen], self.most[chosen])
+        some = Families(batch, self.fewest[chosen], self.most[chosen])
+        fewest, most = some.window()
+        return some.rows(fewest <= most) if (fewest > most).any() else some
 
     def window(self) -> tuple[Array, Array]:
         if self.fewest is None or self.most is None:
@@ -97,7 +114,7 @@ def expand(batch: RuleBatch) -> Iterator[RuleBatch]:
 
 
 def count(batch: RuleBatch) -> int:
-    """How many rules the batch stands for, exactly."""
+    """How many rules the batch stands for, if its layout sets no length."""
     if not batch.has_optional:
         return len(batch.records)
     return sum(int(copies) << p for p, copies in enumerate(np.bincount(optional_counts(batch))))

@@ -11,6 +11,8 @@ from ..jit.intrinsics import product_at_least
 from .layout import Layout, antecedent_count_of, count_of
 from .rows import Rows, Table
 
+KINDS = ("rules", "frequent", "closed", "maximal")  # all but the first are of itemsets
+
 
 class Thresholds(NamedTuple):
     """The thresholds that one rule's counts must clear, in the form that kernels take."""
@@ -40,6 +42,7 @@ class Goal:
     itemsets: bool = False  # store the frequent itemsets too
     min_lift: Fraction = Fraction(0)
     top: int | None = None  # only so many non-redundant rules, by Fisher's p
+    kind: str = "rules"  # for itemsets, `max_length` counts all their items
 
     def to_plain(self) -> dict[str, Any]:
         """Values that msgpack and JSON can hold."""
@@ -71,6 +74,22 @@ class Goal:
     def lift(self, rows: Rows) -> Lift:
         counts = np.array(rows.item_counts, np.int64)
         return Lift(self.min_lift.numerator, self.min_lift.denominator, counts, rows.total)
+
+    @property
+    def is_condensed(self) -> bool:
+        return self.kind in ("closed", "maximal")
+
+    def searches(self) -> list["Goal"]:
+        """One goal for each thing that is wanted."""
+        length = self.max_length and self.max_length + 1
+        frequent = Goal(Fraction(0), self.min_count, length, kind="frequent")
+        return [self, frequent] if self.itemsets and self.kind == "rules" else [self]
+
+    def as_rules(self) -> "Goal":
+        """For itemsets, the rules that name each one of two items or more once for each item."""
+        if self.kind == "rules":
+            return self
+        return Goal(Fraction(0), self.min_count, self.max_length and max(1, self.max_length - 1))
 
     @property
     def compares_subsets(self) -> bool:

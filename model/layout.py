@@ -36,6 +36,7 @@ class Layout:
     sizes: tuple[int, ...]  # how many items each field can hold
     first: tuple[int, ...]
     positional: bool = False
+    longest: int = 0  # unless 0, a family stands only for its rules of up to this length
 
     @classmethod
     def of_table(cls, cardinalities: Sequence[int], has_class: bool) -> "Layout":

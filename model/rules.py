@@ -1,23 +1,24 @@
 """The one form in which every miner stores its rules.
 
 A record is a family: a base rule, and p optional items that change neither count. It stands for the
-2^p rules that add any of them to the antecedent. Families are disjoint, a base antecedent is never
-empty, and a plain rule is a family with no optional items, stored without the words for them.
+2^p rules that add any of them to the antecedent, or those within `Layout.longest`. Families are
+disjoint, a base antecedent is never empty, and a plain rule is a family with no optional items,
+stored without the words for them.
 """
 
 from collections.abc import Sequence
 from dataclasses import astuple
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from ..jit import Array
 from ..storage import Bucket, BucketId, PageStore
+from .itemsets import ItemsetBucket
 from .layout import Layout, antecedent_count_of, count_of
 from .rows import TUPLES
 
 RULES = "rules"
-ITEMSETS = "itemsets"
 CANDIDATES = "candidates"
 REPORTED_KINDS = (TUPLES, CANDIDATES, RULES)  # of pages, in the figures of a run
 
@@ -62,14 +63,15 @@ class RuleBucket(NamedTuple):
     max_count: int  # lets a query for the best rules skip the bucket
 
     @classmethod
-    def write(
-        cls, store: PageStore, level: int, name: BucketId, batch: RuleBatch, kind: str = RULES
-    ) -> "RuleBucket":
+    def write(cls, store: PageStore, level: int, name: BucketId, batch: RuleBatch) -> "RuleBucket":
         max_count = int(batch.records.view(np.uint32)[:, -2].max(initial=0))
-        return cls(store.write(kind, level, name, batch.records), batch.layout, max_count)
+        return cls(store.write(RULES, level, name, batch.records), batch.layout, max_count)
 
 
-def buckets_to_plain(buckets: Sequence[RuleBucket]) -> dict[str, Any]:
+B = TypeVar("B", RuleBucket, ItemsetBucket)
+
+
+def buckets_to_plain(buckets: Sequence[RuleBucket] | Sequence[ItemsetBucket]) -> dict[str, Any]:
     """The list as values that msgpack can hold, with each layout once."""
     layouts = {layout: n for n, layout in enumerate(dict.fromkeys(b.layout for b in buckets))}
     return {
@@ -78,9 +80,11 @@ def buckets_to_plain(buckets: Sequence[RuleBucket]) -> dict[str, Any]:
     }
 
 
-def buckets_from_plain(plain: dict[str, Any]) -> list[RuleBucket]:
-    layouts = [Layout(tuple(sizes), tuple(first), kind) for sizes, first, kind in plain["layouts"]]
+def buckets_from_plain(plain: dict[str, Any], kind: type[B]) -> list[B]:
+    layouts = [
+        Layout(tuple(sizes), tuple(first), *rest) for sizes, first, *rest in plain["layouts"]
+    ]
     return [
-        RuleBucket(Bucket.from_plain(bucket), layouts[layout], max_count)
+        kind(Bucket.from_plain(bucket), layouts[layout], max_count)
         for bucket, layout, max_count in plain["buckets"]
     ]

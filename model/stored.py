@@ -9,6 +9,7 @@ from ..options.engine import Resources
 from ..storage import PageStore
 from .findings import Findings
 from .goal import Goal
+from .itemsets import ItemsetBucket
 from .raw import ConditionRows
 from .rows import Rows, rows_from_plain, rows_to_plain
 from .rules import RuleBucket, buckets_from_plain, buckets_to_plain
@@ -22,7 +23,7 @@ class Stored:
     rows: Rows | ConditionRows
     goal: Goal  # what was searched for
     rules: list[RuleBucket]
-    itemsets: list[RuleBucket]  # as rules whose consequent is the highest item, with equal counts
+    itemsets: list[ItemsetBucket]
     reading: dict[str, Any]  # ingest's account of the input
     stats: dict[str, Any]  # what --stats writes
     resources: Resources  # the budget for whatever is done with the result
@@ -40,8 +41,8 @@ class Stored:
             schema,
             ConditionRows.from_plain(rows, schema) if schema.conditions else rows_from_plain(rows),
             Goal.from_plain(catalog["goal"]),
-            buckets_from_plain(catalog["rules"]),
-            buckets_from_plain(catalog["itemsets"]),
+            buckets_from_plain(catalog["rules"], RuleBucket),
+            buckets_from_plain(catalog["itemsets"], ItemsetBucket),
             catalog["reading"],
             json.loads(catalog["stats"]),
             resources,

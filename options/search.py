@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from ..errors import UsageError
-from .base import Options, option, path, positive, several, share, switch
+from .base import Options, one_of, option, path, positive, several, share, switch
 
 _UNITS = {"year": 365 * 86400, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
 
@@ -40,6 +40,11 @@ def duration_text(seconds: float) -> str:
     amount = seconds / _UNITS[unit]
     text = f"{amount:,.0f}" if 10 <= amount < 1e6 else f"{amount:.2g}"
     return f"{text} {unit}{'s' * (text != '1')}"
+
+
+def _max_time() -> Any:
+    text = "refuse a search estimated at longer (default 1h; or none)"
+    return option(3600.0, _duration, text, metavar="T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,9 +82,7 @@ class Search(Options):
     itemsets: str | None = option(
         None, path, "also write the frequent itemsets to this file", metavar="FILE"
     )
-    max_time: float = option(
-        3600.0, _duration, "refuse a search estimated at longer (default 1h; or none)", metavar="T"
-    )
+    max_time: float = _max_time()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -95,3 +98,46 @@ class Search(Options):
         if self.min_confidence is not None:
             return self.min_confidence
         return Fraction(0) if self.top else Fraction(4, 5)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ItemsetQuery(Options):
+    """which itemsets"""
+
+    min_support: Fraction | None = option(
+        None, share, "lowest share of all rows that have an itemset", metavar="F"
+    )
+    min_count: int | None = option(None, positive, "fewest rows that have it", metavar="N")
+    min_length: int | None = option(None, positive, "fewest items", metavar="K")
+    max_length: int | None = option(None, positive, "most items", metavar="K")
+    has: tuple[str, ...] = several(str, "only itemsets with all these items", "ITEM")
+    lacks: tuple[str, ...] = several(str, "only itemsets with none of these", "ITEM")
+    sort: str | None = option(
+        None, one_of("count", "support", "length"), "highest first", metavar="count|length"
+    )
+    top: int | None = option(None, positive, "the first N of --sort, or the commonest", metavar="N")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.min_length and self.max_length and self.min_length > self.max_length:
+            raise UsageError("--min-length must not be above --max-length.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ItemsetSearch(ItemsetQuery):
+    """which itemsets"""
+
+    closed: bool = switch("only itemsets to which no item can be added without losing a row")
+    maximal: bool = switch("only itemsets that no frequent one contains")
+    max_time: float = _max_time()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.min_support is not None and self.min_count is not None:
+            raise UsageError("Give --min-support or --min-count, not both.")
+        if self.closed and self.maximal:
+            raise UsageError("Give --closed or --maximal, not both.")
+
+    @property
+    def kind(self) -> str:
+        return "closed" if self.closed else "maximal" if self.maximal else "frequent"

@@ -103,3 +103,19 @@ def random_table(random, rows, cardinalities, classes=2, missing=0.0, skew=0.0):
         cells = ["?" if random.random() < missing else f"v{code}" for code in codes]
         table.append([*cells, f"k{label}"])
     return header, table
+
+
+def itemsets_of_kind(baskets, kind, min_count=1, max_length=None):
+    """{items: count} of the frequent, closed or maximal itemsets that are short enough."""
+    frequent = {items: n for items, n in itemsets(baskets).items() if items and n >= min_count}
+    outdone = {
+        items - {item}
+        for items, count in frequent.items()
+        for item in items
+        if kind == "maximal" or (kind == "closed" and frequent.get(items - {item}) == count)
+    }
+    return {
+        items: count
+        for items, count in frequent.items()
+        if items not in outdone and len(items) <= (max_length or len(items))
+    }

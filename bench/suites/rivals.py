@@ -2,11 +2,14 @@
 
 import math
 import statistics
+import sys
 
-from harness import Harness, Job
-from race import Race, race
+from harness import TO_CSV, Harness, Job, product
+from race import PEERS, Race, race
 
 _WORTH_JUDGING = 3  # seconds that the peer takes
+_ITEMSETS_WORTH_JUDGING = 2
+_PYFIM_ITEMSETS = PEERS["pyfim"].with_name("pyfim_itemsets.py")
 _CAREN_SUPPORTS = (0.02, 0.01, 0.005, 0.0025, 0.001)
 
 
@@ -42,20 +45,86 @@ def classes(harness: Harness) -> None:
 
 
 def baskets(harness: Harness) -> None:
-    """Basket rules at confidence 0.5, file to CSV"""
+    """Basket rules at confidence 0.5, file to CSV with the two counts"""
     inputs = harness.inputs
     files = [
         (inputs.public("T10I4D100K.dat"), 5),
         (inputs.public("retail.dat"), 5),
         (inputs.public("chess.dat"), 1598),
+        (inputs.public("mushroom.dat"), 813),
+        (inputs.unpacked("connect.dat.gz"), 54046),
         (inputs.quest(10, 4), 5),
+        (inputs.quest(20, 8), 100),
     ]
-    jobs = harness.chosen(Job(file, ("--min-count", count)) for file, count in files)
+    jobs = harness.chosen(
+        Job(file, ("--min-count", count, "--counts-only")) for file, count in files
+    )
     races = [race(harness, job, "0.5", job.options[1], ["rusket", "pyfim"]) for job in jobs]
     harness.report.table([each.row() for each in races])
     for each in races:
         _judge(harness, each, 4, "pyfim")
         _judge(harness, each, 2, "rusket")
+
+
+def itemsets(harness: Harness) -> None:
+    """Closed and maximal itemsets against pyfim, file to CSV"""
+    inputs, rows = harness.inputs, []
+    files = [
+        (inputs.public("chess.dat"), 1000),
+        (inputs.public("retail.dat"), 5),
+        (inputs.public("T10I4D100K.dat"), 5),
+        (inputs.unpacked("connect.dat.gz"), 30000),
+        (inputs.public("mushroom.dat"), 5),
+        (inputs.quest(10, 4), 5),
+    ]
+    jobs = (
+        Job(file, (f"--{kind}", "--min-count", count))
+        for file, count in files
+        for kind in ("closed", "maximal")
+    )
+    for job in harness.chosen(jobs):
+        kind, _, count = job.options
+        output = "--counts-only", "-o", "itemsets.csv", "--stats", "stats.json"
+        [ours] = harness.timed(product("itemsets", job.input.path, *job.options, *output))
+        peer = [sys.executable, _PYFIM_ITEMSETS, job.input.path, str(kind)[2:], count]
+        theirs = harness.run(peer, limit=harness.limit)
+        found = ours.stats["itemsets"]
+        rows.append(
+            {
+                "Job": job.name,
+                "Itemsets": found,
+                "RuleVault s": ours.time_text,
+                "pyfim s": theirs.time_text,
+            }
+        )
+        if theirs.status == 0:
+            rows[-1]["pyfim's"] = int(theirs.out)
+            # It leaves out the closed itemset of the items that every basket has.
+            if found - int(theirs.out) not in ((0, 1) if kind == "--closed" else (0,)):
+                harness.report.fault(f"{job.name}: {found} itemsets, and pyfim has {theirs.out}")
+        if not theirs.status and theirs.seconds >= _ITEMSETS_WORTH_JUDGING:
+            ratio, what = theirs.seconds / ours.seconds, f"{job.name}: against pyfim"
+            harness.report.at_least(what, ratio, 3, "x", over=theirs.status is None)
+    harness.report.table(rows)
+
+
+def small_budget(harness: Harness) -> None:
+    """Basket rules in a small budget: the pages moved, and the time against an ample one"""
+    files = harness.inputs.public("retail.dat"), harness.inputs.quest(10, 4)
+    options = "--min-count", 5, "--min-confidence", "0.5"
+    for job in harness.chosen(Job(file, options) for file in files):
+        peaks = harness.once(job.command()).stats["buffer"]
+        tenth = (peaks["m1_peak"] + peaks["m2_peak"]) // 10
+        commands = (job.command("--memory", size, *TO_CSV) for size in ("512MB", tenth, "4MB"))
+        ample, tight, small = harness.timed(*commands)
+        harness.same(job.name, (run.stats["rules"] for run in (ample, tight, small)))
+        io = small.stats["io"]
+        moved = io["bytes_read"] + io["bytes_written"] + io["rules"]["bytes_written"]
+        harness.report.at_most(
+            f"{job.name}: moved in 4 MB, with the export", moved >> 20, 800, " MB"
+        )
+        what = f"{job.name}: time in a tenth of the buffers' peak, {tenth / 2**20:.1f} MB"
+        harness.report.at_most(what, tight.seconds / ample.seconds, 1.5, "x")
 
 
 def caren(harness: Harness) -> None:

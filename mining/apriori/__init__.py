@@ -1,7 +1,6 @@
 """The bottom-up miner: Apriori over a trie, as in CAREN."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -12,7 +11,7 @@ from ...model.rows import Table
 from ...scheduler import Pool
 from ..checkpoint import Checkpoint
 from ..estimate import Size, Sizes
-from ..miner import PLAIN_RULES, Cost, Miner
+from ..miner import Cost, Miner
 
 _CANDIDATE_SECONDS = 3e-9
 _WORD_SECONDS = 7e-10  # to intersect and count one word of a bitmap
@@ -23,18 +22,14 @@ class AprioriMiner(Miner):
     name = "apriori"
 
     def supports(self) -> bool:
-        return True
+        return self.goal.kind == "rules"
 
     def is_preferred(self, sizes: Sizes) -> bool:
-        """Where a limit on length or count keeps the search small."""
-        goal = self.goal
-        if goal.max_length or goal.min_count == 1:
-            return bool(goal.max_length)
-        is_few = sizes.bound(goal).rules.sum() <= PLAIN_RULES
-        return bool(is_few or sizes.estimate(goal).nodes.sum() <= PLAIN_RULES)
+        """It is left the searches that compare a rule with its subsets, which no other can do."""
+        return False
 
     def cost(self, size_of: Callable[[Goal], Size]) -> Cost:
-        """The rules, the itemsets, and the two largest levels that are stored at once."""
+        """The rules, and the two largest levels that are stored at once."""
         goal, size = self.goal, size_of(self.goal)
         lengths = np.arange(len(size.nodes))
         # Without roots, one node is an itemset, and stands for all of its rules.
@@ -47,14 +42,7 @@ class AprioriMiner(Miner):
         nbytes = size.rules * record_bytes + scratch
         counting = size.candidates * _CANDIDATE_SECONDS + size.words * _WORD_SECONDS
         seconds: Array = counting / rules_a_node + nodes * (lengths + 3) * _ITEM_SECONDS
-        if goal.itemsets and goal.is_rooted:  # they take a trie of their own
-            unrooted = Goal(Fraction(1), goal.min_count, goal.max_length, itemsets=True)
-            more = replace(self, goal=unrooted).cost(size_of)
-            padding = 0, len(more.nbytes) - len(nbytes)
-            return Cost(
-                np.pad(nbytes, padding) + more.nbytes, np.pad(seconds, padding) + more.seconds
-            )
-        return Cost(nbytes + goal.itemsets * nodes * record_bytes, seconds)
+        return Cost(nbytes, seconds)
 
     def m1_share(self, memory: int) -> Fraction:
         """Each worker wants all the rows."""

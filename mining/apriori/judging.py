@@ -78,13 +78,11 @@ def judge_itemsets(
     subset_counts: Array,
     thresholds: Thresholds,
     packing: Packing,
-    highest_only: bool,
     rules: Records,
 ) -> int:
     """For a trie of itemsets: write a rule for each item that the others predict well enough.
 
     `rules` has a spare last row, in which the key is built by moving one item at a time.
-    With `highest_only`, write each itemset itself, as one rule.
     """
     made, length, key = 0, nodes.shape[1] - HEAD, len(rules) - 1
     for row in range(len(nodes)):
@@ -98,14 +96,12 @@ def judge_itemsets(
             if place < length - 1:
                 _toggle(rules, key, packing, item, place)
                 _toggle(rules, key, packing, _item(packing, place + 1), place)
-            matched = node[COUNT] if highest_only else subset_counts[row, packing.order[place]]
+            matched = subset_counts[row, packing.order[place]]
             for word in range(rules.shape[1] - 1):
                 rules[made, word] = rules[key, word]
             _toggle_consequent(rules, made, packing, item)
             rules[made, -1] = pack_counts(node[COUNT], matched)
             made += clears(rules[made, -1], thresholds)
-            if highest_only:
-                break
     return made
 
 

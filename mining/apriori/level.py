@@ -1,4 +1,4 @@
-"""What one level is to produce, and the storing of its rules, itemsets and nodes."""
+"""What one level is to produce, and the storing of its rules and nodes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,13 +9,11 @@ import numpy as np
 from ...jit import Array
 from ...model.goal import Thresholds
 from ...model.layout import Layout
-from ...model.rules import CANDIDATES, ITEMSETS, RuleBatch, RuleBucket
+from ...model.rules import CANDIDATES, RuleBatch, RuleBucket
 from ...storage import Bucket, BufferManager, Extent
 from .blocks import StoredBlock
 from .judging import Filters, Packing, judge_itemsets, judge_rules
 from .trie import HEAD, LATER, link_siblings, mark_alive
-
-_EVERY_ITEMSET = Thresholds(0, 1, 1)
 
 
 class LevelPlan(NamedTuple):
@@ -26,8 +24,7 @@ class LevelPlan(NamedTuple):
     thresholds: Thresholds
     filters: Filters
     items: Array  # int32[rank]
-    layout: Layout | None  # of the rules, if they are wanted
-    itemset_layout: Layout | None
+    layout: Layout | None  # of the rules, unless a single item gives none
     extend: bool
     blocks: Sequence[StoredBlock]
     quota: int  # bytes, after which a task returns
@@ -57,7 +54,6 @@ class LevelResult:
     written: int = 0  # bytes
     nodes: list[Bucket] = field(default_factory=list)  # each has whole groups of siblings
     rules: list[RuleBucket] = field(default_factory=list)
-    itemsets: list[RuleBucket] = field(default_factory=list)
     unfinished: list[Piece] = field(default_factory=list)
 
 
@@ -69,9 +65,8 @@ def store_nodes(
     subset_counts: Array,
     result: LevelResult,
 ) -> None:
-    """Store the rules and itemsets of frequent nodes, and the nodes that are to be extended."""
+    """Store the rules of frequent nodes, and the nodes that are to be extended."""
     store, keep = buffers.store, np.ones(len(nodes), bool)
-    found = []
     if layout := level.layout:
         most = len(nodes) if level.rooted else len(nodes) * level.length + 1
         with buffers.m2.array((most, layout.words + 1)) as rules:
@@ -81,30 +76,19 @@ def store_nodes(
                     nodes, subset_counts, level.thresholds, level.filters, packing, rules, keep
                 )
             else:
-                made = judge_itemsets(nodes, subset_counts, level.thresholds, packing, False, rules)
+                made = judge_itemsets(nodes, subset_counts, level.thresholds, packing, rules)
             if made:
                 length = level.length if level.rooted else level.length - 1
-                found.append(RuleBucket.write(store, length, name, RuleBatch(layout, rules[:made])))
-                result.rules.append(found[-1])
-    if layout := level.itemset_layout:
-        with buffers.m2.array((len(nodes) + 1, layout.words + 1)) as sets:
-            judge_itemsets(
-                nodes, subset_counts, _EVERY_ITEMSET, _packing(level, layout), True, sets
-            )
-            found.append(
-                RuleBucket.write(store, level.length, name, RuleBatch(layout, sets[:-1]), ITEMSETS)
-            )
-            result.itemsets.append(found[-1])
-    result.written += sum(each.bucket.nbytes for each in found)
+                batch = RuleBatch(layout, rules[:made])
+                result.rules.append(RuleBucket.write(store, length, name, batch))
+                result.written += batch.records.nbytes
 
     if not keep.all():
         nodes = nodes[keep]
     if level.extend and len(nodes):
         if level.rooted or level.length <= 2:  # otherwise `join` has linked them, and all stay
             link_siblings(nodes)
-        result.nodes.append(
-            store.write(CANDIDATES, level.length, (int(level.rooted), *name), nodes, scratch=True)
-        )
+        result.nodes.append(store.write(CANDIDATES, level.length, name, nodes, scratch=True))
         result.joins += int(nodes[:, LATER].sum())
         result.written += nodes.nbytes
         mark_alive(nodes, result.alive)
@@ -112,7 +96,7 @@ def store_nodes(
 
 def node_bytes(level: LevelPlan) -> int:
     """The most that a new node takes, with its subsets' counts and its rules."""
-    layout = level.layout or level.itemset_layout
+    layout = level.layout
     rule_bytes = 8 * (layout.words + 1 if layout else 0) * (1 if level.rooted else level.length)
     return 4 * (HEAD + 2 * level.length) + rule_bytes + 8
 

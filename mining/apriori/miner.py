@@ -4,13 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
 from ...jit import Array
 from ...model.goal import Goal
-from ...model.layout import Layout
 from ...model.rows import Rows, Table
 from ...model.rules import CANDIDATES
 from ...scheduler import Pool, Task
@@ -40,15 +38,7 @@ def mine_apriori(pool: Pool, checkpoint: Checkpoint, rows: Rows, goal: Goal) -> 
     if isinstance(rows, Table):
         rows = replace(rows, tuples=pool.here(Task(merge_all, rows.tuples)))
     blocks = pool.here(Task(write_blocks, rows, ranks))
-
-    rooted = goal.is_rooted
-    tries = [False, True] if rooted and goal.itemsets else [rooted]
-    for is_rooted in tries:
-        if checkpoint.resume_point is None or checkpoint.resume_point[0] <= is_rooted:
-            trie = _Trie(
-                pool, checkpoint, rows, goal, items, is_rooted, is_rooted == rooted, blocks
-            )
-            trie.search(ranks)
+    _Trie(pool, checkpoint, rows, goal, items, goal.is_rooted, blocks).search(ranks)
 
 
 @dataclass
@@ -59,14 +49,13 @@ class _Trie:
     goal: Goal
     items: Array
     rooted: bool
-    gives_rules: bool
     blocks: list[StoredBlock]
     _trimmed: list[Bucket] = field(default_factory=list)  # the blocks that only this trie has
 
     def search(self, ranks: Array) -> None:
         saved = self.checkpoint.resume_point
-        if saved is not None and saved[0] == self.rooted:
-            length, joins, nodes = saved[1], saved[2], list(map(Bucket.from_plain, saved[3]))
+        if saved is not None:
+            length, joins, nodes = saved[0], saved[1], list(map(Bucket.from_plain, saved[2]))
         else:
             length = 1
             joins, nodes = self._commit(length, self._first_level(ranks), [])
@@ -139,20 +128,16 @@ class _Trie:
         joins = sum(result.joins for result in results)
         for result in results:
             self.checkpoint.add(result.rules)
-            self.checkpoint.itemsets += result.itemsets
-            if self.gives_rules and self._rule_length(length):
+            if self._rule_length(length):
                 self.checkpoint.tally(self._rule_length(length), result.candidates, 0)
         self.pool.store.drop(*above)
-        point: list[Any] = [self.rooted, length, joins]
-        self.checkpoint.save(lambda: [*point, [bucket.to_plain() for bucket in nodes]])
+        self.checkpoint.save(lambda: [length, joins, [bucket.to_plain() for bucket in nodes]])
         return joins, nodes
 
     def _trim(self, alive: Array, shortest: int) -> None:
         step = math.ceil(len(self.blocks) / self.pool.budget.workers) or 1
         tasks = [
-            Task(
-                trim, self.blocks[at : at + step], f"{self.rooted} {shortest} {at}", alive, shortest
-            )
+            Task(trim, self.blocks[at : at + step], f"{shortest} {at}", alive, shortest)
             for at in range(0, len(self.blocks), step)
         ]
         self.blocks = [block for some in self.pool.map("Trimming", tasks) for block in some]
@@ -165,7 +150,6 @@ class _Trie:
     def _level(self, length: int) -> LevelPlan:
         goal, rule_length = self.goal, self._rule_length(length)
         improvement = goal.min_improvement or Fraction(0)
-        wants_itemsets = goal.itemsets and not self.rooted
         return LevelPlan(
             length,
             self.rooted,
@@ -174,8 +158,7 @@ class _Trie:
                 goal.general, goal.min_improvement is not None, *improvement.as_integer_ratio()
             ),
             self.items,
-            goal.layout(self.rows, rule_length) if self.gives_rules and rule_length else None,
-            Layout.of_baskets(len(self.rows.item_counts), length - 1) if wants_itemsets else None,
+            goal.layout(self.rows, rule_length) if rule_length else None,
             rule_length != goal.max_length,
             self.blocks,
             self.checkpoint.quota(self.pool.budget.workers),

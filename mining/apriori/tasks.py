@@ -63,7 +63,7 @@ class _LevelCounter:
             self._bitmaps = stack.enter_context(bitmaps)
         self._subsets = None
         if above:
-            self._subsets = Subsets(buffers, stack, above, level.rooted, ranks, m2.free * 3 // 5)
+            self._subsets = Subsets(buffers, stack, above, ranks, m2.free * 3 // 5)
         # A level that passes through M2 does so at each flush, so many nodes then wait for one.
         reserved = self._subsets.reserved if self._subsets else 0
         self._waiting_room = (m2.free - reserved) // 2 if reserved else 0

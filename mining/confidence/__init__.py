@@ -12,15 +12,19 @@ from ...model.goal import Goal
 from ...scheduler import Pool
 from ..checkpoint import Checkpoint
 from ..estimate import Size, Sizes
-from ..miner import PLAIN_RULES, ClassRuleMiner, Cost
+from ..miner import PLAIN_RULES, Cost, Miner
 
 _SPARE_MEMORY = 32 << 20  # of each process's fixed allowance, for planning a level
 _PROBE_SECONDS = 2e-9  # to look one tuple up in one C-bucket
 _PROJECTION_SECONDS = 1e-8  # to drop one attribute from one rule
 
 
-class ConfidenceMiner(ClassRuleMiner):
+class ConfidenceMiner(Miner):
     name = "confidence"
+    scope = "a table's class rules, without --general or --min-improvement"
+
+    def supports(self) -> bool:
+        return self.goal.predicts_class(self.rows) and not self.goal.compares_subsets
 
     def fits_memory(self) -> bool:
         """The widest level has a bucket id for each set of half the attributes."""

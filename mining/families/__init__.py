@@ -1,20 +1,36 @@
-"""The depth-first miner, which stores the confident class rules as disjoint families."""
+"""The depth-first miner, which sets aside as optional any item that all of a node's rows have.
+
+The search by columns finds a table's class rules, and stores them as families. The search by items
+finds any rules or itemsets, and stores them one by one.
+"""
 
 from collections.abc import Callable
 from fractions import Fraction
 
+import numpy as np
+
 from ...model.goal import Goal
+from ...model.rows import Table
 from ...scheduler import Pool
 from ..checkpoint import Checkpoint
-from ..estimate import Size
-from ..miner import ClassRuleMiner, Cost
+from ..estimate import Size, Sizes
+from ..miner import PLAIN_RULES, Cost, Miner
+
+NAME = "families"
+ITEMS_M1_SHARE = Fraction(3, 5)
 
 _SCAN_SECONDS = 6e-9  # to group and tally one tuple of one word; more words add less each
 _VISIT_SECONDS = 4e-8
+_RECORD_SECONDS = 3e-8  # to store one plain rule or itemset
+_CANDIDATE_SECONDS = 1e-8
+_WORD_SECONDS = 7e-10
 
 
-class FamiliesMiner(ClassRuleMiner):
-    name = "families"
+class ColumnsMiner(Miner):
+    name = NAME
+
+    def supports(self) -> bool:
+        return self.goal.predicts_class(self.rows) and not self.goal.compares_subsets
 
     def cost(self, size_of: Callable[[Goal], Size]) -> Cost:
         size, words = size_of(self.goal), self.table.layout.words
@@ -29,3 +45,45 @@ class FamiliesMiner(ClassRuleMiner):
         from .miner import mine_families
 
         mine_families(pool, checkpoint, self.table, self.goal)
+
+
+class ItemsMiner(Miner):
+    name = NAME
+    scope = "rules without --general or --min-improvement"
+    applies_lift = True
+
+    def supports(self) -> bool:
+        return not self.goal.compares_subsets
+
+    def is_preferred(self, sizes: Sizes) -> bool:
+        """For a table's class rules, where a limit on length or count keeps the search small."""
+        goal = self.goal
+        if not goal.max_length and goal.min_count == 1:
+            return False
+        is_few = sizes.bound(goal).rules.sum() <= PLAIN_RULES
+        return bool(is_few or sizes.estimate(goal).nodes.sum() <= PLAIN_RULES)
+
+    @property
+    def is_bounded(self) -> bool:
+        return isinstance(self.rows, Table) and self.goal.kind == "rules"
+
+    def cost(self, size_of: Callable[[Goal], Size]) -> Cost:
+        goal = self.goal
+        if goal.is_condensed:  # a sample does not tell how many there are
+            return Cost(*np.zeros((2, 2)))
+        size = size_of(goal.as_rules())
+        lengths = np.arange(len(size.nodes))
+        rules_a_record = 1 if goal.kind == "rules" else lengths + 1
+        records = size.rules / rules_a_record
+        key_words = np.array([goal.layout(self.rows, length).words for length in lengths.tolist()])
+        counting = size.candidates * _CANDIDATE_SECONDS + size.words * _WORD_SECONDS
+        seconds = records * _RECORD_SECONDS + counting / rules_a_record
+        return Cost(records * 8 * (key_words + 1), seconds)
+
+    def m1_share(self, memory: int) -> Fraction:
+        return ITEMS_M1_SHARE
+
+    def run(self, pool: Pool, checkpoint: Checkpoint) -> None:
+        from .items import mine_items
+
+        mine_items(pool, checkpoint, self.rows, self.goal)

@@ -1,6 +1,7 @@
-"""Shares the search out by its first item, and hands out again what a task leaves unfinished."""
+"""Runs the search by columns on a pool, shared out by its first item."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,44 +9,34 @@ from ...jit import Array
 from ...model.goal import Goal
 from ...model.rows import Table
 from ...scheduler import Pool, Task, balanced_hash
-from ..checkpoint import SEARCHING, UNREPORTED, Checkpoint
+from ..checkpoint import SEARCHING, Checkpoint
 from ..tuples import frequencies, merge_all, selective_first
+from .frontier import Frontier
 from .search import Wanted
-from .tasks import Branch, search_branch
-
-_ROUND = 256  # branches for each worker, after which the unfinished ones go first
+from .tasks import Branch, BranchResult, search_branch
 
 
 def mine_families(pool: Pool, checkpoint: Checkpoint, table: Table, goal: Goal) -> None:
     tuples = pool.here(Task(merge_all, table.tuples))
-    workers, layout = pool.budget.workers, table.layout
-    wanted = Wanted(
-        goal.thresholds, goal.wanted_classes(table), goal.max_length or 0, layout.fields
-    )
+    workers, layout = pool.budget.workers, replace(table.layout, longest=goal.max_length or 0)
+    wanted = Wanted(goal.thresholds, goal.wanted_classes(table), layout.longest, layout.fields)
+    frontier = Frontier(_work_model(len(layout.sizes) - 1, checkpoint.limits.seconds))
     if checkpoint.resume_point:
-        next_number, saved = checkpoint.resume_point
-        waiting = {number: Branch.from_plain(plain) for number, plain in saved}
-    else:  # a branch's number names its buckets, so no number is used twice
-        waiting = dict(enumerate(_first_branches(table, 2 * workers - 1)))
-        next_number = len(waiting)
-    work = _work_model(len(layout.sizes) - 1, checkpoint.limits.seconds)
-    left, quota = sum(map(work, waiting.values())), checkpoint.quota(workers)
+        frontier.restore(checkpoint.resume_point, Branch.from_plain)
+    else:
+        frontier.add(_first_branches(table, 2 * workers - 1))
+    quota = checkpoint.quota(workers)
 
-    def resume_point() -> list[object]:
-        return [next_number, [(number, branch.to_plain()) for number, branch in waiting.items()]]
+    def task(number: int, branch: Branch) -> Task[BranchResult]:
+        return Task(search_branch, number, branch, tuples, layout, wanted, quota)
 
-    while waiting:
-        numbers = sorted(waiting)[-_ROUND * workers :]
-        tasks = [Task(search_branch, n, waiting[n], tuples, layout, wanted, quota) for n in numbers]
-        for index, result in pool.as_completed(UNREPORTED, tasks):
-            checkpoint.rules += result.families
-            for length, (visited, rules) in result.levels.items():
-                checkpoint.tally(length, visited, rules)
-            left += sum(map(work, result.unfinished)) - work(waiting.pop(numbers[index]))
-            waiting.update(enumerate(result.unfinished, next_number))
-            next_number += len(result.unfinished)
-            checkpoint.save_if_due(resume_point)
-            checkpoint.report(SEARCHING, 1 - left if waiting else 1, 1)
+    for _, result in frontier.results(pool, task):
+        checkpoint.rules += result.families
+        for length, (visited, rules) in result.levels.items():
+            checkpoint.tally(length, visited, rules)
+        frontier.add(result.unfinished)
+        checkpoint.save_if_due(frontier.to_plain)
+        checkpoint.report(SEARCHING, frontier.done, 1)
     checkpoint.rules.sort(key=lambda found: found.bucket.id)
 
 

@@ -1,4 +1,4 @@
-"""The depth-first search over tuples that fit M1.
+"""The search by columns, over tuples that fit M1.
 
 A node is the tuples that match a base antecedent, and a list of open columns. Where the tuples all
 agree on an open column, its item is optional and the column closes. Each other open column gives
@@ -30,7 +30,7 @@ _CALL_STEPS = 1 << 21  # tuples and columns scanned in one call, so that a signa
 class Wanted(NamedTuple):
     thresholds: Thresholds
     classes: Array  # bool[class code]
-    max_length: int  # 0 for none. With one, no item is optional, so no family can exceed it.
+    max_length: int  # of a base; 0 for none
     fields: Array
 
 
@@ -132,7 +132,7 @@ def visit(stack: Stack, depth: int, tuples: Records, wanted: Wanted, out: Array)
         if place == parent[PLACE]:
             keys[word] |= item
         else:
-            stays_open = varying[word] & bits != 0 or wanted.max_length != 0
+            stays_open = varying[word] & bits != 0
             stack.columns[depth + 1, opened] = field
             opened += stays_open
             keys[words + word] |= 0 if stays_open else item

@@ -1,4 +1,4 @@
-"""A worker's share of the search. Tuples that outgrow M1 are dealt into buckets by value first."""
+"""A worker's share of the search by columns. Tuples that outgrow M1 are dealt out by value."""
 
 import itertools
 import math
@@ -125,7 +125,7 @@ class _Searcher:
         shapes = self._stack.shapes[: np.flatnonzero(self._stack.visits).max(initial=0) + 1]
         for length, optionals in np.argwhere(shapes).tolist():
             ways = int(shapes[length, optionals])  # the families, times C(optionals, added)
-            for added in range(optionals + 1):
+            for added in range(min(optionals, (self._layout.longest or len(rules)) - length) + 1):
                 rules[length + added] += ways
                 ways = ways * (optionals - added) // (added + 1)
         levels = enumerate(zip(self._stack.visits.tolist(), rules, strict=True))

@@ -14,6 +14,7 @@ from ..miner import Cost, Miner
 class TopMiner(Miner):
     name = "top"
     scope = "the rules of --top"
+    applies_lift = True
 
     def supports(self) -> bool:
         return self.goal.top is not None

@@ -71,7 +71,7 @@ class Share(NamedTuple):
 
 
 @dataclass
-class Output:
+class Found:
     found: list[Array] = field(default_factory=list)
     left: list[Share] = field(default_factory=list)
     counted: dict[int, int] = field(default_factory=dict)  # nodes, by length
@@ -96,7 +96,7 @@ def write_nodes(buffers: BufferManager, name: BucketId, nodes: Array) -> Bucket:
 
 def search_shares(
     buffers: BufferManager, order: Order, bitmaps: Bitmaps, shares: list[Share]
-) -> Output:
+) -> Found:
     with open_counter(buffers, bitmaps) as counter:
         searcher = _Searcher(buffers, order, counter)
         for share in shares:
@@ -111,7 +111,7 @@ class _Searcher:
         self._criteria = order.criteria
         self._batch = _FIRST_BATCH
         self._names = ((*order.name, serial) for serial in itertools.count())
-        self.best, self.output = order.new_best(), Output()
+        self.best, self.output = order.new_best(), Found()
 
     def take(self, share: Share) -> None:
         if self._counter.work > self._order.work:

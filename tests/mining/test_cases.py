@@ -99,5 +99,7 @@ def test_a_class_with_no_column_beside_it_has_no_rule(tmp_path, algorithm):
 
 
 def test_only_pairs_that_occur_are_counted():
-    with rulevault.mine([[n, n + 1] for n in range(0, 20_000, 2)], min_count=1) as result:
+    with rulevault.mine(
+        [[n, n + 1] for n in range(0, 20_000, 2)], min_count=1, algorithm="apriori"
+    ) as result:
         assert (len(result), result.stats["levels"][0]["candidates"]) == (20_000, 10_000)

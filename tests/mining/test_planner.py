@@ -21,11 +21,11 @@ def table(tmp_path, rows, cardinalities, **shape):
     [
         ({}, "confidence"),
         ({"consequent": "k0"}, "confidence"),
-        ({"min_count": 2}, "apriori"),
-        ({"max_length": 2}, "apriori"),
+        ({"min_count": 2}, "families"),
+        ({"max_length": 2}, "families"),
         ({"general": True}, "apriori"),
-        ({"any_consequent": True}, "apriori"),
-        ({"consequent": "c0=v1"}, "apriori"),
+        ({"any_consequent": True}, "families"),
+        ({"consequent": "c0=v1"}, "families"),
     ],
 )
 def test_auto(small_table, options, algorithm):

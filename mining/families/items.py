@@ -1,0 +1,118 @@
+"""Runs the search by items on a pool: the driver's side."""
+
+import itertools
+import math
+import time
+from collections.abc import Callable, Iterator
+from operator import attrgetter
+from typing import TypeVar
+
+import numpy as np
+
+from ...model.goal import Goal
+from ...model.itemsets import ItemsetBucket, itemset_layout
+from ...model.layout import Layout
+from ...model.rows import Rows
+from ...model.rules import RuleBucket
+from ...scheduler import Pool, Task
+from ...storage import BufferManager
+from ..checkpoint import SEARCHING, Checkpoint
+from .branches import Searched, search_items
+from .expansion import Expander, Written, output_bytes
+from .frontier import Frontier
+from .nodes import Target
+from .projection import ItemBranch, write_root
+
+T = TypeVar("T")
+
+_PARTS_A_WORKER = 8
+_QUICKLY_READ = 32 << 20  # bytes of rows, which each part of a branch must scan
+_WORTH_ESTIMATING = 256 << 20  # bytes of results
+_LONG_SEARCH = 1 << 33  # steps
+_LARGEST_QUOTA = 64 << 20  # so that a hopeless search is estimated before it has written much
+
+
+def mine_items(pool: Pool, checkpoint: Checkpoint, rows: Rows, goal: Goal) -> None:
+    frontier, limits = Frontier[ItemBranch](attrgetter("share")), checkpoint.limits
+    if checkpoint.resume_point:
+        longest, saved = checkpoint.resume_point
+        frontier.restore(saved, ItemBranch.from_plain)
+    else:
+        root, longest = pool.here(Task(write_root, rows, goal.min_count, goal.kind))
+        frontier.add(divided(root, pool))
+    if not frontier.waiting:
+        return
+    target, dictionary = Target.of(goal, rows, longest), len(rows.item_counts)
+    layout = goal.layout(rows, target.max_length)
+    if goal.kind != "rules":
+        layout = itemset_layout(dictionary, target.max_length)
+    quota = min(checkpoint.quota(pool.budget.workers), _LARGEST_QUOTA)
+
+    def task(number: int, branch: ItemBranch) -> Task[tuple[Searched, list[Written]]]:
+        return Task(find, (goal.kind, number), branch, target, layout, quota)
+
+    written = steps = 0
+    is_reviewed, deadline = False, time.monotonic() + limits.max_seconds
+    for searched, buckets in search(pool, frontier, task):
+        for bucket, max_count in buckets:
+            written += bucket.nbytes
+            if goal.kind == "rules":
+                checkpoint.add([RuleBucket(bucket, goal.layout(rows, bucket.level), max_count)])
+            else:
+                own = itemset_layout(dictionary, bucket.level)
+                checkpoint.itemsets.append(ItemsetBucket(bucket, own, max_count))
+        for length, visited in searched.visits.items() if checkpoint.is_first_search else ():
+            checkpoint.tally(length, visited, 0)
+        steps += searched.steps
+        checkpoint.save_if_due(lambda: [longest, frontier.to_plain()])
+        checkpoint.report(SEARCHING, frontier.done, 1)
+        is_large = written > min(_WORTH_ESTIMATING, limits.max_bytes // 8) or steps > _LONG_SEARCH
+        if frontier.waiting and is_large and not is_reviewed:
+            is_reviewed = True
+            limits.review()
+        if frontier.waiting and goal.is_condensed and time.monotonic() > deadline:
+            limits.stop()
+    for found in checkpoint.rules, checkpoint.itemsets:
+        found.sort(key=lambda each: (each.bucket.level, each.bucket.id))
+
+
+def search(
+    pool: Pool,
+    frontier: Frontier[ItemBranch],
+    task: Callable[[int, ItemBranch], Task[tuple[Searched, T]]],
+) -> Iterator[tuple[Searched, T]]:
+    """Each task's result, once the frontier has what it left. Rows go when no branch needs them."""
+    for branch, (searched, found) in frontier.results(pool, task):
+        frontier.add(part for left in searched.unfinished for part in divided(left, pool))
+        if all(other.rows.id != branch.rows.id for other in frontier.waiting.values()):
+            pool.store.drop(branch.rows)
+        yield searched, found
+
+
+def divided(branch: ItemBranch, pool: Pool) -> list[ItemBranch]:
+    """Parts for the workers. A rare item's work is in its subtree, a common one's in its rows."""
+    workers, counts = pool.budget.workers, branch.counts[branch.first : branch.stop]
+    if workers == 1 or not len(counts):
+        return [branch] if len(counts) else []
+    is_cheap = branch.rows.nbytes <= min(_QUICKLY_READ, pool.budget.m1 // 3)
+    ways = math.ceil(branch.share * workers * (_PARTS_A_WORKER if is_cheap else 1))
+    work = np.cumsum(counts / counts.sum() + 1 / len(counts))
+    cuts = {0, len(counts), *work.searchsorted(np.arange(1, ways) * 2 / ways).tolist()}
+    return [
+        branch.part(*pair) for pair in itertools.pairwise(branch.first + c for c in sorted(cuts))
+    ]
+
+
+def find(
+    buffers: BufferManager,
+    name: tuple[str, int],
+    branch: ItemBranch,
+    target: Target,
+    layout: Layout,
+    quota: int,
+) -> tuple[Searched, list[Written]]:
+    """The task that searches a branch and stores what it finds."""
+    room = output_bytes(buffers.m2)
+    with buffers.m2.hold(room):
+        expander = Expander(buffers.store, name[1], target, layout, room, quota)
+        return search_items(buffers, name, branch, expander), expander.close()
