@@ -29,6 +29,34 @@ class Block(NamedTuple):
         """The same T-block, for a task that has the C-buckets of these cells alone."""
         return Block(self.extents, {c: runs for c, runs in self.matches.items() if c in cells})
 
+    @staticmethod
+    def with_whole_edges(graph: Hypergraph, room: int, workers: int) -> Iterator["Block"]:
+        """T-blocks of at most `room` bytes, each with the cells whose whole hyperedge it holds.
+
+        The C-buckets of such a cell can be counted as they are made. T is cut along each
+        partitioned attribute in turn. After the first cut, a T-block is worth reading only if that
+        moves fewer bytes than storing its C-buckets. No cell is in two of the T-blocks.
+        """
+        waiting, room = dict(graph.edges), _room(graph, room, workers)
+        for leading in range(max(1, len(graph.partition.sizes))):
+            groups = list(_by_cell(graph, room, leading))
+            group_of = np.empty(len(graph.vertices), np.int64)
+            for number, group in enumerate(groups):
+                group_of[group] = number
+            held: dict[int, set[int]] = {}
+            for cell, members in waiting.items():
+                if len(owners := set(group_of[members].tolist())) == 1:
+                    held.setdefault(owners.pop(), set()).add(cell)
+            for cells in held.values():
+                matched = [*set(np.concatenate([waiting[cell] for cell in cells]).tolist())]
+                size, saved = graph.sizes[matched].sum(), 2 * sum(graph.weights[c] for c in cells)
+                if size <= room and (not leading or size < saved):
+                    yield _block(graph, matched, cells)
+                    for cell in cells:
+                        del waiting[cell]
+            if not waiting:
+                return
+
 
 Schedule = list[Block]  # the T-blocks that one worker counts, in order
 
@@ -57,34 +85,6 @@ def plan_schedules(
         [_block(graph, group, graph.weights) for group in _packed(graph, groups, budget.m1)]
         for groups in shares.values()
     ]
-
-
-def plan_whole_blocks(graph: Hypergraph, room: int, workers: int) -> Iterator[Block]:
-    """T-blocks of at most `room` bytes, each with the cells whose whole hyperedge it holds.
-
-    The C-buckets of such a cell can be counted as they are made. T is cut along each partitioned
-    attribute in turn. After the first cut, a T-block is worth reading only if that moves fewer
-    bytes than writing its C-buckets and reading them back. No cell is in two of the T-blocks.
-    """
-    waiting, room = dict(graph.edges), _room(graph, room, workers)
-    for leading in range(max(1, len(graph.partition.sizes))):
-        groups = list(_by_cell(graph, room, leading))
-        group_of = np.empty(len(graph.vertices), np.int64)
-        for number, group in enumerate(groups):
-            group_of[group] = number
-        held: dict[int, set[int]] = {}
-        for cell, members in waiting.items():
-            if len(owners := set(group_of[members].tolist())) == 1:
-                held.setdefault(owners.pop(), set()).add(cell)
-        for cells in held.values():
-            matched = [*set(np.concatenate([waiting[cell] for cell in cells]).tolist())]
-            size, saved = graph.sizes[matched].sum(), 2 * sum(graph.weights[c] for c in cells)
-            if size <= room and (not leading or size < saved):
-                yield _block(graph, matched, cells)
-                for cell in cells:
-                    del waiting[cell]
-        if not waiting:
-            return
 
 
 def _room(graph: Hypergraph, room: int, workers: int) -> int:

@@ -13,6 +13,7 @@ from ...model.goal import Goal
 from ...model.rows import Table
 from ...model.rules import CANDIDATES, RULES
 from ...scheduler import (
+    Block,
     Budget,
     Hypergraph,
     Partition,
@@ -24,7 +25,6 @@ from ...scheduler import (
     plan_schedules,
     scatter,
 )
-from ...scheduler.blocking import plan_whole_blocks
 from ...storage import Bucket, in_batches
 from ..checkpoint import Checkpoint, made_bytes
 from ..tuples import frequencies, is_fully_merged, merge_equal
@@ -171,7 +171,7 @@ class _TopDownSearch:
         blocks, schedules = [], []
         if self.blocking == "auto" or length == self.attributes:
             graph = Hypergraph(self.partition, self.vertices, weights)
-            blocks = list(plan_whole_blocks(graph, _block_bytes(budget), budget.workers))
+            blocks = list(Block.with_whole_edges(graph, _block_bytes(budget), budget.workers))
         home = {cell: number for number, block in enumerate(blocks) for cell in block.matches}
         if stored := {cell: weight for cell, weight in weights.items() if cell not in home}:
             graph = Hypergraph(self.partition, self.vertices, stored)

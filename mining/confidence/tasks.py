@@ -6,12 +6,10 @@ from contextlib import nullcontext
 
 from ...jit import Array
 from ...scheduler import Block, Match, Schedule, replace_when_hyperedge_is_empty
-from ...scheduler.budget import BothBuffers
 from ...storage import Bucket, BufferManager
-from ...storage.bucket import PAGE_OVERHEAD
 from .buckets import LoadedBuckets, StoredBuckets
 from .counting import count
-from .generation import generate
+from .generation import BothBuffers, generate
 from .iteration import Name, ResultWriter
 from .planning import GenerationPlan, candidate_bytes
 
@@ -38,7 +36,9 @@ def generate_buckets(
                 count(work, made, tuples, block.matches[plan.cell], fields)
                 writer.confident(next(names), made)
             else:
-                for piece in _countable(made, iteration.work_bytes, buffers.store.page_bytes):
+                for piece in _countable(
+                    made, iteration.work_bytes, plan.extents[0].bucket.page_records
+                ):
                     pages = writer.candidates(next(names), piece.records)
                     result.candidates.append(piece.stored_as(plan.cell, pages))
 
@@ -47,14 +47,13 @@ def generate_buckets(
             make(number, plan, tuples)
 
 
-def _countable(made: LoadedBuckets, work_bytes: int, page_bytes: int) -> Iterator[LoadedBuckets]:
+def _countable(made: LoadedBuckets, work_bytes: int, page_records: int) -> Iterator[LoadedBuckets]:
     """Cut C-buckets at pages, so that `work_bytes` holds a piece with its index, or two copies."""
     record = made.records[0].nbytes
     candidate = candidate_bytes(record)
     beside_index = (work_bytes - made.largest * (candidate - record)) // record
     most = max(1, work_bytes // candidate - 1, min(beside_index, work_bytes // (2 * record)))
-    page = max(1, (page_bytes - PAGE_OVERHEAD) // record)
-    return made.pieces(most if len(made.records) <= most else most - most % page or most)
+    return made.pieces(most if len(made.records) <= most else most - most % page_records or most)
 
 
 def count_buckets(

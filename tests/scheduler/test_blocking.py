@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 from rulevault.errors import BudgetError
+from rulevault.mining.confidence.generation import BothBuffers
 from rulevault.scheduler import (
+    Block,
     Budget,
     Hypergraph,
     Partition,
@@ -14,8 +16,6 @@ from rulevault.scheduler import (
     plan_partition,
     plan_schedules,
 )
-from rulevault.scheduler.blocking import plan_whole_blocks
-from rulevault.scheduler.budget import BothBuffers
 from rulevault.storage import Bucket, BufferManager
 
 
@@ -89,7 +89,7 @@ def test_a_seed_chooses_the_random_blocks():
 def test_whole_blocks_hold_all_that_their_cells_match(room, weight, left):
     graph, digits = graph_of([4, 3], lambda: 10, weight)
     held = []
-    for block in plan_whole_blocks(graph, room, workers=1):
+    for block in Block.with_whole_edges(graph, room, workers=1):
         assert block.nbytes <= room
         for cell, runs in block.matches.items():
             first, second = digits[cell]
