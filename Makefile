@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint bench
 
 demo: .venv/.runtime
-	$(BIN)/python cli.py mine examples/deployments.csv --consequent failed
+	$(BIN)/python cli.py discover examples/deployments.csv
 
 test: .venv/.test
 	$(BIN)/python -m pytest -q -n auto --dist loadgroup
