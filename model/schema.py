@@ -151,6 +151,8 @@ class Schema:
                     raise UsageError(
                         f"{text!r} is a column; name one of its items, such as {example!r}."
                     ) from None
+            if subject == text and self.columns[-1].values:  # most likely a mistyped class
+                names.find(text, self.columns[-1].values, f"{self.columns[-1].name} value")
             raise
 
     def find_item(self, text: str) -> int:
