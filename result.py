@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from . import export
 from .errors import UsageError
-from .model.account import account_of
 from .model.names import listing
+from .model.reading_summary import reading_summary
 from .model.rule import Rule, RuleList
 from .model.stored import Stored
 from .options.base import reject_unknown
@@ -107,7 +107,7 @@ class Rules:
     @functools.cached_property
     def reading(self) -> dict[str, Any]:
         """What was read: each column's type and cuts, and what was skipped or left out and why."""
-        return account_of(self.stored)
+        return reading_summary(self.stored)
 
     @property
     def stored(self) -> Stored:

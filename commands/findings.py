@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..model.column import Column
-from ..model.findings import Findings, Group
+from ..model.findings import Coverage, Findings
 from ..model.notation import spell
 from ..model.rule import Rule
 from ..text import printable
@@ -54,7 +54,7 @@ def print_findings(out: "Console", result: "Rules") -> None:
 
 
 def _print_group(
-    out: "Console", findings: Findings, rules: Sequence[Rule], places: list[int], group: Group
+    out: "Console", findings: Findings, rules: Sequence[Rule], places: list[int], group: Coverage
 ) -> None:
     table = []
     for place, depth in _nested(findings, places):
@@ -119,7 +119,7 @@ def _adds(findings: Findings, rules: Sequence[Rule], place: int) -> str:
     return f"+{new:,} row{'s' * (new != 1)}" if new else "a higher rate"
 
 
-def _together(group: Group, count: int, total: int, noun: str, findings: int) -> str:
+def _together(group: Coverage, count: int, total: int, noun: str, findings: int) -> str:
     subject = "Together they cover" if findings > 1 else "It covers"
     text = (
         f"{subject} {group.right:,} of the {count:,} ({_percent(group.right / count)}), "

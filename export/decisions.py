@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..ingest.cells import cells_of
-from ..ingest.encode.kept import indices
+from ..ingest.encode.passthrough import indices
 from ..ingest.texts import Texts
 from ..model.numbers import is_number
 from ..query.apply import Decisions

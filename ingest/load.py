@@ -31,7 +31,7 @@ _RAW_COLUMNS = 16  # of a raw table, for each block of text in a batch
 class Loaded(NamedTuple):
     schema: Schema
     rows: Any  # `Rows`, or a `RawTable` if one was asked for
-    reading: dict[str, Any]  # an `ReadingLog`, as plain values
+    reading: dict[str, Any]  # a `ReadingLog`, as plain values
 
 
 def load(

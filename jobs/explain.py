@@ -8,7 +8,7 @@ from typing import Any
 
 from ..ingest.load import load
 from ..ingest.readers.source import default_layout
-from ..model.conditions import Condition, subject_of
+from ..model.conditions import DATE_PARTS, Condition, subject_of
 from ..model.goal import Goal
 from ..model.notation import sides
 from ..model.raw import ConditionRows, RawTable
@@ -21,11 +21,12 @@ from ..storage import scratch_store
 @contextmanager
 def rows_for(rule: str, source: Any, options: Input, resources: Resources) -> Iterator[Stored]:
     """The consequent's column is the target, so rows that lack it are skipped as in a search."""
-    consequent = next((right for _, right in sides(rule)), "")
+    _, consequent = [("", ""), *sides(rule)][-1]
     subject = subject_of(consequent)
     is_table = (options.layout or default_layout(source, options)) == "table"
-    names_a_column = subject != consequent and not consequent.endswith(" is missing")
-    if is_table and names_a_column and not subject.startswith(("weekday(", "hour(", "month(")):
+    is_about_gaps = consequent.endswith((" is missing", " is present"))
+    is_date_part = subject.lower().startswith(tuple(f"{part}(" for part in DATE_PARTS))
+    if is_table and subject != consequent and not (is_about_gaps or is_date_part):
         options = replace(options, target=options.target or subject)
     with scratch_store() as store:
         settings: dict[str, Any] = {"memory": resources.memory, "cores": resources.cores}

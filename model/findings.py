@@ -11,7 +11,7 @@ from .layout import NO_ITEM
 from .rules import RuleBatch
 
 
-class Group(NamedTuple):
+class Coverage(NamedTuple):
     """A consequent that was searched for, and the rows that match any of its findings."""
 
     consequent: int
@@ -27,7 +27,7 @@ class Findings:
     rules: list[list[int]]  # the consequent, and then the antecedent's items
     columns: dict[str, list[Any]]  # p_value, new_count, and for an amount mean and median
     parents: list[int | None]  # the earlier finding that it sharpens
-    groups: list[Group]
+    groups: list[Coverage]
 
     @property
     def column_types(self) -> dict[str, type]:
@@ -50,4 +50,4 @@ class Findings:
     @classmethod
     def from_plain(cls, plain: list[Any]) -> Self:
         rules, columns, parents, groups = plain
-        return cls(rules, columns, parents, [*map(Group._make, groups)])
+        return cls(rules, columns, parents, [*map(Coverage._make, groups)])

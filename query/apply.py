@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import UsageError
 from ..ingest.cells import Cells, cells_of, text_of
 from ..ingest.encode.apply import Applied, Needs
-from ..ingest.encode.kept import indices
+from ..ingest.encode.passthrough import indices
 from ..ingest.texts import Dictionary, Texts, starts_of
 from ..jit import Array
 from ..model import names as naming

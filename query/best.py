@@ -17,13 +17,13 @@ from ..model.families import lengths, take
 from ..model.layout import antecedent_count_of, count_of
 from ..model.rules import RuleBatch
 from ..model.stored import Stored
+from ..options.query import DEFAULT_ALPHA
 from .criteria import Criteria, scores_of
 from .order import Order
 from .overlap import ItemCounter
 from .shortlist import shortlist
 from .significance import critical_scores
 
-ALPHA = 0.05
 _FIRST_TRIED = 8  # of a queue, at one turn
 _CELLS = 1 << 18  # items that are unpacked at a time
 
@@ -52,9 +52,9 @@ def distinct(stored: Stored, keys: Array, n: int) -> RuleBatch:
 def are_significant(stored: Stored, batch: RuleBatch) -> Array:
     """bool[rule]: whether `--significant` keeps each of these plain rules."""
     if stored.findings:
-        passes: Array = stored.findings.column("p_value", batch) <= ALPHA
+        passes: Array = stored.findings.column("p_value", batch) <= DEFAULT_ALPHA
     else:
-        needed = critical_scores(stored, ALPHA)[lengths(batch) - 1]
+        needed = critical_scores(stored, DEFAULT_ALPHA)[lengths(batch) - 1]
         passes = scores_of("fisher", batch, stored) >= needed
     return passes
 

@@ -11,7 +11,8 @@ from ..jit import Array
 from ..model.families import lengths
 from ..model.layout import NO_ITEM
 from ..model.measures import Z
-from ..query.best import ALPHA, are_significant
+from ..options.query import DEFAULT_ALPHA
+from ..query.best import are_significant
 from ..text import printable
 from .facts import Facts
 from .markup import amount, card, many, note, tag, terms
@@ -34,7 +35,7 @@ _MEANINGS = {
     "interval), which is low if it has few matches.",
     "Lift": "is the confidence over the base rate, the rate in all rows. 1 means no effect.",
     "Chance?": "marks a rule that luck could explain, given how many were searched (Fisher's exact "
-    f"test at {ALPHA:.0%} for the whole search).",
+    f"test at {DEFAULT_ALPHA:.0%} for the whole search).",
 }
 
 
@@ -121,7 +122,7 @@ def _data(facts: Facts) -> str:
         "items": [_item(facts, item) for item in used.tolist()],
         "rows": stored.rows.total,
         "z": Z,
-        "alpha": ALPHA,
+        "alpha": DEFAULT_ALPHA,
         "whole": None if facts.part is None else amount(facts.rules),
         "options": None if arrangement(facts.view) else filter_options(facts.view),
     }

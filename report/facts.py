@@ -14,8 +14,8 @@ from ..model.families import lengths
 from ..model.layout import NO_ITEM
 from ..model.rules import RuleBatch
 from ..model.stored import Stored
-from ..options.query import Query
-from ..query.best import ALPHA, are_significant, best, distinct
+from ..options.query import DEFAULT_ALPHA, Query
+from ..query.best import are_significant, best, distinct
 from ..query.order import Order, lowest
 from ..query.overlap import ItemCounter, covered
 from ..query.top import capacity, top
@@ -117,7 +117,7 @@ def _leading(view: View, item: int | None, held: RuleBatch) -> tuple[RuleBatch, 
     n, none = _RULES_WITH_NO_CLASS if item is None else _RULES_A_CLASS, held.records[:0]
     singles = RuleBatch(held.layout, none)
     if not (stored.findings or view.limit or view.cover):
-        criteria = view.criteria.narrowed(Query(significant=ALPHA))
+        criteria = view.criteria.narrowed(Query(significant=DEFAULT_ALPHA))
         if item is not None:
             criteria = criteria.predicting((item,))
             singles = top(criteria.narrowed(Query(max_length=1)), order, _SINGLES)

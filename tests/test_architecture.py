@@ -8,17 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
-LAYERS = [
-    "rules",
-    "cli",
-    "commands",
-    "api",
-    "jobs",
-    "result",
-    "report classifier",
-    "export",
-    "query",
-]
+LAYERS = ["rules", "cli", "commands", "api", "jobs", "result sets", "report classifier"]
 LAYERS += ["export", "query", "ingest", "mining", "model", "scheduler", "storage", "jit", "options"]
 LAYERS += ["errors files progress text"]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names.split()}

@@ -18,8 +18,8 @@ from ...model.schema import PARTIAL, Schema
 from ...options.input import Format
 from ...storage import scratch_store
 from ..cells import Cells, StringSet, cells_of
+from ..direct_parsing import Parser
 from ..log import ReadingLog
-from ..parsed import Parser
 from ..readers.frame import Frame
 from ..readers.lists import read_lists
 from ..readers.longform import gather
@@ -28,7 +28,7 @@ from ..texts import Dictionary, Texts, starts_of
 from .baskets import row_batch
 from .chunks import batch_weights, spacing_rows, take_numbers
 from .coder import Coder
-from .kept import KeptRows, kept_columns
+from .passthrough import KeptRows, kept_columns
 from .unseen import UnseenTally
 
 _MOST_TESTS = 1 << 22  # rows times conditions, in a batch

@@ -12,10 +12,10 @@ from ...model.column import DATES, FLOATS
 from ...model.layout import MAX_ROWS, pack_tag, weight_of
 from ...storage import PageStore
 from ..cells import Cells, StringSet, cells_of
+from ..direct_parsing import NO_TEXTS, Parsed, as_cells
 from ..limits import check_rows
 from ..log import ReadingLog
 from ..numbers import parse
-from ..parsed import NO_TEXTS, Parsed, as_cells
 from ..readers.frame import OWN_WEIGHT, Frame
 from ..texts import Dictionary, Texts
 from .spill import SpillBuffer

@@ -21,12 +21,12 @@ from ...model.schema import Schema
 from ...options.input import Input
 from ...storage import PageStore
 from ..cells import Cells, StringSet, cells_of
+from ..direct_parsing import Parsed, Parser, as_cells
 from ..inference.columns import SchemaBuilder
 from ..inference.field import Field, choose_marks, is_id_name
 from ..inference.layout import note_order_lines
 from ..inference.profile import profile_of
 from ..log import ReadingLog
-from ..parsed import Parsed, Parser, as_cells
 from ..readers.frame import Frame
 from ..readers.source import markers_of
 from ..texts import Texts

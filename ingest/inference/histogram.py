@@ -8,9 +8,9 @@ from ...jit import Array
 from ...jit.intrinsics import GOLDEN
 from ...model.layout import high_of, row_number_of, weight_of
 from ..cells import Cells, StringSet
+from ..direct_parsing import Parsed
 from ..encode.chunks import StagingTable
 from ..numbers import parse, parse_integers
-from ..parsed import Parsed
 from ..texts import Texts
 from .discretize import Histogram
 from .profile import Sketch

@@ -21,10 +21,10 @@ from .scan import (
     MASK,
     NAT,
     NONE,
+    BestConditions,
+    BinnedRows,
     Choices,
-    Found,
-    Room,
-    Rows,
+    ScratchArrays,
     search,
     tallies_of,
     words_of,
@@ -80,7 +80,7 @@ class Proposer:
         seeks_small = rows * _SMALL >= _FEWEST_SMALL and max_length >= 3
         self.deepest = 3 if seeks_small else self.exhaustive_length  # that `propose` can use
 
-    def expect(self, stage: str, hits: Array, strata: Array) -> None:
+    def set_baseline(self, stage: str, hits: Array, strata: Array) -> None:
         """Set which of the binned rows have the consequent, and their strata in the baseline."""
         weights = self._binned.weights
         rates = np.bincount(strata, weights * hits) / np.maximum(np.bincount(strata, weights), 1)
@@ -119,7 +119,7 @@ class Proposer:
     def _ranked(self, beam: Beam) -> Beam:
         """With the choice of line charged too, so that rules of different lengths compare."""
         weights, hits = tallies_of(beam.words)
-        costs = np.maximum(beam.rules[:, :, COST], 0).sum(axis=1) / NAT
+        costs = _costs(beam.rules)
         lines = beam.lengths * math.log(2 * self._lines)
         values = merit(
             beam.values + costs, hits / np.maximum(weights, 1), costs + lines, beam.lengths
@@ -233,7 +233,7 @@ def _search(
     jobs: Array,
 ) -> Beam:
     shape = len(jobs), slots
-    out = Found(
+    out = BestConditions(
         np.empty(shape),
         np.full((*shape, 2, 3), NONE),
         np.zeros(shape, np.int64),
@@ -241,18 +241,23 @@ def _search(
         np.zeros(len(jobs), np.int64),
     )
     with buffers.block([bins.whole()]) as cells, buffers.block([words.whole()]) as tallied:
-        room, rows = Room.of(len(tallied)), Rows(cells, tallied, *totals)
+        room, rows = ScratchArrays.of(len(tallied)), BinnedRows(cells, tallied, *totals)
         lines = choices if slots else choices._replace(sizes=choices.sizes[:0])
         with buffers.m1.hold(sum(array.nbytes for array in room[:3])):
             search(rows, lines, np.ascontiguousarray(parents), jobs.copy(), order, least, room, out)
     rules = parents[jobs[:, 0]]
-    spent = np.maximum(rules[:, :, COST], 0).sum(axis=1) / NAT
+    spent = _costs(rules)
     own = Beam(rules, out.parents - spent, out.parent_words)
     own = own.take((jobs[:, 1] == NONE) & (own.lengths > 0) & (out.parents > 0))
     job, slot = np.nonzero(out.values > np.maximum(out.parents, least)[:, None])
     longer = _sorted(np.concatenate([rules[job], out.conditions[job, slot]], axis=1))
     values = out.values[job, slot] - spent[job]
     return _merged([Beam(longer[:, :-2], values, out.words[job, slot]), own])
+
+
+def _costs(rules: Array) -> Array:
+    costs: Array = np.maximum(rules[:, :, COST], 0).sum(axis=1) / NAT
+    return costs
 
 
 def _sorted(rules: Array) -> Array:

@@ -19,7 +19,7 @@ from ...model.layout import NO_ITEM
 from ...model.rows import TUPLES
 from ...progress import Progress
 from ...storage import Bucket
-from .features import FEW_NUMBERS, Feature, Sample, Selector, has_ranges, has_sets, missing
+from .features import FEW_NUMBERS, Feature, RankedSample, Selector, has_ranges, has_sets, missing
 from .scan import MAX_BINS, MAX_WEIGHT, Choices
 
 _TAILS = (1 / 512, 1 / 128, 1 / 40)
@@ -32,7 +32,7 @@ _MAX_LINES = 8
 FEWEST_ROWS = 3  # a value with fewer cannot stand out from chance
 
 
-class Line(NamedTuple):
+class FeatureBins(NamedTuple):
     """Bin k + 1 starts at the cell `starts[k]`, or without `ranges` holds just that one."""
 
     feature: Feature
@@ -47,7 +47,7 @@ class Line(NamedTuple):
 class Binned:
     """Some rows of a sample. A common class is thinned first, which keeps every odds ratio."""
 
-    lines: list[Line]
+    lines: list[FeatureBins]
     choices: Choices
     bins: Bucket  # uint8[line, row]
     rows: Array  # their places in the sample
@@ -55,7 +55,7 @@ class Binned:
 
     @classmethod
     def of(
-        cls, sample: Sample, target: int, classes: Array, max_bytes: int, progress: Progress
+        cls, sample: RankedSample, target: int, classes: Array, max_bytes: int, progress: Progress
     ) -> "Binned":
         features = sample.features(target)
         columns = [sample.table.columns[feature.column] for feature in features]
@@ -74,7 +74,7 @@ class Binned:
                     writer.append(bins.astype(np.uint8)[None])
         return cls(lines, choices_of(lines), writer.close(), rows, weights[rows])
 
-    def selector(self, sample: Sample, place: int, mask: int) -> Selector:
+    def selector(self, sample: RankedSample, place: int, mask: int) -> Selector:
         """The condition on ranks that a set of one line's bins stands for."""
         line = self.lines[place]
         if mask == 1:
@@ -89,7 +89,7 @@ class Binned:
         members = sorted(ranks[k] for k in range(size) if (k in inside) != negated)
         return Selector(line.feature, members=tuple(members), negated=negated)
 
-    def line_and_mask(self, sample: Sample, selector: Selector) -> tuple[int, int] | None:
+    def line_and_mask(self, sample: RankedSample, selector: Selector) -> tuple[int, int] | None:
         """The bins whose first cell meets the selector, if one line holds such bins."""
         ranked = sample.ranked(selector.feature)
         for place, line in enumerate(self.lines):
@@ -112,7 +112,7 @@ def _thinned(weights: Array, classes: Array, most_rows: int) -> Array:
 
 def _binned(
     feature: Feature, column: Column, cells: Array, classes: Array, weights: Array
-) -> Iterator[tuple[Line, Array]]:
+) -> Iterator[tuple[FeatureBins, Array]]:
     absent = column.is_missing(cells)
     has_missing = bool(absent.any())
     if absent.all():
@@ -127,7 +127,7 @@ def _binned(
             after_runs = np.minimum(at[1:][at[1:] == at[:-1]] + 1, len(starts) - 1)
             starts = starts[np.unique([0, *at, *after_runs])]
         bins = np.where(absent, 0, np.searchsorted(starts, cells, "right"))
-        yield Line(feature, starts, True, sets, has_missing), bins
+        yield FeatureBins(feature, starts, True, sets, has_missing), bins
         return
     codes = _telling_first(cells[~absent], classes[~absent], weights[~absent])
     for first in range(0, min(len(codes), _MAX_LINES * _LINE_VALUES), _LINE_VALUES):
@@ -135,7 +135,7 @@ def _binned(
         bin_of = np.full(len(column.values) + 1, len(starts) + 1)
         bin_of[starts], bin_of[NO_ITEM] = np.arange(len(starts)) + 1, 0
         yield (
-            Line(feature, starts, False, True, has_missing, len(codes) > len(starts)),
+            FeatureBins(feature, starts, False, True, has_missing, len(codes) > len(starts)),
             bin_of[cells],
         )
 
@@ -154,7 +154,7 @@ def _telling_first(codes: Array, classes: Array, weights: Array) -> Array:
     return np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
 
 
-def choices_of(lines: list[Line]) -> Choices:
+def choices_of(lines: list[FeatureBins]) -> Choices:
     tables = [_tried(len(line.starts), *line[2:]) for line in lines]
     everything = np.concatenate([np.empty((0, 4)), *tables])
     features = list(dict.fromkeys(line.feature for line in lines))

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...jit import Array
 from ...model.conditions import Condition
-from ...model.findings import Findings, Group
+from ...model.findings import Coverage, Findings
 from ...model.layout import NO_ITEM, Layout, antecedent_count_of, count_of, pack_counts
 from ...model.matching import padded, row_bitmaps
 from ...model.raw import ConditionRows
@@ -76,7 +76,7 @@ class Discovered:
         for condition, averages in self.consequents.items():
             together = int(firsts[consequents == item_of[condition]].sum())
             covered = count_of(together), antecedent_count_of(together)
-            groups.append(Group(item_of[condition], *covered, averages))
+            groups.append(Coverage(item_of[condition], *covered, averages))
         items = np.column_stack([consequents, padded(antecedents)])
         findings = Findings(
             [[i for i in rule if i != NO_ITEM] for rule in items.tolist()], columns, parents, groups

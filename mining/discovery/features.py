@@ -107,7 +107,7 @@ def parts_of(column: Column) -> tuple[str | None, ...]:
     return ("hour",) if column.date_order == TIME_OF_DAY else (None, *DATE_PARTS)
 
 
-class Sample:
+class RankedSample:
     """The rows that rules are placed and tested on: all of them, or as many as the budget holds."""
 
     def __init__(self, store: PageStore, table: RawTable, memory: int) -> None:

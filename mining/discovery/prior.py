@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...jit import Array
-from .features import Antecedent, Feature, Ranked, Sample, Selector
+from .features import Antecedent, Feature, Ranked, RankedSample, Selector
 
 _FORMS = {"missing": 1, "cut": 6, "range": 2, "value": 6, "other": 2, "set": 2}
 _REUSED = 0.3  # the share of the conditions that earlier findings have
@@ -35,7 +35,7 @@ def merit(gain: Array, rate: Array, cost: Array | float, size: Array | float) ->
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    sample: Sample
+    sample: RankedSample
     features: int
     max_length: int
     share: float  # of the level, for this consequent
@@ -115,10 +115,10 @@ def _share_in_feature(ranked: Ranked, selector: Selector) -> float:
         form, within = "set", set_share(size, len(selector.members))
     elif selector.members:
         form, within = "value", 1 / size
-    elif not selector.is_range:
-        form, within = "missing", 1.0
+    elif not cuts_of(ranked, selector):  # missing, or in a range that is any number
+        form, within = "missing", 1 / (1 + ranked.has_ranges)
     elif cuts_of(ranked, selector) < 2:
-        form, within = "cut", 1 / (2 * size - 1)
+        form, within = "cut", 1 / (2 * size - 2)
     else:
         form, within = "range", 1 / math.comb(size - 1, 2)
     return within * _form_shares(size, ranked.has_ranges, ranked.has_sets, ranked.has_missing)[form]

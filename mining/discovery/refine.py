@@ -94,6 +94,7 @@ class _Slot:
         if ranked.has_missing:
             yield missing(self._feature)
         if len(rows) and ranked.has_ranges:
+            yield from [Selector(self._feature, 0, ranked.size)] * ranked.has_missing
             yield from self._ranges(old, rows[_rising(self._ranks[rows], ranked.size)])
         if len(rows) and ranked.has_sets:
             yield from self._sets(rows)
@@ -125,7 +126,9 @@ class _Slot:
         for wide in self._known:  # so that a rule can narrow an earlier finding at either end
             if wide.is_range:
                 ends += [(wide.low, high_for(wide.low)), (low_for(wide.high), wide.high)]
-        yield from (Selector(self._feature, low, high) for low, high in ends if low < high)
+        yield from (
+            Selector(self._feature, low, high) for low, high in ends if 0 < high - low < size
+        )
 
     def _sets(self, rows: Array) -> Iterator[Selector]:
         """Values are taken by their excess of hits for a row, and the worst may be left out."""

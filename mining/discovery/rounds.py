@@ -14,7 +14,7 @@ from .features import Antecedent, Selector
 from .prior import Prior
 from .refine import Refiner
 from .scan import NONE
-from .wording import placements, worded
+from .wording import equivalent_cuts, worded
 
 _REFINED_ROWS = 60_000  # times the proposals that are refined in a round
 _FEWEST_REFINED, _MOST_REFINED = 3, 8
@@ -68,7 +68,7 @@ class Rounds:
     def _next(self, findings: list[Finding], baseline: Baseline, length: int) -> Finding | None:
         sample, binned, known = self.prior.sample, self.binned, _known(findings)
         cells = baseline.cells[binned.rows]
-        self.proposer.expect(self.stage, cells & 1, cells >> 1)
+        self.proposer.set_baseline(self.stage, cells & 1, cells >> 1)
         beam = self.proposer.propose(length, [*map(self._on_bins, findings)])
         proposals = (
             tuple(binned.selector(sample, line, mask) for line, mask, _ in rule if line != NONE)
@@ -98,7 +98,7 @@ class Rounds:
         """It must stand out against the baseline, and against the base rate too."""
         sample, antecedent = self.prior.sample, tuple(conditions)
         rows = sample.matching(antecedent)
-        cost = self._prior_after(earlier).cost(antecedent, placements(sample, antecedent))
+        cost = self._prior_after(earlier).cost(antecedent, equivalent_cuts(sample, antecedent))
         if baseline.gain(rows)[GAIN] - cost < _HOPELESS:
             return None
         plain = Baseline(baseline.weights, baseline.cells & 1, baseline.totals.sum(axis=0)[None])

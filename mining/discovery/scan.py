@@ -42,7 +42,7 @@ class Choices(NamedTuple):
     set_costs: Array = _SET_COSTS
 
 
-class Rows(NamedTuple):
+class BinnedRows(NamedTuple):
     bins: Array  # uint8[line, row]
     words: Array  # int64[row]
     weight: float  # of them all
@@ -50,7 +50,7 @@ class Rows(NamedTuple):
     heaviest: float  # the most that a rule's rows may weigh
 
 
-class Found(NamedTuple):
+class BestConditions(NamedTuple):
     """For each job and slot, the best conditions to add. Line k competes for slot `k % slots`."""
 
     values: Array  # float64[job, slot], without the parent's cost
@@ -60,7 +60,7 @@ class Found(NamedTuple):
     parent_words: Array  # int64[job]
 
 
-class Room(NamedTuple):
+class ScratchArrays(NamedTuple):
     rows: Array  # uint32[row]: the parent's rows
     words: Array  # int64[row]: their words
     offsets: Array  # uint16[row]: where their first line's bin starts in `table`
@@ -73,7 +73,7 @@ class Room(NamedTuple):
     choice: Array  # int64[2]: that condition's mask and word
 
     @classmethod
-    def of(cls, rows: int) -> "Room":
+    def of(cls, rows: int) -> "ScratchArrays":
         return cls(
             np.empty(rows, np.uint32),
             np.empty(rows, np.int64),
@@ -102,14 +102,14 @@ def tallies_of(words: Array) -> tuple[Array, Array]:
 
 @kernel
 def search(
-    rows: Rows,
+    rows: BinnedRows,
     choices: Choices,
     parents: Array,
     jobs: Array,
     order: Array,
     least: float,
-    room: Room,
-    out: Found,
+    room: ScratchArrays,
+    out: BestConditions,
 ) -> None:
     """A job is a parent's number, and the first line of the pairs to add, or NONE to add one.
 
@@ -148,7 +148,7 @@ def search(
 
 
 @kernel
-def _select(rows: Rows, parent: Array, room: Room) -> int:
+def _select(rows: BinnedRows, parent: Array, room: ScratchArrays) -> int:
     count = len(rows.words)
     for k in range(len(parent)):
         if parent[k, LINE] == NONE and k > 0:
@@ -166,7 +166,9 @@ def _select(rows: Rows, parent: Array, room: Room) -> int:
 
 
 @kernel
-def _add_one(rows: Rows, choices: Choices, line: int, count: int, room: Room, found: Array) -> None:
+def _add_one(
+    rows: BinnedRows, choices: Choices, line: int, count: int, room: ScratchArrays, found: Array
+) -> None:
     bins, histogram = rows.bins[line], room.sums[0]
     histogram[: choices.sizes[line]] = 0
     for at in range(count):
@@ -188,7 +190,13 @@ def _add_one(rows: Rows, choices: Choices, line: int, count: int, room: Room, fo
 
 @kernel
 def _add_two(
-    rows: Rows, choices: Choices, first: int, second: int, count: int, room: Room, found: Array
+    rows: BinnedRows,
+    choices: Choices,
+    first: int,
+    second: int,
+    count: int,
+    room: ScratchArrays,
+    found: Array,
 ) -> None:
     bins, table = rows.bins[second], room.table
     for low in range(choices.sizes[first]):
@@ -229,7 +237,7 @@ def _add_two(
 
 @kernel
 def _fill_lanes(
-    choices: Choices, outer: int, width: int, across: int, along: int, room: Room
+    choices: Choices, outer: int, width: int, across: int, along: int, room: ScratchArrays
 ) -> None:
     """Sum the table over each condition of the outer line, so that all are tried side by side."""
     table, start, size, below = (
@@ -264,7 +272,9 @@ def _fill_lanes(
 
 
 @kernel
-def _mark_lanes(rows: Rows, span: Array, least: float, count: int, room: Room) -> int:
+def _mark_lanes(
+    rows: BinnedRows, span: Array, least: float, count: int, room: ScratchArrays
+) -> int:
     """Whether any lane, with this inner condition, may have a value above `least`."""
     costs, margins, floats, found = room.needs[0], room.needs[1], room.floats, 0
     all_weight, all_hits, need = np.float32(rows.weight), np.float32(rows.hits), np.float32(least)
@@ -291,7 +301,7 @@ def _mark_lanes(rows: Rows, span: Array, least: float, count: int, room: Room) -
 
 
 @kernel
-def _offer(word: int, cost: float, spent: float, rows: Rows, room: Room) -> bool:
+def _offer(word: int, cost: float, spent: float, rows: BinnedRows, room: ScratchArrays) -> bool:
     """Make these rows `room.best` if their value, less both costs, is higher."""
     value = _log_ratio(word, rows, room.best[0] + cost + spent) - cost - spent
     if value <= room.best[0]:
@@ -302,7 +312,12 @@ def _offer(word: int, cost: float, spent: float, rows: Rows, room: Room) -> bool
 
 @kernel
 def _offer_sets(
-    histogram: Array, rows: Rows, choices: Choices, line: int, spent: float, room: Room
+    histogram: Array,
+    rows: BinnedRows,
+    choices: Choices,
+    line: int,
+    spent: float,
+    room: ScratchArrays,
 ) -> None:
     """Take the values that have more hits than expected, the largest excess for a row first."""
     left, rates, values, count = room.sums[2], room.needs[1], choices.set_values[line], 0
@@ -341,7 +356,7 @@ def _margin(
 
 
 @kernel
-def _log_ratio(word: int, rows: Rows, least: float) -> float:
+def _log_ratio(word: int, rows: BinnedRows, least: float) -> float:
     """Or a value below any, if it is sure to be under `least`."""
     weight, excess = float(word & MAX_WEIGHT), _excess(word)
     hits, others = float(word >> _BITS & MAX_WEIGHT), rows.weight - weight

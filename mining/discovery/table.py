@@ -12,7 +12,7 @@ from .baseline import Baseline
 from .beam import Proposer
 from .bins import FEWEST_ROWS, Binned
 from .discovered import Discovered, FoundRule
-from .features import Sample
+from .features import RankedSample
 from .prior import Prior
 from .rounds import Rounds
 from .targets import Consequent, averages, consequents_of, giveaways
@@ -24,7 +24,7 @@ _USUAL_SHARE = 0.1  # of the significance level, beside 1 for each other class
 def discover_table(
     pool: Pool, table: RawTable, named: Sequence[Condition], options: Discovery, memory: int
 ) -> Discovered:
-    sample = Sample(pool.store, table, memory)
+    sample = RankedSample(pool.store, table, memory)
     weights, consequents = sample.weights, consequents_of(sample, named)
     total = int(weights.sum())
     found = Discovered(
@@ -80,7 +80,7 @@ def discover_table(
     return found
 
 
-def _binned(pool: Pool, sample: Sample, column: int, consequents: list[Consequent]) -> Binned:
+def _binned(pool: Pool, sample: RankedSample, column: int, consequents: list[Consequent]) -> Binned:
     classes = np.zeros(len(sample.weights), np.int64)
     on_column = [each for each in consequents if each.column == column]
     for number, consequent in enumerate(on_column, 1):

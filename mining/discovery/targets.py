@@ -1,5 +1,6 @@
 """The consequents of a table's findings, and the columns that simply give them away."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from ...jit import Array
 from ...model.column import DATES, FLOATS, INTEGERS
 from ...model.conditions import Condition, cut_text
-from .features import Antecedent, Feature, Ranked, Sample
+from .features import Antecedent, Feature, Ranked, RankedSample
 from .wording import shortest_cut
 
 _TAIL, _TAIL_SLACK = 0.2, 0.04  # the share of an amount's rows that count as high, or as low
@@ -20,12 +21,12 @@ class Consequent(NamedTuple):
     column: int
     weight: int  # of the sample's rows that have it
 
-    def hits(self, sample: Sample) -> Array:
+    def hits(self, sample: RankedSample) -> Array:
         """bool[row]"""
         return self.condition.mask(*sample.cells(Feature(self.column)))
 
 
-def consequents_of(sample: Sample, named: Sequence[Condition]) -> list[Consequent]:
+def consequents_of(sample: RankedSample, named: Sequence[Condition]) -> list[Consequent]:
     """Those named, or each class, or an amount's high and low ends. The rarest class is first."""
     columns, weights = sample.table.columns, sample.weights
     target, names = len(columns) - 1, [column.name for column in columns]
@@ -61,12 +62,14 @@ def _tails(amount: Ranked, weights: Array) -> list[Condition]:
     return [cut(1 - _TAIL), cut(_TAIL)] if len(below) else []
 
 
-def averages(sample: Sample, column: int, antecedent: Antecedent) -> dict[str, float]:
+def averages(sample: RankedSample, column: int, antecedent: Antecedent) -> dict[str, float]:
     """The mean and the median of an amount in a rule's rows. Other columns have none."""
     if sample.table.columns[column].dtype not in (FLOATS, INTEGERS):
         return {}
     amount, rows = sample.ranked(Feature(column)), sample.matching(antecedent)
     sizes = np.bincount(amount.ranks[rows] + 1, sample.weights[rows], amount.size + 1)[1:]
+    if not sizes.any():  # the consequent is that it is missing
+        return {"mean": math.nan, "median": math.nan}
     values, through = amount.values[sizes > 0].astype(float), np.cumsum(sizes[sizes > 0])
     middle = values[through.searchsorted([through[-1] / 2, through[-1] / 2 + 0.5])]
     with np.errstate(invalid="ignore"):
@@ -74,7 +77,9 @@ def averages(sample: Sample, column: int, antecedent: Antecedent) -> dict[str, f
         return {"mean": float(mean), "median": float(middle.mean())}
 
 
-def giveaways(sample: Sample, consequent: Consequent, rules: Sequence[Antecedent]) -> set[int]:
+def giveaways(
+    sample: RankedSample, consequent: Consequent, rules: Sequence[Antecedent]
+) -> set[int]:
     """The column, or the flags, that these rules name and that alone settle the consequent."""
     selectors, weights = {selector for rule in rules for selector in rule}, sample.weights
     target = sample.ranked(Feature(consequent.column))

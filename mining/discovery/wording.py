@@ -9,12 +9,12 @@ import numpy as np
 
 from ...model.column import DATES, INTEGERS
 from ...model.conditions import Condition, Cut, cut_text
-from .features import FEW_NUMBERS, Antecedent, Ranked, Sample, Selector
+from .features import FEW_NUMBERS, Antecedent, Ranked, RankedSample, Selector
 
 _COMMON = 0.01  # a number that so many rows have is written as `=`, as in `tip=0`
 
 
-def placements(sample: Sample, antecedent: Antecedent) -> list[float]:
+def equivalent_cuts(sample: RankedSample, antecedent: Antecedent) -> list[float]:
     """For each condition, how many placements give the rule the same rows, all at once."""
     selectors, ways = list(antecedent), []
     for place, selector in enumerate(antecedent):
@@ -25,7 +25,7 @@ def placements(sample: Sample, antecedent: Antecedent) -> list[float]:
 
 
 def worded(
-    sample: Sample, antecedent: Antecedent, known: Mapping[Selector, Condition]
+    sample: RankedSample, antecedent: Antecedent, known: Mapping[Selector, Condition]
 ) -> dict[Selector, Condition]:
     """The same rule, with its ranks moved to the printed cuts. A known condition stays as it is."""
     selectors, conditions = list(antecedent), []
@@ -59,7 +59,7 @@ def shortest_cut(below: Any, above: Any) -> Cut:
     return float(cut) + 0.0 if below < float(cut) <= above else float(above)
 
 
-def _gaps(sample: Sample, selectors: list[Selector], place: int) -> tuple[range, range]:
+def _gaps(sample: RankedSample, selectors: list[Selector], place: int) -> tuple[range, range]:
     """The lows and the highs that one condition could have, with the same rows for the rule."""
     selector = selectors[place]
     low, high = range(selector.low, selector.low + 1), range(selector.high, selector.high + 1)
@@ -99,7 +99,8 @@ def _worded(
         cuts["high"] = shortest_cut(values[highs[0] - 1], values[highs[-1]])
     if not cuts:  # it asks only that the cell is not missing
         is_whole = column.dtype in (DATES, INTEGERS)
-        cuts["low"] = shortest_cut(values[0] - 1 if is_whole else -math.inf, values[0])
+        below = values[0] - 1 if is_whole else -math.inf
+        cuts["low"] = shortest_cut(below, values[0]) if below < values[0] else -math.inf
     ends = {end: int(values.searchsorted(np.array(cut, values.dtype))) for end, cut in cuts.items()}
     return selector._replace(**ends), cuts  # type: ignore[arg-type]
 

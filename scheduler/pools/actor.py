@@ -18,7 +18,7 @@ from ...jit import Array
 from ...storage import Bucket, Extent, IOCounts, PageStore
 from ..budget import Budget
 from .base import Outcome, dump_error, perform
-from .heap import reuse_freed_memory
+from .malloc_tuning import reuse_freed_memory
 from .transfer import in_payloads, pack, unpack
 
 

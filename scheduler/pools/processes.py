@@ -18,7 +18,7 @@ from ...progress import Progress
 from ...storage import PageStore
 from ..budget import Budget
 from .base import Outcome, Task, WorkerLost, WorkerPool, dump_error, perform
-from .heap import release_freed_memory, reuse_freed_memory
+from .malloc_tuning import release_freed_memory, reuse_freed_memory
 
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 

@@ -101,3 +101,22 @@ def test_a_store_is_searched_again_without_its_file(frame, tmp_path):
     assert list(rulevault.discover(store=tmp_path / "s", top=1)) == first[:1]
     with pytest.raises(rulevault.UsageError, match="give the file"):
         rulevault.mine(store=tmp_path / "s")
+
+
+@pytest.mark.parametrize(
+    ("rule", "counts"),
+    [
+        ("route=A->B -> outcome=bad", "1 of the 2"),
+        ("route=A->B -> income is present", "1 of the 2"),
+        ("route=A->B -> Hour(start)>=22", "2 of the 2"),
+        ("route=A->B -> income>=5", "1 of the 1"),
+    ],
+)
+def test_explain_on_a_file_takes_its_target_from_the_rule(rule, counts, cli, tmp_path):
+    lines = [
+        "route,income,start,outcome",
+        "A->B,5,2024-01-01 22:00,bad",
+        "A->B,,2024-01-02 23:00,ok",
+    ]
+    (tmp_path / "t.csv").write_text("\n".join([*lines, "C,7,2024-01-03 09:00,ok\n"]))
+    assert f"Holds in {counts} rows" in cli("explain", "t.csv", rule).stdout

@@ -11,7 +11,7 @@ from scipy.stats import hypergeom
 
 from rulevault.mining.discovery import scan
 from rulevault.mining.discovery.baseline import GAIN, RATE, Baseline
-from rulevault.mining.discovery.bins import Line, choices_of
+from rulevault.mining.discovery.bins import FeatureBins, choices_of
 from rulevault.mining.discovery.exact import stratified_log_p
 from rulevault.mining.discovery.features import Feature, Ranked, Selector, missing
 from rulevault.mining.discovery.prior import Prior
@@ -129,8 +129,8 @@ def test_the_scan_finds_the_best_pair_that_trying_each_would(seed):
     """So its bound drops nothing. Half of the seeds have a common consequent."""
     rng = np.random.default_rng(seed)
     lines = [
-        Line(Feature(0), np.arange(9), True, False, True),
-        Line(Feature(1), np.arange(3), False, True, True),
+        FeatureBins(Feature(0), np.arange(9), True, False, True),
+        FeatureBins(Feature(1), np.arange(3), False, True, True),
     ]
     choices, bins = (
         choices_of(lines),
@@ -141,7 +141,7 @@ def test_the_scan_finds_the_best_pair_that_trying_each_would(seed):
         np.argsort(rng.random(512) - 0.2 * (bins[0] > 5) * (bins[1] != 2))[: 64 + 320 * (seed % 2)]
     ] = 1
     words = scan.words_of(np.ones(512, np.int64), hits, np.full(512, hits.mean()))
-    out = scan.Found(
+    out = scan.BestConditions(
         np.empty((1, 1)),
         np.zeros((1, 1, 2, 3), int),
         np.zeros((1, 1), int),
@@ -149,10 +149,12 @@ def test_the_scan_finds_the_best_pair_that_trying_each_would(seed):
         np.empty(1, int),
     )
     rows, root = (
-        scan.Rows(bins, words, 512.0, float(hits.sum()), 512.0),
+        scan.BinnedRows(bins, words, 512.0, float(hits.sum()), 512.0),
         np.full((1, 2, 3), scan.NONE),
     )
-    scan.search(rows, choices, root, np.array([[0, 0]]), np.arange(2), -4.0, scan.Room.of(512), out)
+    scan.search(
+        rows, choices, root, np.array([[0, 0]]), np.arange(2), -4.0, scan.ScratchArrays.of(512), out
+    )
 
     def conditions(line):
         for choice in range(*choices.starts[line : line + 2]):

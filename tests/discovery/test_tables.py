@@ -196,3 +196,13 @@ def test_what_it_allocates_follows_its_budget(monkeypatch):
 
     rulevault.discover(frame[:9000])  # imports modules and links kernels
     assert allocated("2MB") < (2 + 10) << 20 < allocated("512MB")  # 10 MB for fixed slices
+
+
+def test_gaps_can_be_the_consequent_or_the_cause():
+    frame, rng = table(extra=0)
+    frame = with_outcome(frame, rng, frame.gap.notna(), 0.3, 0.0)
+    frame.loc[:9, "gap"] = -np.inf
+    assert rulevault.discover(frame).top(1)[0].antecedent == ("gap>=-inf",)
+    frame.loc[frame.color == "a", "x"] = np.nan
+    [rule] = rulevault.discover(frame, consequent="x is missing")
+    assert rule.antecedent == ("color=a",) and np.isnan(rule.extra["mean"])

@@ -6,7 +6,7 @@ from .column import DATES, Column
 from .stored import Stored
 
 
-def account_of(stored: Stored) -> dict[str, Any]:
+def reading_summary(stored: Stored) -> dict[str, Any]:
     """From what every version has stored. docs/rules.md lists the keys."""
     schema, reading = stored.schema, stored.reading
     ignored = (
