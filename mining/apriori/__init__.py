@@ -15,7 +15,7 @@ from ..miner import Cost, Miner
 
 _CANDIDATE_SECONDS = 3e-9
 _WORD_SECONDS = 7e-10  # to intersect and count one word of a bitmap
-_ITEM_SECONDS = 1e-8  # to judge and store one item of one node
+_ITEM_SECONDS = 2e-8  # to judge and store one item of one node
 
 
 class AprioriMiner(Miner):

@@ -15,8 +15,8 @@ from ..estimate import Size, Sizes
 from ..miner import PLAIN_RULES, Cost, Miner
 
 _SPARE_MEMORY = 32 << 20  # of each process's fixed allowance, for planning a level
-_PROBE_SECONDS = 2e-9  # to look one tuple up in one C-bucket
-_PROJECTION_SECONDS = 1e-8  # to drop one attribute from one rule
+_PROBE_SECONDS = 5e-9  # to look one tuple up in one C-bucket
+_PROJECTION_SECONDS = 2.5e-8  # to drop one attribute from one rule
 
 
 class ConfidenceMiner(Miner):

@@ -19,9 +19,10 @@ from ..miner import PLAIN_RULES, Cost, Miner
 NAME = "families"
 ITEMS_M1_SHARE = Fraction(3, 5)
 
-_SCAN_SECONDS = 6e-9  # to group and tally one tuple of one word; more words add less each
-_VISIT_SECONDS = 4e-8
-_RECORD_SECONDS = 3e-8  # to store one plain rule or itemset
+_SCAN_SECONDS = 1.2e-8  # to group and tally one tuple of one word; more words add less each
+_VISIT_SECONDS = 6e-8
+_NODE_SECONDS = 8e-8
+_RECORD_SECONDS = 5e-8  # to store one plain rule or itemset
 _CANDIDATE_SECONDS = 1e-8
 _WORD_SECONDS = 7e-10
 
@@ -56,12 +57,17 @@ class ItemsMiner(Miner):
         return not self.goal.compares_subsets
 
     def is_preferred(self, sizes: Sizes) -> bool:
-        """For a table's class rules, where a limit on length or count keeps the search small."""
+        """For a table's class rules, where a limit on length or count leaves few of them."""
         goal = self.goal
         if not goal.max_length and goal.min_count == 1:
             return False
-        is_few = sizes.bound(goal).rules.sum() <= PLAIN_RULES
-        return bool(is_few or sizes.estimate(goal).nodes.sum() <= PLAIN_RULES)
+        if sizes.bound(goal).rules.sum() <= PLAIN_RULES:
+            return True
+        size, other = sizes.estimate(goal), ColumnsMiner(self.rows, goal, self.engine)
+        if size.nodes.sum() <= PLAIN_RULES:
+            return True
+        mine, others = (miner.cost(sizes.estimate).seconds.sum() for miner in (self, other))
+        return bool(size.rules.sum() <= PLAIN_RULES and mine < others)
 
     @property
     def is_bounded(self) -> bool:
@@ -76,7 +82,8 @@ class ItemsMiner(Miner):
         rules_a_record = 1 if goal.kind == "rules" else lengths + 1
         records = size.rules / rules_a_record
         key_words = np.array([goal.layout(self.rows, length).words for length in lengths.tolist()])
-        counting = size.candidates * _CANDIDATE_SECONDS + size.words * _WORD_SECONDS
+        counting = size.nodes * _NODE_SECONDS
+        counting += size.candidates * _CANDIDATE_SECONDS + size.words * _WORD_SECONDS
         seconds = records * _RECORD_SECONDS + counting / rules_a_record
         return Cost(records * 8 * (key_words + 1), seconds)
 

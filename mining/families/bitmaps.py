@@ -22,6 +22,7 @@ from .nodes import (
     STEPS,
     STOP,
     TOP,
+    WATCHED,
     WIDTH,
     Stack,
     Target,
@@ -119,9 +120,17 @@ def count_bitmaps(stack: Stack, depth: int, place: int, target: Target) -> int:
                 return 1
             stack.frequent[other] = pack_pair(count - 1, other)
         frequent = place
-    for other in range(first, frame[SIZE]):
-        is_needed = other > place and not is_last
-        if is_needed or (other != place and target.watched[stack.items[frame[FIRST] + other]]):
+    items, stop = stack.items[frame[FIRST] :], frame[SIZE]
+    if is_last and not first:
+        if frame[WATCHED] < 0:
+            frame[WATCHED] = 0
+            for other in range(frame[SIZE]):
+                stack.seen[frame[WATCHED]] = other
+                frame[WATCHED] += target.watched[items[other]]
+        stop = frame[WATCHED]
+    for n in range(first, stop):
+        other = stack.seen[np.uint64(n)] + 0 if is_last and not first else n
+        if other > place or (other < place and target.watched[items[np.uint64(other)]]):
             both = _weigh(rows, words[starts[np.uint64(other)] :], shifts)
             stack.frequent[np.uint64(frequent)] = pack_pair(both, other)
             frequent += both >= target.thresholds.min_count

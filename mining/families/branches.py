@@ -22,6 +22,7 @@ from .nodes import (
     SIZE,
     STEPS,
     STOP,
+    WATCHED,
     Target,
     new_stack,
     visit,
@@ -177,8 +178,8 @@ class _Searcher:
         stack, size, depth = self._stack, len(branch.items), len(branch.base)
         stack.base[:depth], stack.optional[: len(branch.optional)] = branch.base, branch.optional
         stack.items[:size], stack.counts[:size] = branch.items, branch.counts
-        frame = 0, size, branch.first, branch.stop, len(branch.optional)
-        stack.frames[depth, [FIRST, SIZE, PLACE, STOP, OPTIONALS]] = frame
+        frame = 0, size, branch.first, branch.stop, len(branch.optional), -1
+        stack.frames[depth, [FIRST, SIZE, PLACE, STOP, OPTIONALS, WATCHED]] = frame
         stack.state[[FLOOR, DEPTH]] = depth
 
     def _left(self, within: ItemBranch, depth: int, share: float) -> ItemBranch:

@@ -21,7 +21,8 @@ RULES, FREQUENT, CLOSED, MAXIMAL = range(len(KINDS))
 # The columns of `Stack.frames`. A frame has SIZE live items from FIRST, and its children from PLACE
 # up to STOP are still to be visited. The arena is free from word TOP. Its rows are lists if WIDTH
 # is 0, and otherwise bitmaps of WIDTH words, with their ROWS and their SHIFTS in the arena.
-FIRST, SIZE, PLACE, STOP, OPTIONALS, TOP, WIDTH, ROWS, SHIFTS = range(9)
+# A frame whose children have none lists its WATCHED places in `seen`; that is -1 until it has.
+FIRST, SIZE, PLACE, STOP, OPTIONALS, TOP, WIDTH, ROWS, SHIFTS, WATCHED = range(10)
 
 # The entries of `Stack.state`.
 DEPTH, FLOOR, MADE, STEPS = range(4)
@@ -54,7 +55,7 @@ class Target(NamedTuple):
 class Stack(NamedTuple):
     """Frame k is the node whose base has k items. A *place* is an index among its live items."""
 
-    frames: Array  # int64[depth, 9]
+    frames: Array  # int64[depth, 10]
     state: Array
     visits: Array  # int64[base length]
     base: Array  # uint32: items
@@ -79,7 +80,7 @@ def new_stack(live: int, longest_row: int, arena: Array, found: Array) -> Stack:
     items, counts, starts, ends = np.zeros((4, 3 * live + 1024), np.uint32)
     origins, tally, seen = np.zeros((3, live + 1), np.uint32)
     return Stack(
-        frames=np.zeros((depths, 9), np.int64),
+        frames=np.zeros((depths, 10), np.int64),
         state=np.zeros(4, np.int64),
         visits=np.zeros(depths, np.int64),
         base=base,
@@ -130,7 +131,7 @@ def visit(stack: Stack, depth: int, place: int, frequent: int, target: Target) -
         _make_live(stack, first, shut + n, items, pairs[n])
     size, length = shut + opened, depth + 1
     child[FIRST], child[SIZE], child[PLACE], child[STOP] = first, size, shut, size
-    child[OPTIONALS] = optionals
+    child[OPTIONALS], child[WATCHED] = optionals, -1
 
     if target.kind == RULES:
         has_consequent = _record_rules(stack, length, count, target)

@@ -61,10 +61,19 @@ def test_estimates_are_near_the_truth(tmp_path):
 
 
 def test_a_hopeless_table_is_refused_with_a_command_that_works(tmp_path, cli):
-    refused = cli("mine", table(tmp_path, 1000, [2] * 60), "--max-size", "100MB", "--store", "s")
+    refused = cli(
+        "mine",
+        table(tmp_path, 1000, [2] * 60),
+        "--max-size",
+        "100MB",
+        "--max-time",
+        "3s",
+        "--store",
+        "s",
+    )
     assert refused.returncode == 2 and "rules and needs about" in refused.stderr
     command = shlex.split(refused.stderr.splitlines()[-1])
-    assert "--max-length" in command
+    assert "--max-length" in command and "`discover`" in refused.stderr
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0 and "Found" in done.stdout, done.stderr
 
