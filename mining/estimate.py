@@ -23,7 +23,7 @@ from ..storage import PageStore
 from .tuples import selective_first
 
 _LONGEST = 80  # longer rules are left out, since a search that has them is hopeless long before
-_BATCH_ITEMS = 1 << 19
+_BATCH_ITEMS = 1 << 17
 _FEWEST_HITS = 3  # a length with fewer sampled rules says too little to refuse a job on
 _TRIPLES = 2400  # in a sample
 _WORTH_MANY_PASSES = 50_000_000  # items in all the rows

@@ -64,8 +64,16 @@ class RuleBucket(NamedTuple):
 
     @classmethod
     def write(cls, store: PageStore, level: int, name: BucketId, batch: RuleBatch) -> "RuleBucket":
-        max_count = int(batch.records.view(np.uint32)[:, -2].max(initial=0))
-        return cls(store.write(RULES, level, name, batch.records), batch.layout, max_count)
+        return cls(store.write(RULES, level, name, batch.records), batch.layout, _max_count(batch))
+
+    def extended(self, store: PageStore, batch: RuleBatch) -> "RuleBucket":
+        """Only for a bucket that no commit has named yet."""
+        bucket = store.append(RULES, self.bucket.level, self.bucket.id, batch.records)
+        return RuleBucket(bucket, self.layout, max(self.max_count, _max_count(batch)))
+
+
+def _max_count(batch: RuleBatch) -> int:
+    return int(batch.records.view(np.uint32)[:, -2].max(initial=0))
 
 
 B = TypeVar("B", RuleBucket, ItemsetBucket)

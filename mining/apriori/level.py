@@ -10,10 +10,12 @@ from ...jit import Array
 from ...model.goal import Thresholds
 from ...model.layout import Layout
 from ...model.rules import CANDIDATES, RuleBatch, RuleBucket
-from ...storage import Bucket, BufferManager, Extent
+from ...storage import Bucket, BufferManager, Extent, PageStore
 from .blocks import StoredBlock
 from .judging import Filters, Packing, judge_itemsets, judge_rules
 from .trie import HEAD, LATER, link_siblings, mark_alive
+
+_SMALL_BUCKET = 512 << 10
 
 
 class LevelPlan(NamedTuple):
@@ -56,6 +58,17 @@ class LevelResult:
     rules: list[RuleBucket] = field(default_factory=list)
     unfinished: list[Piece] = field(default_factory=list)
 
+    def add_rules(
+        self, store: PageStore, level: LevelPlan, name: tuple[int, ...], batch: RuleBatch
+    ) -> None:
+        """Small batches share a bucket, since every process holds the directory of buckets."""
+        self.written += batch.records.nbytes
+        if self.rules and self.rules[-1].bucket.nbytes < _SMALL_BUCKET:
+            self.rules[-1] = self.rules[-1].extended(store, batch)
+        else:
+            length = level.length if level.rooted else level.length - 1
+            self.rules.append(RuleBucket.write(store, length, name, batch))
+
 
 def store_nodes(
     buffers: BufferManager,
@@ -78,10 +91,7 @@ def store_nodes(
             else:
                 made = judge_itemsets(nodes, subset_counts, level.thresholds, packing, rules)
             if made:
-                length = level.length if level.rooted else level.length - 1
-                batch = RuleBatch(layout, rules[:made])
-                result.rules.append(RuleBucket.write(store, length, name, batch))
-                result.written += batch.records.nbytes
+                result.add_rules(store, level, name, RuleBatch(layout, rules[:made]))
 
     if not keep.all():
         nodes = nodes[keep]

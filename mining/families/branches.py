@@ -18,6 +18,7 @@ from .nodes import (
     FLOOR,
     MADE,
     OPTIONALS,
+    OWED,
     PLACE,
     SIZE,
     STEPS,
@@ -198,6 +199,6 @@ class _Searcher:
         )
 
     def _flush(self) -> None:
-        made, self._stack.state[MADE] = self._stack.state[MADE], 0
+        made, self._stack.state[[MADE, OWED]] = self._stack.state[MADE], 0
         if made:
             self._sink.take(self._stack.found[:made])

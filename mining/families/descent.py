@@ -23,6 +23,7 @@ from .nodes import (
     HEAD,
     MADE,
     MAXIMAL,
+    OWED,
     PLACE,
     SIZE,
     STEPS,
@@ -39,6 +40,7 @@ DONE, PAUSED, CROWDED = range(3)
 
 _CALL_STEPS = 1 << 24  # so that a signal is seen soon
 _STEPS_A_NODE = 100
+_FAMILIES_A_CALL = 4  # of the largest size, so that a task passes its quota by little
 
 
 @jitable
@@ -61,6 +63,8 @@ def descend(stack: Stack, target: Target) -> int:
             state[DEPTH] -= 1
             continue
         if state[MADE] + family_cells(frame[SIZE], target.longest_row) > len(stack.found):
+            break
+        if 0 < _FAMILIES_A_CALL * target.largest_family < state[OWED]:
             break
         place = frame[PLACE]
         frame[PLACE] += 1

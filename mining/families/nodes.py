@@ -24,8 +24,8 @@ RULES, FREQUENT, CLOSED, MAXIMAL = range(len(KINDS))
 # A frame whose children have none lists its WATCHED places in `seen`; that is -1 until it has.
 FIRST, SIZE, PLACE, STOP, OPTIONALS, TOP, WIDTH, ROWS, SHIFTS, WATCHED = range(10)
 
-# The entries of `Stack.state`.
-DEPTH, FLOOR, MADE, STEPS = range(4)
+# The entries of `Stack.state`. The MADE cells of `found` stand for at most OWED records.
+DEPTH, FLOOR, MADE, OWED, STEPS = range(5)
 
 # A family in `Stack.found` is these numbers, its base, its optional items of which the first SURE
 # are consequents too, and then a pair of item and count for each of its other consequents.
@@ -81,7 +81,7 @@ def new_stack(live: int, longest_row: int, arena: Array, found: Array) -> Stack:
     origins, tally, seen = np.zeros((3, live + 1), np.uint32)
     return Stack(
         frames=np.zeros((depths, 10), np.int64),
-        state=np.zeros(4, np.int64),
+        state=np.zeros(5, np.int64),
         visits=np.zeros(depths, np.int64),
         base=base,
         optional=optional,
@@ -163,6 +163,7 @@ def record_itemsets(stack: Stack, length: int, optionals: int, count: int, targe
         for n in range(optionals):
             family[np.uint64(HEAD + length + n)] = stack.optional[n]
         stack.state[MADE] += HEAD + length + optionals
+        stack.state[OWED] += 1 << min(optionals - joined, 30)
 
 
 @kernel
@@ -188,6 +189,7 @@ def _record_rules(stack: Stack, length: int, count: int, target: Target) -> bool
         for n in range(length):
             family[HEAD + n] = stack.base[n]
         stack.state[MADE] += np.int64(at)
+        stack.state[OWED] += sure + family[OTHERS] << min(optionals, 30)
     return has_consequent
 
 

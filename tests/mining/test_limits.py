@@ -117,7 +117,7 @@ def test_a_search_of_months_is_refused_unless_one_insists(tmp_path, short_tasks)
             raise KeyboardInterrupt
 
     path, options = table(tmp_path, 1000, [2] * 500), {"min_count": 30, "min_confidence": 1}
-    with pytest.raises(rulevault.TooLargeError, match=r"about \d+ days.*--max-time none"):
+    with pytest.raises(rulevault.TooLargeError, match=r"about [\d.]+ days.*--max-time none"):
         rulevault.mine(path, workers=1, **options)
     with pytest.raises(KeyboardInterrupt):
         rulevault.mine(path, workers=1, max_time="none", progress=stop, **options)

@@ -50,7 +50,7 @@ def peak(cli, *arguments):
 
 
 grows_more = pytest.mark.xfail(
-    reason="apriori keeps the promise, but grows by some 44 MB here", raises=pytest.fail.Exception
+    reason="apriori keeps the promise, but grows by over 30 MB here", raises=pytest.fail.Exception
 )
 
 
