@@ -36,7 +36,8 @@ class Job(ABC):
             raise UsageError("Give a file to mine, or --store with a store to mine again.")
         started = time.perf_counter()
         with Vault(folder) as vault, ExitStack() as stack:
-            store = vault.incoming(page_bytes_for(self.engine.memory))
+            page_bytes = getattr(self.engine, "page_size", None)
+            store = vault.incoming(page_bytes or page_bytes_for(self.engine.memory))
             stack.callback(store.close, commit=False)
             loaded = self._load(store) if self.source is not None else self._copy(folder, store)
             if self.engine.store:

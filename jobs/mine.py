@@ -47,6 +47,7 @@ class MiningJob(Job):
 
     def _identity(self, loaded: Loaded) -> list[Any]:
         plan = self.engine.given().keys() & {"algorithm", "memory", "m1", "partition", "blocking"}
+        plan |= self.engine.given().keys() & {"blocking_seed", "hash", "page_size"}
         return [self._goal(loaded), *((name, getattr(self.engine, name)) for name in sorted(plan))]
 
     def _search(self, store: PageStore, loaded: Loaded) -> Stored:

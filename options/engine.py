@@ -11,6 +11,7 @@ from .base import Options, one_of, option, path, positive, share, size, size_tex
 
 ALGORITHMS = ("auto", "confidence", "apriori", "families")
 BLOCKINGS = ("auto", "random", "heuristic-1", "heuristic-2")
+HASHES = ("balanced", "remainder")
 SMALLEST_SHARE = 16 << 10  # of the budget, for one worker
 _PROCESS_BYTES = 100 << 20  # what a process may use beyond the budget
 _MEMORY_LIMIT = machine.memory_limit()
@@ -30,6 +31,12 @@ def _buffer_share(value: Any) -> Fraction:
     if not Fraction(1, 100) <= share(value) <= Fraction(19, 20):
         raise ValueError("from 1% to 95% of --memory")
     return share(value)
+
+
+def _page_size(value: Any) -> int:
+    if not 256 <= size(value) <= 1 << 20:
+        raise ValueError("from 256 bytes to 1MB")
+    return size(value)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,3 +103,22 @@ class Engine(Workspace):
     blocking: str = option(
         "auto", one_of(*BLOCKINGS), "how T-buckets form T-blocks", metavar="|".join(BLOCKINGS)
     )
+    blocking_seed: int | None = option(
+        None, positive, "another order for --blocking random", metavar="N"
+    )
+    hash: str = option(
+        "balanced", one_of(*HASHES), "how values go to hash buckets", metavar="|".join(HASHES)
+    )
+    page_size: int | None = option(
+        None, _page_size, "size of a page (default: by --memory)", metavar="SIZE"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.blocking_seed and self.blocking != "random":
+            raise UsageError("--blocking-seed orders random blocking; add --blocking random.")
+        if self.page_size and self.page_size > self.memory // 16:
+            raise UsageError(
+                f"A budget of {size_text(self.memory)} holds fewer than 16 pages of "
+                f"{size_text(self.page_size)}; lower --page-size, or raise --memory."
+            )

@@ -1,7 +1,6 @@
 """The top-down miner of Wang, He, Cheung and Chin, "Mining Confident Rules Without Support
 Requirement". Section numbers in this package refer to that paper."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -27,12 +26,11 @@ class ConfidenceMiner(Miner):
         return self.goal.predicts_class(self.rows) and not self.goal.compares_subsets
 
     def fits_memory(self) -> bool:
-        """The widest level has a bucket id for each set of half the attributes."""
         from .buckets import MAX_ATTRIBUTES
-        from .planning import PLANNING_BYTES
+        from .planning import planning_bytes
 
         attributes = len(self.table.cardinalities) - 1
-        widest = math.comb(attributes, attributes // 2) * math.ceil(attributes / 2) * PLANNING_BYTES
+        widest = planning_bytes(attributes)
         return attributes <= MAX_ATTRIBUTES and widest <= self.engine.memory // 2 + _SPARE_MEMORY
 
     def is_preferred(self, sizes: Sizes) -> bool:
@@ -58,8 +56,8 @@ class ConfidenceMiner(Miner):
     def run(self, pool: Pool, checkpoint: Checkpoint) -> None:
         from .miner import mine_confident
 
-        blocking = self.engine.blocking
-        mine_confident(pool, checkpoint, self.table, self.goal, self.partition, blocking)
+        plan = self.engine.blocking, self.engine.hash, self.engine.blocking_seed or 0
+        mine_confident(pool, checkpoint, self.table, self.goal, self.partition, *plan)
 
     def _kept(self, size: Size) -> Array:
         """The rules of each length, with those that name a missing cell: it keeps them too."""
