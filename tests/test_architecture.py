@@ -1,6 +1,7 @@
-"""Imports run down the layers, and each outside library has one home."""
+"""Imports run down the layers and never in a circle; each outside library has one home."""
 
 import ast
+import graphlib
 import importlib.util
 import tomllib
 from pathlib import Path
@@ -49,3 +50,52 @@ def test_every_package_is_installed():
     folders = {".".join(["rulevault", *path.relative_to(ROOT).parts[:-1]]) for path in SOURCES}
     assert set(settings["tool"]["setuptools"]["packages"]) == folders
     assert {path.stem for path in ROOT.glob("*.py")} <= {*RANK, "__init__"}
+
+
+def file_of(parts):
+    """The file that an imported name comes from."""
+    place = ROOT.joinpath(*parts)
+    for path in (place / "__init__.py", place.with_name(f"{place.name}.py")):
+        if path.is_file():
+            return path
+    return file_of(parts[:-1])
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports inside functions and under TYPE_CHECKING count too.
+
+    The top `__init__.py` is left out: it names the public calls, and all may read its version.
+    """
+    graph = {
+        path: {file_of(rest) for top, *rest in imports_of(path) if top == "rulevault"}
+        for path in SOURCES
+    }
+    assert any(graph.values())
+    graphlib.TopologicalSorter(graph).prepare()  # its CycleError lists the circle
+
+
+def test_only_the_layout_packs_two_numbers_into_a_word():
+    raw = {
+        ast.LShift: {"32"},
+        ast.RShift: {"32"},
+        ast.BitAnd: {"LOW", "layout.LOW", str(0xFFFFFFFF)},
+    }
+    places = {
+        f"{path.relative_to(ROOT)}:{node.lineno}"
+        for path in SOURCES
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.BinOp | ast.AugAssign) and type(node.op) in raw
+        if raw[type(node.op)] & operands_of(node)
+    }
+    assert {place.split(":")[0] for place in places} == {"model/layout.py"}, sorted(places)
+
+
+def operands_of(node):
+    """As text, without a cast such as `np.uint64(32)`. `1 << 32` is a number, and has none."""
+    sides = [node.left, node.right] if isinstance(node, ast.BinOp) else [node.target, node.value]
+    if all(isinstance(side, ast.Constant) for side in sides):
+        return set()
+    return {
+        ast.unparse(side.args[0] if isinstance(side, ast.Call) and side.args else side)
+        for side in (sides if isinstance(node.op, ast.BitAnd) else sides[1:])
+    }
