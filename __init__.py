@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .result import Rules
     from .sets import Itemsets
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "BudgetError",
     "DamagedStoreError",

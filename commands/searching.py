@@ -53,7 +53,7 @@ def run(values: dict[str, Any], verb: str, noun: str) -> None:
     outputs = target, stats, values.get("itemsets")
     export.check_outputs(*outputs, inputs=[values["source"]], store=values["store"])
     if target:
-        export.check_target(target, compact=output.compact)
+        export.check_target(target, compact=output.compact, counts_only=output.counts_only)
 
     from .. import api
     from .summary import bytes_moved, print_summary, write_stats

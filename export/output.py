@@ -4,12 +4,13 @@ import io
 import itertools
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from typing import BinaryIO
 
 from ..files import whole_file
 from ..progress import Progress
+from .disk import block_writer
 from .formats import RULES_ONLY
 from .guard import STANDARD_OUTPUT, check_outputs, is_stream
 from .lines import Program, compile_line, longest_line
@@ -79,11 +80,12 @@ class _Export:
 
             write_parquet(self._listing, file, advance)
             return
-        for section in self._sections:
-            if isinstance(section, bytearray):
-                file.write(section)
-            else:
-                write_lines(self._listing, section, file.write, advance, on_disk)
+        with block_writer(file.fileno()) if on_disk else nullcontext(file.write) as write:
+            for section in self._sections:
+                if isinstance(section, bytearray):
+                    write(memoryview(section))
+                else:
+                    write_lines(self._listing, section, write, advance, on_disk)
 
     def size(self) -> int:
         file = io.BytesIO()

@@ -79,12 +79,6 @@ def sql_predicate(column: Column, cell: str | None = None) -> Callable[[Conditio
     return predicate
 
 
-def sql_conditions(column: Column, cell: str | None = None) -> list[str]:
-    """The SQL for each of a coded column's values."""
-    predicate = sql_predicate(column, cell)
-    return [predicate(Condition.of_value(column, n)) for n in range(len(column.values))]
-
-
 def date_range(value: str) -> tuple[datetime, datetime]:
     """The times that equal a value. A date with no time stands for its whole day."""
     start = datetime.fromisoformat(value)

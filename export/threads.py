@@ -16,7 +16,7 @@ from .listing import AnyListing
 Write = Callable[[memoryview], object]
 
 _MOST_THREADS = 8
-_THREAD_BYTES = 64 << 20  # of the budget, for each thread after the third
+_THREAD_BYTES = 64 << 20  # of the budget, for each thread after the second
 _ROWS_FOR_A_THREAD = 20_000
 _MEMO_BYTES = 256 << 10, 1 << 20  # the least and the most for a thread
 
@@ -30,8 +30,7 @@ def write_lines(
 ) -> None:
     """Only a file `on_disk` gets threads: one that is blocked on a pipe cannot be interrupted."""
     resources = listing.stored.resources
-    # One more than the cores, so that all of those format while a thread waits for the disk.
-    most = min(resources.cores + 1, _MOST_THREADS, 3 + resources.memory // _THREAD_BYTES)
+    most = min(resources.cores, _MOST_THREADS, 2 + resources.memory // _THREAD_BYTES)
     helpers = min(most - 1, listing.most_rows // _ROWS_FOR_A_THREAD) if on_disk else 0
     writer = _OrderedWriter(listing, program, write)
     with closing(writer.chunks), ThreadPoolExecutor(max(1, helpers)) as pool:

@@ -3,6 +3,8 @@
 The leaders overall are mostly versions of one rule. Those of each length are far more varied.
 """
 
+import dataclasses
+
 import numpy as np
 
 from ..jit import Array
@@ -19,10 +21,20 @@ _LENGTHS = 5  # longer rules compete with those of this length
 _ROWS_COMPARED = 1 << 25  # rules on the list, times the rows on which they are compared
 _FEWEST, _MOST = 640, 1 << 14
 _UNMERGED = 1 << 12
+_MANY_RULES, _FEW_ROWS = 1_000_000, 5  # among so many, most rules are rarer, and mere chance
 
 
 def shortlist(criteria: Criteria, order: Order, n: int) -> Array:
     """Rising keys of the Wilson order, for choosing n. A family's first rule stands for it."""
+    if criteria.stored.stats["rules"] >= _MANY_RULES:
+        least = np.maximum(criteria.least_counts, _FEW_ROWS)
+        keys = _leading(dataclasses.replace(criteria, least_counts=least), order, n)
+        if len(keys) >= n:
+            return keys
+    return _leading(criteria, order, n)
+
+
+def _leading(criteria: Criteria, order: Order, n: int) -> Array:
     stored, wanted = criteria.stored, criteria.least_counts < NEVER
     groups = np.maximum(np.cumsum(wanted) - 1, 0) * bool(stored.goal.consequents)  # by consequent
     size = max(min(max(_ROWS_COMPARED // stored.rows.buckets[0].records, _FEWEST), _MOST), 32 * n)

@@ -8,6 +8,8 @@ SUITES = {
     "apply": applying.applying,
     "classes": rivals.classes,
     "baskets": rivals.baskets,
+    "itemsets": rivals.itemsets,
+    "paging": rivals.small_budget,
     "caren": rivals.caren,
     "wide": hard.wide,
     "filters": hard.filters,

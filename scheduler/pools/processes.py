@@ -4,6 +4,7 @@ Forking starts a worker in milliseconds with the kernels already linked, and nee
 guard in the user's script. Each worker has a pipe of its own, so its death cannot block another.
 """
 
+import gc
 import os
 import signal
 import threading
@@ -82,6 +83,7 @@ class ProcessPool(WorkerPool[int]):
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 pid = os.fork()
             if pid == 0:
+                gc.freeze()  # a collection would touch, and so copy, the objects of the driver
                 ours.close()
                 _serve(theirs, self.store, self.budget, driver)
             self._processes[worker] = _Process(pid, ours)

@@ -1,5 +1,7 @@
 """Targets, threads, interruptions, and refusals."""
 
+import errno
+import fcntl
 import os
 import pty
 import random
@@ -17,8 +19,7 @@ import pytest
 
 import rulevault
 from rulevault import export
-from rulevault.export import output, threads
-from rulevault.export.lines import Formatter
+from rulevault.export import disk
 from rulevault.options.base import size
 
 
@@ -103,30 +104,21 @@ def test_a_full_disk_leaves_no_file(large, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_one_worker_formats_while_a_write_waits(large, tmp_path, monkeypatch):
-    formatted, text = threading.Semaphore(0), Formatter.text
-    overlaps = []
+@pytest.mark.parametrize("has_direct", [True, False])
+@pytest.mark.parametrize("nbytes", [0, 10, disk.BLOCK_BYTES, 5 * disk.BLOCK_BYTES + 1])
+def test_blocks_arrive_whole_either_way(has_direct, nbytes, tmp_path, monkeypatch):
+    def refuse_direct(descriptor, command, flags=0, control=fcntl.fcntl):
+        if flags & getattr(os, "O_DIRECT", 0):
+            raise OSError(errno.EINVAL, "Invalid argument")
+        return control(descriptor, command, flags)
 
-    def counted(*arguments):
-        for buffer in text(*arguments):
-            formatted.release()
-            yield buffer
-
-    def write(buffer):
-        formatted.acquire()
-        if len(overlaps) == 3:
-            overlaps.append(formatted.acquire(timeout=5))
-            formatted.release()
-        else:
-            overlaps.append(True)
-
-    monkeypatch.setattr(Formatter, "text", counted)
-    monkeypatch.setattr(
-        output, "write_lines", lambda a, b, _, *rest: threads.write_lines(a, b, write, *rest)
-    )
-    with rulevault.open(large, workers=1) as rules:
-        rules.write(tmp_path / "rules.csv")
-    assert overlaps[3]
+    if not has_direct:
+        monkeypatch.setattr(fcntl, "fcntl", refuse_direct)
+    data = random.Random(1).randbytes(nbytes)
+    with open(tmp_path / "file", "wb") as file, disk.block_writer(file.fileno()) as write:
+        for start in range(0, nbytes, 3_000_001):
+            write(data[start : start + 3_000_001])
+    assert (tmp_path / "file").read_bytes() == data
 
 
 @pytest.fixture(scope="module", params=["table", "baskets"])
