@@ -233,6 +233,7 @@ def _format(
     is not negative.
     """
     at = row = mark = slot = antecedent = antecedent_size = 0
+    antecedent_step = -1  # the first that lists the antecedent, whose text the next row may copy
     while row < len(records) and at < _BUFFER_BYTES:
         counts = records[row, records.shape[1] - 1]
         consequent = fields[0, BASE] + (records[row, 0] & fields[0, MASK])
@@ -246,12 +247,12 @@ def _format(
                     step = program.memo_to
                     continue
             kind, argument = program.steps[low_of(step), 0], program.steps[low_of(step), 1]
-            if kind == _ANTECEDENT and row and _has_same_antecedent(records, row, fields):
+            if step == antecedent_step and _has_same_antecedent(records, row, fields):
                 at = _copy(out, at, out, antecedent, antecedent_size)
             elif kind <= _ITEMSET:
                 start, at = at, _put_items(out, at, records, row, fields, kind, argument, program)
-                if kind == _ANTECEDENT:
-                    antecedent, antecedent_size = start, at - start
+                if kind == _ANTECEDENT and (antecedent_step < 0 or antecedent_step == step):
+                    antecedent_step, antecedent, antecedent_size = step, start, at - start
             elif kind == _CONSEQUENT:
                 at = _put_text(out, at, argument + consequent, program)
             elif kind != _NOTHING:
@@ -271,7 +272,7 @@ def _format(
 
 @kernel
 def _has_same_antecedent(records: Array, row: int, fields: Array) -> bool:
-    """As the row before, which most rules of baskets have. A line names its antecedent once."""
+    """As the row before, which most rules of baskets have."""
     this, last = records[low_of(row)], records[low_of(row - 1)]
     if (this[0] ^ last[0]) & ~fields[0, MASK]:
         return False
