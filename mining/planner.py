@@ -26,6 +26,7 @@ MINERS: list[type[Miner]] = [TopMiner, ConfidenceMiner, AprioriMiner, ItemsMiner
 
 _WORTH_ESTIMATING = 60  # seconds that a search might take
 QUICK = 30  # seconds that a search may take, to be offered in place of another
+_HOPELESS = 10  # times the limit, which is beyond any error of a close estimate
 _MARGIN = 2  # for the error of an estimate, so that what is offered is not refused in its turn
 _EXPORTED_RULE, _EXPORTED_ITEM = 250, 90  # bytes around the items' text, in the wordiest format
 
@@ -88,6 +89,11 @@ class Limits:
         if closely or self.seconds is None:
             self.seconds = cost.seconds
         if not self._fits(cost) and not self._fits(self.miner.cost(self.sizes.close_estimate)):
+            self.refuse()
+
+    def refuse_if_hopeless(self) -> None:
+        """For a search that has grown large. A first sample can miss a few very long baskets."""
+        if self.miner.cost(self.sizes.close_estimate).nbytes.sum() > _HOPELESS * self.max_bytes:
             self.refuse()
 
     def refuse(self) -> NoReturn:

@@ -27,6 +27,7 @@ T = TypeVar("T")
 
 _PARTS_A_WORKER = 8
 _QUICKLY_READ = 32 << 20  # bytes of rows, which each part of a branch must scan
+_WORTH_A_SECOND_ESTIMATE = 512 << 20
 _WORTH_ESTIMATING = 256 << 20  # bytes of results
 _LONG_SEARCH = 1 << 33  # steps
 _LARGEST_QUOTA = 64 << 20  # so that a hopeless search is estimated before it has written much
@@ -52,6 +53,7 @@ def mine_items(pool: Pool, checkpoint: Checkpoint, rows: Rows, goal: Goal) -> No
         return Task(find, (goal.kind, number), branch, target, layout, quota)
 
     written = steps = 0
+    hopeful_bytes: float = min(_WORTH_A_SECOND_ESTIMATE, limits.max_bytes // 2)
     is_reviewed, deadline = False, time.monotonic() + limits.max_seconds
     for searched, buckets in search(pool, frontier, task):
         for bucket, max_count in buckets:
@@ -70,6 +72,9 @@ def mine_items(pool: Pool, checkpoint: Checkpoint, rows: Rows, goal: Goal) -> No
         if frontier.waiting and is_large and not is_reviewed:
             is_reviewed = True
             limits.review()
+        if frontier.waiting and written > hopeful_bytes:
+            hopeful_bytes = math.inf
+            limits.refuse_if_hopeless()
         if frontier.waiting and goal.is_condensed and time.monotonic() > deadline:
             limits.stop()
     for found in checkpoint.rules, checkpoint.itemsets:

@@ -177,3 +177,14 @@ def test_io_is_in_bytes_with_itemsets_and_the_export(tmp_path, cli):
     assert io["bytes_written"] >= sum(kind["bytes_written"] for kind in kinds)
     assert "moved" in done.stdout and "The export read" in done.stderr
     assert "read 0 B" not in done.stderr
+
+
+def test_a_hopeless_search_that_the_first_sample_misses_is_refused_early(monkeypatch):
+    for name in "_WORTH_A_SECOND_ESTIMATE", "_LARGEST_QUOTA":
+        monkeypatch.setattr(f"rulevault.mining.families.items.{name}", 1 << 20)
+    monkeypatch.setattr("rulevault.mining.planner.Limits.review", lambda _: None)
+    stages, baskets = [], [[*map(str, range(30))]] * 2 + [["a", "b"]] * 9
+    options = {"min_count": 2, "max_size": "100MB", "workers": 1}
+    with pytest.raises(rulevault.TooLargeError):
+        rulevault.mine(baskets, progress=lambda stage, *_: stages.append(stage), **options)
+    assert 0 < stages.count("Searching") < 10  # there is one for each megabyte or two
