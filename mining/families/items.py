@@ -53,7 +53,7 @@ def mine_items(pool: Pool, checkpoint: Checkpoint, rows: Rows, goal: Goal) -> No
         return Task(find, (goal.kind, number), branch, target, layout, quota)
 
     written = steps = 0
-    hopeful_bytes: float = min(_WORTH_A_SECOND_ESTIMATE, limits.max_bytes // 2)
+    hopeful_bytes: float = _WORTH_A_SECOND_ESTIMATE
     is_reviewed, deadline = False, time.monotonic() + limits.max_seconds
     for searched, buckets in search(pool, frontier, task):
         for bucket, max_count in buckets:
