@@ -131,9 +131,8 @@ def count_itemsets(
     totals, is_used = np.zeros(len(antecedents), np.int64), np.zeros(items + 1, bool)
     is_used[antecedents] = is_used[consequents] = True
     for batch in batches:
-        kept = is_used[batch.items]  # the other items would only make the bitmaps narrow
-        starts = np.append(0, np.cumsum(kept))[batch.starts]
-        for bitmaps in row_bitmaps(batch._replace(starts=starts, items=batch.items[kept]), items):
+        # The other items would only make the bitmaps narrow.
+        for bitmaps in row_bitmaps(batch.keeping(is_used), items):
             bitmaps.add_counts(antecedents, consequents, totals, only_new)
     return totals
 

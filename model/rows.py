@@ -32,6 +32,11 @@ class RowBatch(NamedTuple):
         items = np.nonzero(met.T)[1].astype(np.int32)
         return cls(np.append(0, np.cumsum(met.sum(axis=0))), items, weights, numbers)
 
+    def keeping(self, wanted: Array) -> "RowBatch":
+        """The same rows, with only the items that `wanted`, a bool[item], marks."""
+        kept = np.flatnonzero(wanted[self.items])
+        return self._replace(starts=kept.searchsorted(self.starts), items=self.items[kept])
+
     def where(self, kept: Array) -> "RowBatch":
         """The rows that `kept` marks."""
         lengths = np.diff(self.starts)

@@ -42,10 +42,8 @@ class ItemCounter(RowCounter):
         return other
 
     def _recoded(self, batch: RowBatch) -> RowBatch:
-        kept = np.flatnonzero(self.known[batch.items])
-        starts = kept.searchsorted(batch.starts)
-        batch = batch._replace(starts=starts, items=self._codes[batch.items[kept]])
-        return batch.where(np.diff(starts) > 0)
+        batch = batch.keeping(self.known)
+        return batch._replace(items=self._codes[batch.items]).where(np.diff(batch.starts) > 0)
 
 
 def covered(rows: ItemCounter, itemsets: Array) -> int:

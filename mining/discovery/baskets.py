@@ -15,7 +15,7 @@ from ...jit import Array
 from ...model.conditions import Condition
 from ...model.layout import NO_ITEM, antecedent_count_of, count_of
 from ...model.matching import count_itemsets, padded
-from ...model.rows import Baskets, RowBatch
+from ...model.rows import Baskets
 from ...model.rules import RuleBucket
 from ...options.discovery import Discovery
 from ...storage import PageStore
@@ -103,18 +103,13 @@ class _Counts:
         rules = [rule for rule in dict.fromkeys(rules) if rule not in self._known]
         antecedents = padded([antecedent for _, antecedent in rules])
         consequents = np.array([consequent for consequent, _ in rules], np.int64)
-        used = np.setdiff1d(np.append(antecedents, consequents), [NO_ITEM])
-        numbers = np.full(len(self._rows.item_counts) + 1, NO_ITEM, np.int32)
-        numbers[used] = np.arange(len(used))
+        items = len(self._rows.item_counts)
         words = np.zeros((len(rules), len(_SIZES) + 1), np.int64)
         for batch in self._rows.batches(self._store, _BATCH_ITEMS) if rules else ():
             strata = _SIZES.searchsorted(np.diff(batch.starts), "right")
-            batch = _renumbered(batch, numbers)
             for stratum in np.unique(strata):
                 some = [batch.where(strata == stratum)]
-                words[:, stratum] += count_itemsets(
-                    some, len(used), numbers[antecedents], numbers[consequents]
-                )
+                words[:, stratum] += count_itemsets(some, items, antecedents, consequents)
         counts = np.stack([count_of(words), antecedent_count_of(words)], axis=1)
         self._known.update(zip(rules, counts, strict=True))
 
@@ -148,10 +143,3 @@ class _Counts:
             self.add([(consequent, tuple(sorted({*a, *other}))) for a in [rule[1], *alike[:200]]])
         rest = known[consequent, ()] - known[consequent, other]
         return stratified_log_p(*(known[rule] - known[both]), *rest)
-
-
-def _renumbered(batch: RowBatch, numbers: Array) -> RowBatch:
-    """With only the items that have a number."""
-    items = numbers[batch.items]
-    starts = np.append(0, np.cumsum(items != NO_ITEM))[batch.starts]
-    return batch._replace(starts=starts, items=items[items != NO_ITEM])
