@@ -1,7 +1,6 @@
 """Compiles a kernel with Numba: to an object file that needs only the C library, or plainly."""
 
 import functools
-import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FunctionType
@@ -12,6 +11,8 @@ import numba
 
 from . import intrinsics
 from .dependencies import globals_of
+from .entry import entry_module
+from .frontend import Frontend, modules_of, remembering_types
 from .lowering import INTRINSICS
 from .signature import Signature
 
@@ -20,6 +21,7 @@ _INLINED = {
     "forceinline": True,
     "no_cpython_wrapper": True,
     "no_cfunc_wrapper": True,
+    "pipeline_class": Frontend,
 }
 
 # The caller owns every array, so there are no references to count.
@@ -47,18 +49,14 @@ def compile_object(
     function: Callable[..., Any], signature: Signature, symbol: str, target: Any
 ) -> bytes:
     """Return an object file that defines `int64 symbol(int64 *frame)`."""
-    scope = {"kernel": _dispatcher(function, inlined=True), "carray": numba.carray, **INTRINSICS}
-    slots = (f"frame[{index}]" for index in itertools.count())
-    call = f"kernel({_arguments(signature, slots, scope)})"
-    returns_nothing = function.__annotations__["return"] is None
-    body = f"{call}; return 0" if returns_nothing else f"return {call}"
-    exec(f"def entry(frame): {body}", scope)
-    frame = numba.types.CPointer(numba.int64)
-    compiled = numba.cfunc(numba.int64(frame))(scope["entry"])
-
-    module = llvm.parse_assembly(compiled.inspect_llvm())
-    module.link_in(llvm.parse_assembly(_NO_COUNTING))
-    module.get_function(compiled.native_name).name = symbol
+    dispatcher, kinds = _dispatcher(function, inlined=True), _numba_types(signature)
+    with remembering_types():
+        dispatcher.compile(kinds)
+    compiled = dispatcher.overloads[kinds]
+    module = llvm.parse_assembly(str(entry_module(compiled, signature, symbol)))
+    module.data_layout = str(target.target_data)
+    for part in (*dict.fromkeys(modules_of(compiled.library)), llvm.parse_assembly(_NO_COUNTING)):
+        module.link_in(part, preserve=True)
     for value in (*module.functions, *module.global_variables):
         if value.name != symbol and not value.is_declaration:
             value.linkage = "internal"
@@ -98,25 +96,3 @@ def _numba_types(signature: Signature) -> tuple[Any, ...]:
         else:
             types.append(numba.float64 if kind == "float" else numba.int64)
     return tuple(types)
-
-
-def _arguments(signature: Signature, slots: Iterator[str], scope: dict[str, Any]) -> str:
-    """The source text that rebuilds the arguments from a frame, as `describe` laid it."""
-    texts = []
-    for kind, *details in signature:
-        if kind == "array":
-            dtype, dimensions, width = details
-            # NumPy's C ABI: after the object's header come the data, the rank and the shape.
-            fields = f"as_words({next(slots)} + {object.__basicsize__})"
-            shape = [f"as_words({fields}[2])[{axis}]" for axis in range(dimensions)]
-            shape[-1] = str(width) if width else shape[-1]
-            scope[dtype.name] = dtype.type
-            texts.append(f"carray(as_pointer({fields}[0]), ({', '.join(shape)},), {dtype.name})")
-        elif kind == "tuple":
-            owner, members = details
-            name = f"tuple_{len(scope)}"
-            scope[name] = owner
-            texts.append(f"{name}({_arguments(members, slots, scope)})")
-        else:
-            texts.append(f"as_float({next(slots)})" if kind == "float" else next(slots))
-    return ", ".join(texts)

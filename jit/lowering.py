@@ -1,4 +1,4 @@
-"""The LLVM form of each function in `intrinsics`, and of the casts that read a frame."""
+"""The LLVM form of each function in `intrinsics`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -78,21 +78,6 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     return types.none(array, INT), emit
 
 
-def as_pointer(typing: Any, slot: Any) -> Any:
-    pointer = cgutils.voidptr_t
-    return _lowered(types.voidptr(INT), lambda builder, slot: builder.inttoptr(slot, pointer))
-
-
-def as_words(typing: Any, slot: Any) -> Any:
-    words = types.CPointer(INT)
-    return _lowered(words(INT), lambda builder, slot: builder.inttoptr(slot, I64.as_pointer()))
-
-
-def as_float(typing: Any, slot: Any) -> Any:
-    double = ir.DoubleType()
-    return _lowered(types.float64(INT), lambda builder, slot: builder.bitcast(slot, double))
-
-
 _TYPERS: list[Callable[..., Any]] = [popcount, lowest_bit, scramble, product_at_least]
-_TYPERS += [product_shifted, float_bits, copy_32, prefetch, as_pointer, as_words, as_float]
+_TYPERS += [product_shifted, float_bits, copy_32, prefetch]
 INTRINSICS = {typer.__name__: intrinsic(typer) for typer in _TYPERS}
