@@ -9,6 +9,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from rulevault import RuleVaultError, TooLargeError, __version__
 from rulevault.commands.arguments import Parser, amended
@@ -47,7 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Arrow's own allocator holds on to tens of megabytes, which a small budget cannot spare.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    gc.set_threshold(100_000)  # a run makes few cycles, and importing makes many objects to scan
+    gc.set_threshold(500_000)  # a run makes few cycles, and importing makes many objects to scan
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that lacks a letter gets its code
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -77,5 +78,12 @@ def fail(message: str, status: int) -> int:
     return status
 
 
+def command() -> NoReturn:
+    """The whole life of a process."""
+    status = main()
+    gc.freeze()  # or Python would end by searching every module for garbage, several times
+    sys.exit(status)
+
+
 if __name__ == "__main__":
-    sys.exit(main())
+    command()

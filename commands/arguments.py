@@ -5,7 +5,6 @@ inside `run`.
 """
 
 import argparse
-import dataclasses
 import os
 import shlex
 import shutil
@@ -14,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
 from ..errors import UsageError
-from ..options.base import Options, flag
+from ..options.base import Options, fields_of, flag
 
 
 class Parser(argparse.ArgumentParser):
@@ -29,7 +28,7 @@ def add_options(parser: argparse.ArgumentParser, *groups: type[Options]) -> None
     """Add each group under its docstring. An option that is not typed arrives as None."""
     for group in groups:
         section = parser.add_argument_group(group.__doc__)
-        for field in dataclasses.fields(group):
+        for field in fields_of(group):
             text = field.metadata["help"].replace("%", "%%")
             section.add_argument(
                 flag(field.name), default=None, help=text, **field.metadata["argparse"]

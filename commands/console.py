@@ -2,30 +2,46 @@
 
 import logging
 import math
+import os
+import shutil
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple, TextIO
 
 from ..progress import Progress
 from ..text import printable
-
-if TYPE_CHECKING:
-    from rich.console import Console
-
 
 _PATIENCE = 0.7  # seconds of work before a bar appears
 _UNITS = (86400, "days"), (3600, "h"), (60, "min")
 
 
-def console(*, stderr: bool = False) -> "Console":
-    """Prints text as it is, with no markup. Pass users' text through `printable` first."""
-    from rich.console import Console
+class Console(NamedTuple):
+    """Prints text as it is, so pass users' text through `printable` first.
 
-    piped = not (sys.stderr if stderr else sys.stdout).isatty()
-    width = 200 if piped else None
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+    Rich's console would do, but importing it takes a tenth of a small job's time.
+    """
+
+    file: TextIO
+    width: int | None  # of the terminal; None for a file or a pipe
+
+    def print(self, text: str = "", *, bold: bool = False) -> None:
+        is_styled = bold and self.width and os.environ.get("TERM") != "dumb"
+        print(f"\x1b[1m{text}\x1b[0m" if is_styled else text, file=self.file)
+
+    def paragraph(self, text: str, *, bold: bool = False) -> None:
+        """On a terminal, lines break between words."""
+        if width := self.width:
+            from textwrap import fill
+
+            text = "\n".join(fill(line, width, break_on_hyphens=False) for line in text.split("\n"))
+        self.print(text, bold=bold)
+
+
+def console(*, stderr: bool = False) -> Console:
+    file = sys.stderr if stderr else sys.stdout
+    return Console(file, shutil.get_terminal_size().columns if file.isatty() else None)
 
 
 def note(text: str) -> None:
@@ -73,12 +89,13 @@ def progress_bar() -> Iterator[Progress]:
             return
         due = now + 0.1
         if not bars:
+            from rich.console import Console as Screen
             from rich.progress import BarColumn, TaskProgressColumn
             from rich.progress import Progress as Bar
 
             columns = "{task.description}", BarColumn(), TaskProgressColumn(), "{task.fields[left]}"
             # It has no refresh thread, because workers are forked while it shows.
-            bar = Bar(*columns, console=console(stderr=True), transient=True, auto_refresh=False)
+            bar = Bar(*columns, console=Screen(stderr=True), transient=True, auto_refresh=False)
             bars.append(stack.enter_context(bar))
         for task in bars[0].tasks:
             if task.description != stage:

@@ -11,12 +11,10 @@ from ..options.input import Input
 from ..options.query import MEASURES
 from ..text import printable
 from .arguments import add_options
-from .console import console
+from .console import Console, console
 from .tables import counts_text, number_text, print_table
 
 if TYPE_CHECKING:
-    from rich.console import Console
-
     from ..model.stored import Stored
     from ..query.explain import Explanation
 
@@ -55,13 +53,13 @@ def run(values: dict[str, Any]) -> None:
             stored = stack.enter_context(rows_for(text, source, options, Resources(**values)))
         found, out = explain(stored, text, None if rows == "all" else int(rows)), console()
         rule = found.rule
-        out.out(rule.text, style="bold")
-        out.out(
+        out.print(rule.text, bold=True)
+        out.print(
             f"Holds in {rule.count:,} of the {rule.antecedent_count:,} rows that have the "
             f"antecedent. The consequent is in {rule.consequent_count:,} of all {rule.rows:,}."
         )
         if is_store:
-            out.out("It is in this result." if found.in_result else "It is not in this result.")
+            out.print("It is in this result." if found.in_result else "It is not in this result.")
         if rule.antecedent_count:
             _print_measures(out, found)
         _print_shorter(out, found)
@@ -70,15 +68,15 @@ def run(values: dict[str, Any]) -> None:
         _print_rows(out, stored, "violate", found.violating, violations)
 
 
-def _print_measures(out: "Console", found: "Explanation") -> None:
+def _print_measures(out: Console, found: "Explanation") -> None:
     table = [[name, number_text(name, getattr(found.rule, name))] for name in MEASURES]
     if found.improvement is not None:
         table.append(["improvement", _points(found.improvement)])
-    out.out("")
+    out.print("")
     print_table(out, ["measure", "value"], table)
 
 
-def _print_shorter(out: "Console", found: "Explanation") -> None:
+def _print_shorter(out: Console, found: "Explanation") -> None:
     from ..model.notation import spell
 
     table = [
@@ -93,16 +91,14 @@ def _print_shorter(out: "Console", found: "Explanation") -> None:
     ]
     versions = 2**found.rule.length - 1
     which = "its" if len(table) == versions else f"{len(table)} of its {versions:,}"
-    out.out(f"\nWhat the rule gains over {which} shorter versions:")
+    out.print(f"\nWhat the rule gains over {which} shorter versions:")
     print_table(out, ["antecedent", "rows", "confidence", "gain", "p-value"], table)
 
 
-def _print_rows(
-    out: "Console", stored: "Stored", verb: str, numbers: list[int], total: int
-) -> None:
+def _print_rows(out: Console, stored: "Stored", verb: str, numbers: list[int], total: int) -> None:
     from ..query.explain import rows_numbered
 
-    out.out(f"\nRows that {verb} it: {f'{total:,}' if total else 'none'}")
+    out.print(f"\nRows that {verb} it: {f'{total:,}' if total else 'none'}")
     left = total
     for start in range(0, len(numbers), _ROWS_AT_A_TIME):
         lines = []
@@ -110,9 +106,9 @@ def _print_rows(
             copies = f" (weight {row.weight:,})" if row.weight > 1 else ""
             lines.append(f"  row {row.number}{copies}: {printable(', '.join(row.items))}")
             left -= row.weight
-        out.out("\n".join(lines))
+        out.print("\n".join(lines))
     if left:
-        out.out(f"  and {left:,} more; --rows all lists them")
+        out.print(f"  and {left:,} more; --rows all lists them")
 
 
 def _points(gain: float) -> str:

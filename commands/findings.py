@@ -9,18 +9,17 @@ from ..model.findings import Coverage, Findings
 from ..model.notation import spell
 from ..model.rule import Rule
 from ..text import printable
+from .console import Console
 from .tables import counts_text, number_text, print_table
 
 if TYPE_CHECKING:
-    from rich.console import Console
-
     from ..result import Rules
 
 _MOST_MEMBERS = 8
 _MOST_EMPTY = 5  # classes with no finding that each get a line
 
 
-def print_findings(out: "Console", result: "Rules") -> None:
+def print_findings(out: Console, result: "Rules") -> None:
     stored, rules = result.stored, list(result)
     findings, figures = stored.findings, stored.stats["discovery"]
     assert findings is not None
@@ -35,11 +34,11 @@ def print_findings(out: "Console", result: "Rules") -> None:
             f"{printable(label)} is in {count:,} of {total:,} {noun} ({_percent(count / total)})."
         )
         if places := [place for place, rule in enumerate(rules) if rule.consequent == label]:
-            _say(
-                out, f"{heading} It is more likely {'where' if noun == 'rows' else 'with'}:", "bold"
+            out.paragraph(
+                f"{heading} It is more likely {'where' if noun == 'rows' else 'with'}:", bold=True
             )
             _print_group(out, findings, rules, places, group)
-            _say(out, _together(group, count, total, noun, len(places)) + "\n")
+            out.paragraph(_together(group, count, total, noun, len(places)) + "\n")
         else:
             more = "more " * (2 * count > total)
             empty.append(
@@ -48,13 +47,13 @@ def print_findings(out: "Console", result: "Rules") -> None:
     if len(empty) > _MOST_EMPTY:
         empty = [f"{len(empty):,} of the classes have no finding."]
     if empty:
-        _say(out, "\n".join(empty) + "\n")
+        out.paragraph("\n".join(empty) + "\n")
     for line in _remarks(stored.stats, figures, stored.schema.columns):
-        _say(out, printable(line))
+        out.paragraph(printable(line))
 
 
 def _print_group(
-    out: "Console", findings: Findings, rules: Sequence[Rule], places: list[int], group: Coverage
+    out: Console, findings: Findings, rules: Sequence[Rule], places: list[int], group: Coverage
 ) -> None:
     table = []
     for place, depth in _nested(findings, places):
@@ -82,7 +81,7 @@ def _print_group(
     print_table(out, ["finding", "rows", "rate", "lift", *group.averages, "adds"], table)
 
 
-def _print_associations(out: "Console", findings: Findings, rules: Sequence[Rule]) -> None:
+def _print_associations(out: Console, findings: Findings, rules: Sequence[Rule]) -> None:
     table = [
         [
             _indent(depth) + (rule := rules[place]).text,
@@ -95,9 +94,9 @@ def _print_associations(out: "Console", findings: Findings, rules: Sequence[Rule
         for place, depth in _nested(findings, range(len(rules)))
     ]
     if table:
-        _say(out, "Products that go together more than the baskets' sizes explain:", "bold")
+        out.paragraph("Products that go together more than the baskets' sizes explain:", bold=True)
         print_table(out, ["finding", "baskets", "rate", "base rate", "lift", "adds"], table)
-        _say(out, "")
+        out.paragraph("")
 
 
 def _nested(
@@ -169,10 +168,6 @@ def _remarks(
             f"Cuts and tests used {figures['tested_rows']:,} random rows, as --memory holds no "
             "more. The counts are of all rows."
         )
-
-
-def _say(out: "Console", text: str, style: str | None = None) -> None:
-    out.print(text, style=style, soft_wrap=not out.is_terminal)
 
 
 def _shortened(condition: str) -> str:

@@ -1,14 +1,12 @@
 """The first part of the summary: what was read, and how each column was understood."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..model.column import DATES, Column
 from ..model.schema import Schema
 from ..text import printable
-
-if TYPE_CHECKING:
-    from rich.console import Console
+from .console import Console
 
 _MAX_COLUMNS = 60
 _MAX_NAME = 40
@@ -25,7 +23,7 @@ _METHODS = {
 
 
 def print_reading(
-    console: "Console", schema: Schema, reading: dict[str, Any], columns: bool = True
+    console: Console, schema: Schema, reading: dict[str, Any], columns: bool = True
 ) -> None:
     lines = [_headline(schema, reading), *(_column_lines(schema) if columns else ())]
     for reason, rows in reading.get("skipped", {}).items():
@@ -38,7 +36,7 @@ def print_reading(
     if len(left_out) > _MAX_COLUMNS:
         lines.append(f"Left out {_count(len(left_out) - _MAX_COLUMNS, 'more column')}.")
     lines += reading.get("notes", [])
-    console.out("\n".join(map(printable, lines)), highlight=False)
+    console.print("\n".join(map(printable, lines)))
 
 
 def _headline(schema: Schema, reading: dict[str, Any]) -> str:

@@ -72,19 +72,19 @@ def _print(
 ) -> None:
     out = console()
     if not shown:
-        out.out(_nothing(whole, query))
+        out.print(_nothing(whole, query))
         return
     if query.cover:
-        out.out(f"A greedy cover, of at most {_rules_text(query.top or DEFAULT_COVER)} a class:")
+        out.print(f"A greedy cover, of at most {_rules_text(query.top or DEFAULT_COVER)} a class:")
     else:
         # With --top the other rules are never counted, which is what makes it quick.
         if not query.top:
             matching = "" if rules.count == whole.count else f" of the store's {whole.count:,}"
-            out.out(f"{_rules_text(rules.count)}{matching}.")
+            out.print(f"{_rules_text(rules.count)}{matching}.")
         first = f"The first {_rules_text(len(shown))} by {query.sort}:"
         if query.broken and not query.sort:
             first = "Their confidence fell by more than chance. The worst first:"
-        out.out(
+        out.print(
             first
             if query.sort or query.broken
             else best_heading(len(shown), bool(whole.stored.findings))
@@ -98,7 +98,7 @@ def _print(
     print_rules(out, shown, [*used, *output.measures])
     if not (query.top or query.cover) and rules.count > len(shown):
         rest = "--top N shows more" if len(shown) == _SHOWN else "The rest add few rows to these"
-        out.out(f"{rest}; -o FILE writes them all.")
+        out.print(f"{rest}; -o FILE writes them all.")
 
 
 def _nothing(whole: "Rules", query: Query) -> str:

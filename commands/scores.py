@@ -4,11 +4,10 @@ import math
 from typing import TYPE_CHECKING
 
 from ..text import printable
+from .console import Console
 from .tables import number_text, print_table
 
 if TYPE_CHECKING:
-    from rich.console import Console
-
     from ..classifier.model import Model
     from ..classifier.score import Score
 
@@ -16,7 +15,7 @@ _WIDEST_MATRIX = 20  # classes
 _UNSEEN = "(not in training)"
 
 
-def print_score(out: "Console", model: "Model", score: "Score", where: str) -> None:
+def print_score(out: Console, model: "Model", score: "Score", where: str) -> None:
     """Each class's figures, and then the accuracy, beside what guessing gives."""
     found, common = score.confusion.diagonal().tolist(), model.commonest
     actual, predicted = (score.confusion.sum(axis=axis).tolist() for axis in (1, 0))
@@ -29,23 +28,25 @@ def print_score(out: "Console", model: "Model", score: "Score", where: str) -> N
     if actual[-1]:
         table.append([_UNSEEN, rows_text(0, actual[-1]), *["-"] * (len(table[0]) - 2)])
     ranking = ["average precision", "by guessing"] * score.ranks
-    out.print(f"{where}, by class:")
+    out.paragraph(f"{where}, by class:")
     print_table(out, ["class", "found", "precision", "recall", *ranking], table)
-    out.print(
+    out.paragraph(
         f"Accuracy {_share(sum(found), total)} ({rows_text(sum(found), total)}); always guessing "
         f"{printable(model.classes[common])} gives {_share(actual[common], total)}."
     )
     if any(2 * found[k] < actual[k] for k in range(len(found)) if k != common):
-        out.print("A lower --threshold in `predict` finds more of a rare class, less precisely.")
+        out.paragraph(
+            "A lower --threshold in `predict` finds more of a rare class, less precisely."
+        )
 
 
-def print_confusion(out: "Console", model: "Model", score: "Score") -> None:
+def print_confusion(out: Console, model: "Model", score: "Score") -> None:
     names = list(map(printable, model.classes))
     if len(names) <= _WIDEST_MATRIX:
         lines = zip([*names, _UNSEEN], score.confusion.tolist(), strict=True)
         table = [[name, *map(rows_text, line)] for name, line in lines]
         table = table if score.confusion[-1].any() else table[:-1]
-        out.print("Confusion matrix, with a line for each true class:")
+        out.paragraph("Confusion matrix, with a line for each true class:")
         # As a heading, a class would lose its underscores.
         print_table(out, ["class", *[""] * len(names)], [["predicted:", *names], *table])
 

@@ -5,10 +5,6 @@ import math
 import sys
 from typing import Any
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-
 from ..files import whole_file
 from ..model.goal import Goal
 from ..model.itemsets import ITEMSETS
@@ -17,6 +13,7 @@ from ..options.base import size_text
 from ..result import Rules
 from ..sets import Itemsets
 from ..text import printable
+from .console import Console
 from .reading import print_reading
 from .tables import number_text, print_best, print_rules, print_table
 
@@ -29,16 +26,16 @@ def print_summary(console: Console, rules: Rules | Itemsets) -> None:
     console.print()
     if isinstance(rules, Itemsets) or stored.goal.kind != "rules":
         _print_itemsets(console, rules if isinstance(rules, Itemsets) else Itemsets(rules))
-        console.print(" ".join(_resources(stats)), soft_wrap=not console.is_terminal)
+        console.paragraph(" ".join(_resources(stats)))
         return
     if stored.findings:
         from .findings import print_findings
 
         print_findings(console, rules)
-        console.print(" ".join(_resources(stats)), soft_wrap=not console.is_terminal)
+        console.paragraph(" ".join(_resources(stats)))
         return
     for line in _outcome(stats, stored.goal):
-        console.print(line, soft_wrap=True)
+        console.print(line)
     if stats["rules"]:
         console.print()
         if stored.goal.top:
@@ -47,9 +44,9 @@ def print_summary(console: Console, rules: Rules | Itemsets) -> None:
         else:
             print_best(console, rules)
     console.print()
-    console.print(_io_table(stats))
+    _print_io(console, stats)
     for line in _resources(stats):
-        console.print(line, soft_wrap=True)
+        console.print(line)
 
 
 def write_stats(rules: Rules | Itemsets, path: str) -> None:
@@ -73,7 +70,7 @@ def _print_itemsets(console: Console, itemsets: Itemsets) -> None:
     elif not itemsets.count:
         lines.append("No itemset passes; try a lower --min-count.")
     for line in lines:
-        console.print(line, soft_wrap=True)
+        console.print(line)
     if itemsets.order:
         heading, shown = f"The first, by {itemsets.order}:", itemsets.top(_SHOWN)
     elif shown := itemsets.top(_SHOWN, min_length=2):
@@ -138,7 +135,7 @@ def _outcome(stats: dict[str, Any], goal: Goal) -> list[str]:
     return lines
 
 
-def _io_table(stats: dict[str, Any]) -> Table:
+def _print_io(console: Console, stats: dict[str, Any]) -> None:
     """A store of version 0.1.0 counted only pages."""
     whole = stats["io"]
     measure, unit, scale = "pages", f"pages of {size_text(whole['page_bytes'])}", 1
@@ -146,10 +143,7 @@ def _io_table(stats: dict[str, Any]) -> Table:
         is_large = bytes_moved(stats) >= 100 << 20
         measure, unit, scale = ("bytes", "MB", 1 << 20) if is_large else ("bytes", "KB", 1 << 10)
     kinds = [*REPORTED_KINDS, *[ITEMSETS] * bool(stats["itemsets"] and ITEMSETS in whole)]
-    title = f"I/O in {unit}, read / written"
-    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, show_edge=False)
-    for heading in "length", "candidates", "rules", *(f"{kind[:-1]} I/O" for kind in kinds):
-        table.add_column(heading, justify="right")
+    headings = "length", "candidates", "rules", *(f"{kind[:-1]} I/O" for kind in kinds)
 
     def moved(io: dict[str, int]) -> str:
         read, written = (math.ceil(io[f"{measure}_{way}"] / scale) for way in ("read", "written"))
@@ -157,11 +151,13 @@ def _io_table(stats: dict[str, Any]) -> Table:
 
     candidates = sum(level["candidates"] for level in stats["levels"])
     totals: dict[str, Any] = stats | {"length": "whole run", "candidates": candidates}
-    for row in [*stats["levels"], totals]:
-        counts = str(row["length"]), f"{row['candidates']:,}", f"{row['rules']:,}"
-        style = "bold" if row is totals else None
-        table.add_row(*counts, *(moved(row["io"][kind]) for kind in kinds), style=style)
-    return table
+    lines = [
+        [str(row["length"]), f"{row['candidates']:,}", f"{row['rules']:,}"]
+        + [moved(row["io"][kind]) for kind in kinds]
+        for row in [*stats["levels"], totals]
+    ]
+    console.print(f"I/O in {unit}, read / written:")
+    print_table(console, headings, lines)
 
 
 def bytes_moved(stats: dict[str, Any]) -> int:

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from rich.console import Console
+from .console import Console
 
+if TYPE_CHECKING:
     from ..model.rule import Rule
     from ..result import Rules
 
@@ -20,7 +20,7 @@ _P_VALUES = ("fisher", "p_value", "broken_p")
 _NARROWEST_TEXT = 20
 
 
-def print_best(console: "Console", rules: "Rules", n: int = 20) -> None:
+def print_best(console: Console, rules: "Rules", n: int = 20) -> None:
     """Print nothing if there are no rules."""
     best = rules.top(n)
     if best:
@@ -36,7 +36,7 @@ def best_heading(shown: int, are_findings: bool = False) -> str:
     return f"The best {shown:,} distinct rules, for each consequent in turn:"
 
 
-def print_rules(console: "Console", rules: Sequence["Rule"], measures: Iterable[str] = ()) -> None:
+def print_rules(console: Console, rules: Sequence["Rule"], measures: Iterable[str] = ()) -> None:
     """With the usual measures and these, and any columns that the rules carry."""
     usual = _USUAL[:1] if rules[0].extra.keys() - {"significant"} else _USUAL
     names = list(dict.fromkeys([*usual, *measures]))
@@ -60,7 +60,7 @@ def print_rules(console: "Console", rules: Sequence["Rule"], measures: Iterable[
         console.print("? Could be chance, given how many rules were searched.")
 
 
-def print_table(console: "Console", headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+def print_table(console: Console, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """The first column is printable text and the rest are figures. No cell is ever cut short.
 
     On a terminal the text wraps. Through a pipe each row is one line, however long.
@@ -69,13 +69,13 @@ def print_table(console: "Console", headings: Sequence[str], rows: Sequence[Sequ
 
     lines = [[heading.replace("_", " ") for heading in headings], *rows]
     first, *widths = (max(map(cell_len, column)) for column in zip(*lines, strict=True))
-    if console.is_terminal:
+    if console.width:
         first = min(first, max(console.width - sum(widths) - 2 * len(widths) - 2, _NARROWEST_TEXT))
     for number, (text, *figures) in enumerate(lines):
         *leading, last = _wrapped(text, first)
         tail = "".join(f"  {cell:>{width}}" for cell, width in zip(figures, widths, strict=True))
         row = [*leading, set_cell_size(last, first) + tail]
-        console.out("\n".join(f"  {line}" for line in row), style=None if number else "bold")
+        console.print("\n".join(f"  {line}" for line in row), bold=not number)
 
 
 def counts_text(count: int, antecedent_count: int) -> str:

@@ -11,13 +11,11 @@ from ..options.engine import Resources
 from ..options.input import Input
 from ..text import printable
 from .arguments import add_options
-from .console import console, note, progress_bar
+from .console import Console, console, note, progress_bar
 from .scores import print_score, rows_text
 from .tables import number_text, print_table
 
 if TYPE_CHECKING:
-    from rich.console import Console
-
     from ..classifier.model import Model
 
 _STRONGEST = 20  # of a vote's rules, which are shown unless all are asked for
@@ -60,26 +58,30 @@ def run(values: dict[str, Any]) -> None:
     out = console()
     print_reading(out, rows.schema, reading)
     if sampled < rows.total:
-        out.print(f"The rules were chosen on a sample of {sampled:,} rows, and counted on all.")
+        out.paragraph(f"The rules were chosen on a sample of {sampled:,} rows, and counted on all.")
     out.print()
     _print_model(out, model, len(model.rules) if values["all"] or not model.is_vote else _STRONGEST)
     out.print()
     print_score(out, model, score, "On the training rows")
-    out.print("These figures flatter the model; `predict` on other rows with the class tests it.")
+    out.paragraph(
+        "These figures flatter the model; `predict` on other rows with the class tests it."
+    )
     for target in targets:
         note(f"Wrote the model to {target}.")
     if not targets:
         note("The model was not saved; -o model.json saves it.")
 
 
-def _print_model(out: "Console", model: "Model", most: int) -> None:
+def _print_model(out: Console, model: "Model", most: int) -> None:
     size = len(model.rules) - 1
     rules = f"{size:,} rule{'s' * (size != 1)}"
     if model.is_vote:
-        out.print(f"A vote of {rules}. Each one that matches a row adds its points to its class:")
+        out.paragraph(
+            f"A vote of {rules}. Each one that matches a row adds its points to its class:"
+        )
     else:
         counted = "takes" if model.strategy == "list" else "matches"
-        out.print(
+        out.paragraph(
             f"A list of {rules}, with the training rows that each {counted}. The first match wins:"
         )
     table = []
@@ -94,14 +96,18 @@ def _print_model(out: "Console", model: "Model", most: int) -> None:
             table.append([printable(text), *figures, *points])
     print_table(out, ["rule", "rows", "confidence", *["points"] * model.is_vote], table)
     if not size:
-        out.print("No rule tells the classes apart by more than chance could.")
+        out.paragraph("No rule tells the classes apart by more than chance could.")
     elif risks := sum(r.label != k for r, k in zip(model.rules, model.outcomes, strict=True)):
-        out.print(
+        out.paragraph(
             f"In {risks:,} of these, the class is less likely than the default. Such a rule only "
             "ranks its rows by risk, unless `predict` has a lower --threshold."
         )
     if size > most:
-        out.print(f"These are the strongest {most}; --all prints the other {size - most:,} too.")
+        out.paragraph(
+            f"These are the strongest {most}; --all prints the other {size - most:,} too."
+        )
     if model.is_vote:
         starts = zip(model.classes, model.start, strict=True)
-        out.print(printable("Starting points: " + ", ".join(f"{k} {n:,}" for k, n in starts) + "."))
+        out.paragraph(
+            printable("Starting points: " + ", ".join(f"{k} {n:,}" for k, n in starts) + ".")
+        )

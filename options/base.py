@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from fractions import Fraction
-from typing import Any, Self
+from typing import Any, Self, dataclass_transform
 
 from ..errors import UsageError
 
@@ -47,32 +47,54 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
+@dataclass_transform(kw_only_default=True, frozen_default=True)
 class Options:
-    """A group of options. None, as a value, asks for the default."""
+    """A frozen group of options. None, as a value, asks for the default.
 
-    def __post_init__(self) -> None:
-        for field in dataclasses.fields(self):
-            given = getattr(self, field.name)
+    A subclass is a dataclass that shares these methods, as generating its own slows every start.
+    """
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(init=False, repr=False, eq=False, kw_only=True)(cls)
+
+    def __init__(self, **values: Any) -> None:
+        for field in fields_of(self):
+            given = values.pop(field.name, None)
             value = field.default if given is None else given
             try:
-                value = None if value is None else field.metadata["parse"](value)
+                vars(self)[field.name] = None if value is None else field.metadata["parse"](value)
             except UsageError:
                 raise
             except ValueError as error:
                 raise UsageError(f"{flag(field.name)} must be {error}, not {given!r}.") from None
-            object.__setattr__(self, field.name, value)
+        reject_unknown(values)
+        self.__post_init__()
+
+    def __post_init__(self) -> None:
+        """Check the options against each other."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise dataclasses.FrozenInstanceError(name)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.given()})"
 
     @classmethod
     def take(cls, values: dict[str, Any]) -> Self:
         """Build the group from its entries in `values`, and remove those."""
-        names = [field.name for field in dataclasses.fields(cls) if field.name in values]
+        names = [field.name for field in fields_of(cls) if field.name in values]
         return cls(**{name: values.pop(name) for name in names})
 
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
         defaults = vars(type(self)())
         return {name: value for name, value in vars(self).items() if value != defaults[name]}
+
+
+fields_of: Callable[[Any], Iterable[dataclasses.Field[Any]]] = dataclasses.fields
 
 
 def reject_unknown(values: dict[str, Any]) -> None:

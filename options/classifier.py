@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .base import Options, one_of, option, positive, share, switch
@@ -39,7 +38,6 @@ def _threshold(value: Any) -> Threshold:
     return Threshold(name if equals else None, float(share(probability)))
 
 
-@dataclass(frozen=True, kw_only=True)
 class Training(Options):
     """classifier"""
 
@@ -64,7 +62,6 @@ class Training(Options):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class Predicting(Options):
     """prediction"""
 

@@ -1,7 +1,5 @@
 """What `discover` looks for."""
 
-from dataclasses import dataclass
-
 from .base import Options, option, positive, several
 from .query import DEFAULT_ALPHA, probability
 
@@ -14,7 +12,6 @@ def _length(value: object) -> int:
     return positive(value)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Discovery(Options):
     """what to find"""
 

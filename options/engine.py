@@ -1,7 +1,6 @@
 """How the work is done. None of these changes the rules that are found."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
@@ -39,7 +38,6 @@ def _page_size(value: Any) -> int:
     return size(value)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Resources(Options):
     """resources"""
 
@@ -72,7 +70,6 @@ class Resources(Options):
         return self.workers or max(1, min(machine.cores(), spare // _PROCESS_BYTES - 1))
 
 
-@dataclass(frozen=True, kw_only=True)
 class Workspace(Resources):
     """engine"""
 
@@ -89,7 +86,6 @@ class Workspace(Resources):
         return Resources(memory=self.memory, workers=self.workers, max_size=self.max_size)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Engine(Workspace):
     """engine"""
 

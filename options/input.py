@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..errors import UsageError
@@ -107,7 +106,6 @@ def _decimal(value: Any) -> str:
     return mark
 
 
-@dataclass(frozen=True, kw_only=True)
 class Format(Options):
     """input format"""
 
@@ -164,7 +162,6 @@ class Format(Options):
         return [name for name in (*self.id_column, self.item_column, self.weight) if name]
 
 
-@dataclass(frozen=True, kw_only=True)
 class Input(Format):
     """input"""
 

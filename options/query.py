@@ -1,7 +1,6 @@
 """Which of a stored result's rules are wanted, in what order, and how they are written."""
 
 import math
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
@@ -97,7 +96,6 @@ def _lowest(parse: Any, what: str) -> Any:
     return option(None, parse, f"lowest {what}", metavar="F")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Query(Options):
     """which rules"""
 
@@ -203,7 +201,6 @@ class Query(Options):
         return {name: getattr(self, name) for name in self.names if name[4:] in HOLDOUT_COLUMNS}
 
 
-@dataclass(frozen=True, kw_only=True)
 class Application(Options):
     """what to list"""
 
@@ -221,7 +218,6 @@ class Application(Options):
             raise UsageError("Give --violations or --recommend, not both.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Output(Options):
     """output"""
 

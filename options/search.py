@@ -2,7 +2,6 @@
 
 import math
 import re
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
@@ -47,7 +46,6 @@ def _max_time() -> Any:
     return option(3600.0, _duration, text, metavar="T")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Search(Options):
     """what to find"""
 
@@ -100,7 +98,6 @@ class Search(Options):
         return Fraction(0) if self.top else Fraction(4, 5)
 
 
-@dataclass(frozen=True, kw_only=True)
 class ItemsetQuery(Options):
     """which itemsets"""
 
@@ -123,7 +120,6 @@ class ItemsetQuery(Options):
             raise UsageError("--min-length must not be above --max-length.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class ItemsetSearch(ItemsetQuery):
     """which itemsets"""
 

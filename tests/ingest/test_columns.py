@@ -3,9 +3,9 @@ import random
 
 import msgpack
 import pytest
-from rich.console import Console
 
 from rulevault import UsageError
+from rulevault.commands.console import Console
 from rulevault.commands.reading import print_reading
 from rulevault.model.column import Column
 from rulevault.model.schema import Schema
@@ -204,7 +204,7 @@ def test_the_summary_shows_each_column_and_escapes_controls(read, write):
     result = read(
         write("age,a,y\n1,\x1b[2J,p\n?,[b],q\n9,[b],q\n3,[b],\n"), discretize="age=width:2"
     )
-    console = Console(file=io.StringIO(), width=40)
+    console = Console(io.StringIO(), 40)
     print_reading(console, result.schema, result.reading)
     assert [" ".join(line.split()) for line in console.file.getvalue().splitlines()] == [
         "Read data.csv: 3 rows, 3 columns, target y.",

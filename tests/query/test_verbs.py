@@ -8,11 +8,11 @@ import types
 import oracle
 import polars as pl
 import pytest
-from rich.console import Console
 
 import rulevault
 from rulevault.cli import main
 from rulevault.commands import console
+from rulevault.commands.console import Console
 from rulevault.commands.tables import print_best
 
 # The Titanic's passengers and crew, as (died, survived) for each class, sex and age.
@@ -137,9 +137,9 @@ def test_a_mistake_gets_one_line(run, arguments):
 def test_a_narrow_terminal_wraps_and_loses_nothing(store):
     screen = io.StringIO()
     with rulevault.open(store) as rules:
-        print_best(Console(file=screen, width=64, force_terminal=True, color_system=None), rules)
+        print_best(Console(screen, 64), rules)
         items = sum(rule.length + 1 for rule in rules.top())
-    assert max(map(len, screen.getvalue().splitlines())) <= 64
+    assert max(map(len, re.sub(r"\x1b\[\dm", "", screen.getvalue()).splitlines())) <= 64
     assert screen.getvalue().count("=") == items
 
 
