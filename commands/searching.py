@@ -1,6 +1,7 @@
 """What the verbs that search share: their files, and the summary of the run."""
 
 import argparse
+import io
 import os
 import re
 from contextlib import ExitStack
@@ -10,6 +11,7 @@ from typing import Any
 from .. import export
 from ..options.base import size_text
 from ..options.query import Output
+from ..threads import beside
 from .console import console, note, progress_bar
 
 
@@ -62,14 +64,18 @@ def run(values: dict[str, Any], verb: str, noun: str) -> None:
         with progress_bar() as progress:
             rules = stack.enter_context(getattr(api, verb)(progress=progress, **values))
             export.check_outputs(*outputs, result=rules.stored)
-            if target:
-                rules.write(target, progress=progress, **vars(output))
+            screen = console(stderr="-" in outputs)
+            summary = screen._replace(file=(text := io.StringIO()))
+            overlaps = bool(target) and rules.stored.resources.cores > 1
+            with beside(lambda: print_summary(summary, rules), on_thread=overlaps):
+                if target:
+                    rules.write(target, progress=progress, **vars(output))
         exported = rules.stored.store.io().total().bytes_read
         if stats:
             write_stats(rules, stats)
-        print_summary(console(stderr="-" in outputs), rules)
+        screen.file.write(text.getvalue())
         if target or values.get("itemsets"):
             total = size_text(bytes_moved(rules.stats) + exported)
-            note(f"The export read {size_text(exported)} of pages, which makes {total} in all.")
+            note(f"The export and the summary read {size_text(exported)}, for {total} in all.")
     if target and target != "-":
         note(f"Wrote the {noun} to {target}.")

@@ -18,6 +18,7 @@ _UNITS = 324
 
 _FRACTION = 20  # bits kept below the 17th digit
 
+_MOST_NUMERALS = 1 << 16
 _ZERO, _POINT, _MINUS, _E = b"0.-e"
 _ZEROS = 0x3030303030303030
 _POSITIVE = (1 << 63) - 1  # a mask that shows the compiler the sign, so that it divides faster
@@ -34,6 +35,29 @@ def decades() -> Array:
         scale |= (scale << excess) * bottom != top
         rows.append((float_bits(float(f"1e{e}")), scale, 1100 - excess))
     return np.array([*rows, (float_bits(math.inf), 0, 0)], np.int64)
+
+
+def numerals(largest: int) -> Array:
+    """For `put_count`: the text of each small number in a word, whose top byte is its size."""
+    text = np.zeros(8 * min(largest + 1, _MOST_NUMERALS), np.uint8)
+    _spell_numerals(text)
+    return text.view(np.int64)
+
+
+@kernel
+def _spell_numerals(text: Array) -> None:
+    for number in range(len(text) // 8):
+        text[8 * number + 7] = put_int(text, 8 * number, number) - 8 * number
+
+
+@kernel
+def put_count(out: Array, at: int, number: int, numerals: Array) -> int:
+    """As `put_int`, in a fifth of the time if the number is small."""
+    if number >= len(numerals):
+        return put_int(out, at, number)
+    word = numerals[number]
+    _put_word(out, at, word)
+    return int(at + (word >> 56))
 
 
 @kernel

@@ -12,11 +12,11 @@ from ..files import whole_file
 from ..progress import Progress
 from .disk import block_writer
 from .formats import RULES_ONLY
+from .formatter import text_of_rows
 from .guard import STANDARD_OUTPUT, check_outputs, is_stream
-from .lines import Program, compile_line, longest_line
+from .lines import Program, compile_line, longest_segments
 from .listing import AnyListing, ItemsetListing, encoded
 from .size import check_fits_disk, disk_room
-from .threads import write_lines
 
 # The module and the function that lay out each format, whose namesake in `itemsets` lays out those.
 # Parquet is never larger than the bound that holds for JSON Lines, which is all its entry is for.
@@ -70,7 +70,9 @@ class _Export:
         """A bound that reads no rule."""
         rows, fields = self._listing.most_rows, self._listing.most_fields
         return sum(
-            len(each) if isinstance(each, bytearray) else rows * longest_line(each, fields)
+            len(each)
+            if isinstance(each, bytearray)
+            else rows * int(longest_segments(each, fields).sum())
             for each in self._sections
         )
 
@@ -85,7 +87,9 @@ class _Export:
                 if isinstance(section, bytearray):
                     write(memoryview(section))
                 else:
-                    write_lines(self._listing, section, write, advance, on_disk)
+                    for rows, text in text_of_rows(self._listing, section):
+                        write(text)
+                        advance(rows)
 
     def size(self) -> int:
         file = io.BytesIO()

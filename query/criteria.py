@@ -17,7 +17,7 @@ from ..model import measures
 from ..model.bounds import NEVER, counts_to_reach
 from ..model.conditions import subject_of
 from ..model.families import Families, bases, lengths, optional_counts, take
-from ..model.layout import BASE, MAX_ROWS, Layout, code_at, count_of
+from ..model.layout import BASE, MASK, MAX_ROWS, Layout, count_of, low_of
 from ..model.rules import RuleBatch
 from ..model.schema import Schema
 from ..model.stored import Stored
@@ -217,11 +217,13 @@ def _frequent(batch: RuleBatch, least_counts: Array) -> RuleBatch:
 
 @kernel
 def _find_frequent(records: Array, fields: Array, least_counts: Array, rows: Array) -> int:
-    found, last = 0, records.shape[1] - 1
+    found, last, mask = 0, records.shape[1] - 1, fields[0, MASK]
+    by_code = least_counts[fields[0, BASE] + 1 :]
     for row in range(len(records)):
-        consequent = fields[0, BASE] + code_at(records, row, fields, 0)
-        rows[found] = row
-        found += count_of(records[row, last]) >= least_counts[consequent]
+        rows[low_of(found)] = row
+        found += (
+            count_of(records[row, low_of(last)]) >= by_code[low_of((records[row, 0] & mask) - 1)]
+        )
     return found
 
 

@@ -38,14 +38,17 @@ def _leading(criteria: Criteria, order: Order, n: int) -> Array:
     stored, wanted = criteria.stored, criteria.least_counts < NEVER
     groups = np.maximum(np.cumsum(wanted) - 1, 0) * bool(stored.goal.consequents)  # by consequent
     size = max(min(max(_ROWS_COMPARED // stored.rows.buckets[0].records, _FEWEST), _MOST), 32 * n)
-    leaders = _Leaders(int(groups[-1] + 1) * _LENGTHS, min(size, capacity(criteria, order)))
+    leaders = _BestByStratum(
+        order, int(groups[-1] + 1) * _LENGTHS, min(size, capacity(criteria, order))
+    )
 
     def least_counts(level: int) -> Array:
         bounds = leaders.cutoffs.reshape(-1, _LENGTHS)
         bounds = bounds[:, min(level, _LENGTHS) - 1] if level else bounds.min(axis=1)
         # Even with no exception, a rule's bound is only count / (count + Z^2).
         counts = np.ceil(bounds * measures.Z**2 / (1 - bounds) * (1 - 1e-6)).astype(np.int64)
-        return np.asarray(np.maximum(criteria.least_counts, counts.take(groups)))
+        by_item = counts.take(groups) if len(counts) > 1 else counts
+        return np.asarray(np.maximum(criteria.least_counts, by_item))
 
     for families in search(criteria, least_counts):
         rules = families.first_members()
@@ -58,44 +61,48 @@ def _leading(criteria: Criteria, order: Order, n: int) -> Array:
         bounds = measures.compute("wilson", counts[hopeful], matched[hopeful], counts[hopeful], 1)
         reaching = bounds >= cutoffs[hopeful]
         if len(chosen := hopeful[reaching]):
-            keys = order.keys(RuleBatch(rules.layout, take(rules.records, chosen)))
-            leaders.offer(keys, strata[chosen], bounds[reaching])
-    return leaders.keys(order.words)
+            leaders.offer(take(rules.records, chosen), strata[chosen], bounds[reaching])
+    return leaders.keys()
 
 
-class _Leaders:
-    """The lowest keys of each stratum. `cutoffs` has the Wilson bound that a new one needs."""
+class _BestByStratum:
+    """The best rules of each stratum. `cutoffs` has the Wilson bound that a new one needs."""
 
-    def __init__(self, strata: int, size: int) -> None:
+    def __init__(self, order: Order, strata: int, size: int) -> None:
         self.cutoffs = np.zeros(strata)
-        self._each = max(2, size // strata)
+        self._order, self._each = order, max(2, size // strata)
         self._parts: list[tuple[Array, ...]] = []
         self._unmerged = 0
 
-    def offer(self, keys: Array, strata: Array, bounds: Array) -> None:
-        self._parts.append((keys, strata, bounds))
-        self._unmerged += len(keys)
+    def offer(self, records: Array, strata: Array, bounds: Array) -> None:
+        widened = np.zeros((len(records), self._order.layout.words + 1), np.int64)
+        widened[:, : records.shape[1] - 1], widened[:, -1] = records[:, :-1], records[:, -1]
+        self._parts.append((widened, strata, bounds))
+        self._unmerged += len(records)
         if self._unmerged >= max(_UNMERGED, self._each * len(self.cutoffs) // 2):
             self._merge()
 
-    def keys(self, words: int) -> Array:
+    def keys(self) -> Array:
         if not self._parts:
-            return np.empty((0, words), np.int64)
+            return np.empty((0, self._order.words), np.int64)
         self._merge(break_ties=True)
-        keys = self._parts[0][0]
+        keys = self._keys(self._parts[0][0])
         return take(keys, np.lexsort(keys.T[::-1]))
+
+    def _keys(self, records: Array) -> Array:
+        return self._order.keys(RuleBatch(self._order.layout, records))
 
     def _merge(self, break_ties: bool = False) -> None:
         """Whole keys are slow to sort, so rules that tie with a cutoff stay while they are few."""
-        keys, strata, bounds = map(np.concatenate, zip(*self._parts, strict=True))
+        records, strata, bounds = map(np.concatenate, zip(*self._parts, strict=True))
         order = np.argsort(strata - bounds)
         last = order[self._places(strata[order]) == self._each - 1]
         self.cutoffs[strata[last]] = bounds[last] * (1 - 1e-9)
         kept = np.flatnonzero(bounds >= self.cutoffs[strata])
         if break_ties or len(kept) > 2 * self._each * len(self.cutoffs) + _UNMERGED:
-            kept = kept[np.lexsort((*take(keys, kept).T[::-1], strata[kept]))]
+            kept = kept[np.lexsort((*self._keys(take(records, kept)).T[::-1], strata[kept]))]
             kept = kept[self._places(strata[kept]) < self._each]
-        self._parts, self._unmerged = [(take(keys, kept), strata[kept], bounds[kept])], 0
+        self._parts, self._unmerged = [(take(records, kept), strata[kept], bounds[kept])], 0
 
     @staticmethod
     def _places(strata: Array) -> Array:

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from ..errors import TooLargeError, UsageError
 from ..model.families import Families
@@ -131,8 +131,14 @@ class View:
     def _matching(self) -> int:
         return scan.count(self.criteria) if self.filters else int(self.stored.stats["rules"])
 
-    @functools.cached_property
+    @property
     def _arranged(self) -> RuleStream:
+        """Python 3.11's `cached_property` would make every other view's thread wait meanwhile."""
+        if "stream_made" not in vars(self):
+            vars(self)["stream_made"] = self._arrange()
+        return cast(RuleStream, vars(self)["stream_made"])
+
+    def _arrange(self) -> RuleStream:
         if self.cover:
             from .cover import COLUMNS, cover
 

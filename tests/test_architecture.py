@@ -11,7 +11,7 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 LAYERS = ["rules", "cli", "commands", "api", "jobs", "result sets", "report classifier"]
 LAYERS += ["export", "query", "ingest", "mining", "model", "scheduler", "storage", "jit", "options"]
-LAYERS += ["errors files progress text"]
+LAYERS += ["errors files progress text threads"]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names.split()}
 HOMES = {"lmdb": "storage", "numba": "jit", "llvmlite": "jit", "distributed": "scheduler"}
 SOURCES = [

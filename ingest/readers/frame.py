@@ -1,7 +1,6 @@
 """What every source becomes: column names, and a stream of Arrow record batches."""
 
 import itertools
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ from ...errors import UsageError
 from ...model import names as naming
 from ...model.schema import Schema
 from ...storage import in_batches
+from ...threads import ordered_map
 from ..cells import batch_of
 from ..limits import check_columns
 from ..texts import Texts, starts_of
@@ -83,20 +83,7 @@ class Frame:
 
     def map(self, work: Callable[[Any], T], threads: int) -> Iterator[T]:
         """`work(batch)` for each batch, in order. A small source starts no thread."""
-        for piece in itertools.islice(self.pieces, 2 if threads > 1 else None):
-            yield work(piece())
-        if (following := next(self.pieces, None)) is None:
-            return
-        from concurrent.futures import Future, ThreadPoolExecutor
-
-        with ThreadPoolExecutor(threads) as pool:
-            running: deque[Future[T]] = deque()
-            for piece in itertools.chain([following], self.pieces):
-                running.append(pool.submit(lambda piece: work(piece()), piece))
-                if len(running) > threads:
-                    yield running.popleft().result()
-            while running:
-                yield running.popleft().result()
+        return ordered_map(lambda piece: work(piece()), self.pieces, threads, ahead=threads)
 
 
 def _after(first: list[Any], pieces: Iterator[Piece]) -> Iterator[Piece]:

@@ -175,7 +175,7 @@ def test_io_is_in_bytes_with_itemsets_and_the_export(tmp_path, cli):
     assert 1000 <= io["tuples"]["records_written"] < 4000  # the baskets, and their T-block
     kinds = [kind for kind in io.values() if isinstance(kind, dict)]
     assert io["bytes_written"] >= sum(kind["bytes_written"] for kind in kinds)
-    assert "moved" in done.stdout and "The export read" in done.stderr
+    assert "moved" in done.stdout and "The export and the summary read" in done.stderr
     assert "read 0 B" not in done.stderr
 
 
