@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from . import export
-from .jobs.job import Job
 from .jobs.mine import MiningJob
 from .model.stored import Stored
 from .options.base import reject_unknown
@@ -15,17 +14,20 @@ from .options.input import Input
 from .options.search import ItemsetSearch, Search
 from .progress import Progress, silent
 from .result import Rules
-from .storage import Vault, temporary_folder
+from .storage import Vault
 
 if TYPE_CHECKING:
     from .sets import Itemsets
 
 
-def mine(source: Any = None, *, progress: Progress = silent, **options: Any) -> Rules:
+def mine(
+    source: Any = None, *, fetch: bool = True, progress: Progress = silent, **options: Any
+) -> Rules:
     """Find the rules in a file, a frame, an array or a list of baskets.
 
     With no source, mine again the rows that `store` holds. With no `store`, the result lives in a
     temporary folder until it is closed. `progress(stage, done, total)` is called as work goes on.
+    With `fetch=False`, a `cluster` and no `store`, the workers keep the result until it is closed.
     """
     search = Search.take(options)
     job = MiningJob(source, Input.take(options), progress, Engine.take(options), search)
@@ -33,7 +35,7 @@ def mine(source: Any = None, *, progress: Progress = silent, **options: Any) -> 
     if search.itemsets:
         export.check_target(search.itemsets, itemsets=True)
     with ExitStack() as cleanup:
-        stored = _run(job, cleanup)
+        stored = job.run(cleanup, fetch=fetch)
         if search.itemsets:
             export.write_itemsets(stored, search.itemsets, progress=progress)
         return Rules(stored, cleanup.pop_all().close)
@@ -49,7 +51,7 @@ def discover(source: Any = None, *, progress: Progress = silent, **options: Any)
     settings = Input.take(options), progress, Workspace.take(options), Discovery.take(options)
     reject_unknown(options)
     with ExitStack() as cleanup:
-        return Rules(_run(DiscoveryJob(source, *settings), cleanup), cleanup.pop_all().close)
+        return Rules(DiscoveryJob(source, *settings).run(cleanup), cleanup.pop_all().close)
 
 
 def itemsets(source: Any = None, *, progress: Progress = silent, **options: Any) -> "Itemsets":
@@ -65,13 +67,8 @@ def itemsets(source: Any = None, *, progress: Progress = silent, **options: Any)
     reject_unknown(options)
     job = MiningJob(source, reading, progress, Engine(**vars(workspace)), search)
     with ExitStack() as cleanup:
-        view = ItemsetView(_run(job, cleanup)).narrowed(search)
+        view = ItemsetView(job.run(cleanup)).narrowed(search)
         return Itemsets(Rules(view.stored, cleanup.pop_all().close), view)
-
-
-def _run(job: Job, cleanup: ExitStack) -> Stored:
-    folder = job.engine.store or str(cleanup.enter_context(temporary_folder()))
-    return Stored.read(cleanup.enter_context(job.run(folder)), job.engine.resources)
 
 
 def open(store: str | os.PathLike[str], **options: Any) -> Rules:

@@ -1,6 +1,7 @@
 """Output files that appear whole or not at all."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,8 +20,7 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield stream
         return
     final = Path(path).resolve()
-    partial = final.with_name(f".{final.name[:50]}.{os.urandom(4).hex()}.partial")
-    nameless = _nameless_file(final.parent)
+    partial, nameless = _beside(final), _nameless_file(final.parent)
     try:
         with open(partial, "xb") if nameless is None else open(nameless, "wb") as stream:
             with suppress(FileNotFoundError):
@@ -39,3 +39,25 @@ def _nameless_file(folder: Path) -> int | None:
         with suppress(OSError):
             return os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666)
     return None
+
+
+@contextmanager
+def whole_folder(path: str) -> Iterator[Path]:
+    """As `whole_file`, for a folder of files. One that is there already is replaced."""
+    final = Path(path).expanduser().resolve()
+    partial, old = _beside(final), _beside(final)
+    partial.mkdir()
+    try:
+        if final.exists():
+            partial.chmod(final.stat().st_mode)
+        yield partial
+        if final.exists():
+            final.rename(old)
+        partial.rename(final)
+        shutil.rmtree(old, ignore_errors=True)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def _beside(final: Path) -> Path:
+    return final.with_name(f".{final.name[:50]}.{os.urandom(4).hex()}.partial")

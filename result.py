@@ -21,6 +21,7 @@ from .options.input import Format
 from .options.query import Application, Output, Query
 from .progress import Progress, silent
 from .query.criteria import Criteria
+from .query.parallel import cluster_of
 from .query.stream import RuleChunk, RuleStream
 from .query.view import View
 
@@ -102,7 +103,9 @@ class Rules:
     @property
     def stats(self) -> dict[str, Any]:
         """What mining found and cost, as --stats writes it. A filter does not change it."""
-        return self.stored.stats | {"reading": self.reading}
+        pool = cluster_of(self.stored)
+        network = {"network": pool.network_stats()} if pool else {}
+        return self.stored.stats | network | {"reading": self.reading}
 
     @functools.cached_property
     def reading(self) -> dict[str, Any]:

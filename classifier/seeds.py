@@ -24,7 +24,7 @@ from ..model.matching import RowBitmaps, match_rule, row_bitmaps
 from ..model.rows import TUPLES, Table
 from ..model.rules import RuleBatch
 from ..options.engine import Engine
-from ..storage import PageStore
+from ..storage import Chain, PageStore
 from .sample import Sample, Span
 
 NO_RULE = -1
@@ -128,7 +128,7 @@ def _stored(store: PageStore, sizes: tuple[int, ...], items: Array, repeats: Arr
     tuples = store.write(TUPLES, 0, "sample", np.column_stack([keys, tags]))
     present = items != NO_ITEM
     counts = np.bincount(items[present], repeats.repeat(present.sum(axis=1)), sum(sizes))
-    return Table(sizes, True, tuples, counts.astype(np.int64), int(repeats.sum()))
+    return Table(sizes, True, Chain((tuples,)), counts.astype(np.int64), int(repeats.sum()))
 
 
 def _mine(store: PageStore, table: Table, goal: Goal, memory: int) -> RuleBatch:

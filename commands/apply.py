@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(values: dict[str, Any]) -> None:
     path, source, target = (os.path.expanduser(values[k]) for k in ("rules", "source", "output"))
     application, query, options = Application.take(values), Query.take(values), Format.take(values)
-    resources, is_store = Resources.take(values), os.path.isdir(path)
+    resources, is_store = Resources.take(values), export.is_store_folder(path)
     if not os.path.exists(path):
         raise UsageError(f"There is no store or file {path}; check the path.")
     inputs, suffix = (

@@ -57,6 +57,11 @@ def run(values: dict[str, Any], verb: str, noun: str) -> None:
     if target:
         export.check_target(target, compact=output.compact, counts_only=output.counts_only)
 
+    if verb == "mine":  # workers can keep the rules, unless the driver is to write them
+        values["fetch"] = bool(
+            values["itemsets"] or (target and not export.is_folder_of_parts(target))
+        )
+
     from .. import api
     from .summary import bytes_moved, print_summary, write_stats
 
@@ -67,6 +72,7 @@ def run(values: dict[str, Any], verb: str, noun: str) -> None:
             screen = console(stderr="-" in outputs)
             summary = screen._replace(file=(text := io.StringIO()))
             overlaps = bool(target) and rules.stored.resources.cores > 1
+            overlaps &= rules.stored.store.remote is None
             with beside(lambda: print_summary(summary, rules), on_thread=overlaps):
                 if target:
                     rules.write(target, progress=progress, **vars(output))

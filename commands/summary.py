@@ -45,7 +45,7 @@ def print_summary(console: Console, rules: Rules | Itemsets) -> None:
             print_best(console, rules)
     console.print()
     _print_io(console, stats)
-    for line in _resources(stats):
+    for line in _resources(rules.stats):
         console.print(line)
 
 
@@ -180,6 +180,8 @@ def _resources(stats: dict[str, Any]) -> list[str]:
             work = f"{_many(part['tasks'], 'task')} in {part['busy_seconds']:.1f} s"
             between = f"{size_text(part['bytes_borrowed'])} from other workers"
             lines.append(f"{name}: {sent} sent, {received} received, {between}, {work}.")
+        if repeated := network.get("repeated_tasks"):
+            lines.append(f"Lost buckets were made again, by {_many(repeated, 'task')}.")
     return lines
 
 

@@ -10,14 +10,30 @@ from typing import TYPE_CHECKING
 from ..errors import UsageError
 from ..progress import Progress, silent
 from .formats import FORMATS, check_target
-from .guard import STANDARD_OUTPUT, Target, check_outputs, is_stream
+from .guard import (
+    STANDARD_OUTPUT,
+    Target,
+    check_outputs,
+    is_folder_of_parts,
+    is_store_folder,
+    is_stream,
+)
 
 if TYPE_CHECKING:
     from ..model.stored import Stored
     from ..query.itemsets import ItemsetView
     from ..query.stream import RuleStream
 
-__all__ = ["FORMATS", "STANDARD_OUTPUT", "Target", "check_outputs", "check_target", "is_stream"]
+__all__ = [
+    "FORMATS",
+    "STANDARD_OUTPUT",
+    "Target",
+    "check_outputs",
+    "check_target",
+    "is_folder_of_parts",
+    "is_store_folder",
+    "is_stream",
+]
 
 
 def write(

@@ -70,7 +70,7 @@ def _table(listing: AnyListing) -> Any:
     return pa.Table.from_batches(builder.batches(), builder.schema)
 
 
-def write_parquet(listing: AnyListing, file: BinaryIO, advance: Callable[[int], None]) -> None:
+def write_parquet(listing: AnyListing, file: BinaryIO, advance: Callable[[int], object]) -> None:
     import pyarrow.parquet as pq
 
     builder = _BatchBuilder(listing, coded=True)

@@ -44,15 +44,33 @@ def check_outputs(
     if STANDARD_OUTPUT in outputs:
         _claim(_identity(STANDARD_OUTPUT, sys.stdout), taken, "Standard output")
     for path in (os.path.expanduser(each) for each in outputs if each):
-        if path != STANDARD_OUTPUT and os.path.isdir(path):
+        if is_folder_of_parts(path):
+            _check_old_parts(path, taken)
+        elif path != STANDARD_OUTPUT and os.path.isdir(path):
             raise UsageError(f"{path} is a folder; give the name of a file to write.")
-        if is_stream(path):
+        elif is_stream(path):
             continue
         file = Path(os.path.realpath(path))
         _claim(_identity(file) or file, taken, path)
         _check_place(file, result.store.path if result else store)
         if result and file.is_file() and _is_mined_data(path, result):
             raise UsageError(f"{path} looks like the data that was mined; write to another name.")
+
+
+def is_folder_of_parts(path: Target) -> bool:
+    """Whether `path` asks for Parquet in several files."""
+    return os.fspath(path).lower().endswith((".parquet/", ".pq/"))
+
+
+def _check_old_parts(folder: str, taken: set[object]) -> None:
+    if os.path.isfile(folder[:-1]):
+        raise UsageError(f"{folder[:-1]} is a file; remove it, or give the folder another name.")
+    for file in Path(folder).iterdir() if os.path.isdir(folder) else ():
+        if not (re.fullmatch(r"rulevault-\d+\.parquet", file.name) and file.is_file()):
+            raise UsageError(
+                f"{folder} holds {file.name}, which is no export's part; name a new folder."
+            )
+        _claim(_identity(file), taken, str(file))
 
 
 def is_store_folder(path: Target) -> bool:

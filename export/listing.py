@@ -5,7 +5,7 @@ import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,10 +15,13 @@ from ..model.families import Families
 from ..model.itemsets import ItemsetBatch
 from ..model.layout import Layout
 from ..model.stored import Stored
+from ..query.parallel import on_rules
 from ..query.stream import RuleChunk, RuleStream
 
 if TYPE_CHECKING:
     from ..query.itemsets import ItemsetView
+
+T = TypeVar("T")
 
 FIGURES = ("count", "antecedent_count", "support", "confidence", "lift")
 _SMALL_DICTIONARY = 1 << 15  # items, which cost less to format than to look for
@@ -69,6 +72,13 @@ class AnyListing(ABC):
     @abstractmethod
     def _keys(self) -> Iterator[tuple[Layout, Array]]:
         """Keys that have all the items of the rows between them."""
+
+    def in_parts(self, function: Callable[..., T], *shared: Any, each: int = 1) -> list[T]:
+        """Each `function(listing, number, *shared)`, for listings that share out these rows.
+
+        Only a whole result is shared out, as by `on_rules`.
+        """
+        return [function(self, 0, *shared)]
 
     @functools.cached_property
     def items(self) -> Array:
@@ -169,6 +179,12 @@ class Listing(AnyListing):
         present = {*FIGURES, *self.stream.columns}
         return [name for name in dict.fromkeys(self.measures) if name not in present]
 
+    def in_parts(self, function: Callable[..., T], *shared: Any, each: int = 1) -> list[T]:
+        if not self.stream.is_whole:
+            return super().in_parts(function, *shared)
+        output = self.compact, self.measures, self.counts_only
+        return on_rules(self.stored, _on_part, output, function, *shared, each=each)
+
     def values(self, chunk: RuleChunk) -> list[Array]:
         """One array for each of `columns`."""
         if self.counts_only:
@@ -203,6 +219,13 @@ class Listing(AnyListing):
             yield some.batch
             if some.batch.has_optional:
                 yield some.batch.layout, some.batch.optional
+
+
+def _on_part(
+    part: Stored, number: int, output: tuple[Any, ...], function: Callable[..., T], *shared: Any
+) -> T:
+    stream = RuleStream.of_buckets(part, part.rules, part.stats["rules"])  # which is a bound
+    return function(Listing(stream, *output), number, *shared)
 
 
 def _slices(rows: int, most: Callable[[], int]) -> Iterator[slice]:

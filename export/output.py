@@ -5,6 +5,7 @@ import itertools
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from importlib import import_module
 from typing import BinaryIO
 
@@ -13,7 +14,7 @@ from ..progress import Progress
 from .disk import block_writer
 from .formats import RULES_ONLY
 from .formatter import text_of_rows
-from .guard import STANDARD_OUTPUT, check_outputs, is_stream
+from .guard import STANDARD_OUTPUT, check_outputs, is_folder_of_parts, is_stream
 from .lines import Program, compile_line, longest_segments
 from .listing import AnyListing, ItemsetListing, encoded
 from .size import check_fits_disk, disk_room
@@ -37,9 +38,9 @@ def write_listing(listing: AnyListing, form: str, path: str, progress: Progress)
         form = "terminal"
     check_outputs(path, result=listing.stored)
     export = _Export(listing, form)
-    if not is_stream(path) and export.most_bytes() > disk_room(listing, path)[0]:
-        can_compact = form not in RULES_ONLY
-        check_fits_disk(listing, path, lambda sample: _Export(sample, form).size(), can_compact)
+    in_parts, size_of = is_folder_of_parts(path), partial(_size, form)
+    if (in_parts or not is_stream(path)) and export.most_bytes() > disk_room(listing, path)[0]:
+        check_fits_disk(listing, path, size_of, can_compact=form not in RULES_ONLY)
     total = None if listing.noun == "families" else listing.most_rows * len(export.programs)
     done = 0
 
@@ -48,8 +49,19 @@ def write_listing(listing: AnyListing, form: str, path: str, progress: Progress)
         done += rows
         progress(f"Writing {listing.noun}", done, total)
 
+    if in_parts:
+        from .parts import write_parts
+
+        write_parts(listing, path, advance)
+        return
     with opened(path) as file:
         export.write(file, advance, on_disk=not is_stream(path))
+
+
+def _size(form: str, listing: AnyListing) -> int:
+    file = io.BytesIO()
+    _Export(listing, form).write(file, lambda rows: None, on_disk=False)
+    return file.tell()
 
 
 class _Export:
@@ -90,11 +102,6 @@ class _Export:
                     for rows, text in text_of_rows(self._listing, section):
                         write(text)
                         advance(rows)
-
-    def size(self) -> int:
-        file = io.BytesIO()
-        self.write(file, lambda rows: None, on_disk=False)
-        return file.tell()
 
 
 @contextmanager

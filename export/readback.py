@@ -39,7 +39,7 @@ class Export:
     """All the rules of a file. It is read at once, so that a bad line shows before any output."""
 
     def __init__(self, path: str, room: int) -> None:
-        self.name = os.path.basename(path)
+        self.name = os.path.basename(os.path.normpath(path))
         self.labels: dict[str, int] = {}
         self.longest = 0  # antecedent
         self.total: int | None = None  # rows that were mined, if the supports tell

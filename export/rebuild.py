@@ -39,7 +39,7 @@ from ..options.base import flag
 from ..options.engine import Resources
 from ..options.input import Format
 from ..options.query import COUNT_FILTERS, ROW_FILTERS, SIZELESS_ORDERS, Query
-from ..storage import PageStore, scratch_store
+from ..storage import Chain, PageStore, scratch_store
 from .readback import Export
 
 _SAMPLE = 1000  # distinct cells of a column
@@ -210,7 +210,7 @@ def _stored(
         known = lines.lifts > 0
         sizes = (counts / antecedent_count_of(lines.counts) * total)[known] / lines.lifts[known]
         item_counts[consequents[known]] = np.rint(np.minimum(sizes, total))
-    nothing_stored = store.write("rows", 0, 0, np.empty(0, np.int64))
+    nothing_stored = Chain((store.write("rows", 0, 0, np.empty(0, np.int64)),))
     rows = Baskets(nothing_stored, nothing_stored, np.maximum(item_counts, largest), total)
     goal, stats = Goal(Fraction(0)), {"rules": rules}
     return Stored(store, schema, rows, goal, buckets, [], {}, stats, resources)

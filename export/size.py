@@ -20,6 +20,7 @@ from ..model.itemsets import ItemsetBatch
 from ..model.layout import NO_ITEM
 from ..model.rules import RuleBatch
 from ..options.base import size_text
+from ..query.parallel import cluster_of
 from ..query.stream import RuleChunk, RuleStream
 from .listing import AnyListing, ItemsetListing, Listing
 from .shapes import COUNTLESS, Shape, weigh
@@ -39,6 +40,8 @@ def disk_room(listing: AnyListing, path: str) -> tuple[int, int]:
 
 def check_fits_disk(listing: AnyListing, path: str, size_of: SizeOf, can_compact: bool) -> None:
     room, free = disk_room(listing, path)
+    if cluster_of(listing.stored) and sum(listing.in_parts(_estimated_bytes, size_of)) <= room:
+        return
     estimate = _estimate(listing, size_of)
     if estimate.nbytes <= room:
         return
@@ -76,6 +79,10 @@ def _advice(remedy: dict[str, object]) -> str:
     if "max_length" in remedy:
         return f"keep the shorter ones with --max-length {remedy['max_length']}"
     return "make room, or write to another disk"
+
+
+def _estimated_bytes(listing: AnyListing, _: int, size_of: SizeOf) -> float:
+    return _estimate(listing, size_of).nbytes
 
 
 def _estimate(listing: AnyListing, size_of: SizeOf) -> "_Estimate | _ItemsetEstimate":

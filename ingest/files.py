@@ -30,6 +30,29 @@ class Files(NamedTuple):
     paths: list[str]
 
 
+class Span(NamedTuple):
+    """One of several about equal runs of a file's rows. With a number of -1, none of them."""
+
+    path: str
+    size: int
+    modified: int
+    number: int = 0
+    of: int = 1
+
+    @classmethod
+    def whole(cls, path: str) -> "Span":
+        status = os.stat(path)
+        return cls(path, status.st_size, status.st_mtime_ns)
+
+    def is_current(self) -> bool:
+        """Whether this machine has the very file, as it was."""
+        return os.path.isfile(self.path) and self.whole(self.path)[:3] == self[:3]
+
+    def share(self, total: int) -> range:
+        """Its part of so many bytes or row groups."""
+        return range(total * self.number // self.of, total * (self.number + 1) // self.of)
+
+
 def suffixes(name: str) -> tuple[str, str]:
     """The format's suffix, and the compression's if there is one."""
     path = PurePath(name.lower())

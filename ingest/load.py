@@ -1,9 +1,10 @@
 """The one path from any source to stored rows and their item dictionary.
 
-The result depends only on the source and the options. `memory` decides only whether the dictionary
-is refused.
+The result depends only on the source and the options. The budget decides only whether the
+dictionary is refused.
 """
 
+from contextlib import ExitStack
 from dataclasses import replace
 from fractions import Fraction
 from shlex import quote
@@ -13,14 +14,16 @@ from ..errors import UsageError
 from ..model.raw import RawTable
 from ..model.rows import Rows
 from ..model.schema import INHERITED, Schema
-from ..options.engine import Resources
+from ..options.engine import Workspace
 from ..options.input import Input
 from ..progress import Progress, silent
+from ..scheduler import Budget, open_pool, open_workers
 from ..storage import PageStore
 from .inference.layout import is_true_or_false, refuse_padded_baskets
 from .log import ReadingLog
 from .readers.frame import WIDE, Frame
 from .readers.source import default_layout, opened
+from .sections import Sections
 
 _THREAD_BYTES = 32 << 20  # of the budget, for each thread that parses
 _MAX_THREADS = 4  # one thread reads for them all
@@ -38,13 +41,12 @@ def load(
     source: Any,
     options: Input,
     store: PageStore,
+    engine: Workspace,
     *,
-    memory: int,
     want_class: bool | None = None,
     min_support: Fraction | None = None,
     min_count: int | None = None,
     progress: Progress = silent,
-    cores: int | None = None,
     raw: bool = False,
 ) -> Loaded:
     """Without `want_class`, a table has a class only if the options name a target. A caller that
@@ -54,7 +56,8 @@ def load(
     """
     log = ReadingLog(progress, layout=options.layout or default_layout(source, options))
     rows: Rows | RawTable
-    with opened(source, options, log, memory=memory) as frame:
+    memory, as_given, first_layout = engine.memory, options, log.layout
+    with opened(source, options, log, memory=memory) as frame, ExitStack() as stack:
         if not frame.names and not frame.ragged:
             raise UsageError(f"There are no rows in {log.source}; give data that has some.")
         options = _as_declared(frame, options, want_class is not False, log)
@@ -70,24 +73,30 @@ def load(
         log.ignored = [frame.names[frame.find(name)] for name in unused if name]
         if log.layout == "table" and not (options.layout or options.target):
             _check_layout(frame, options, want_class is not None or raw, log)
+        is_whole = (
+            log.layout == "long" or (raw and log.layout == "table") or not store.path.exists()
+        )
+        sections = None if is_whole else Sections.of(source, frame, as_given, first_layout)
+        alone = open_pool(store, Budget.split(memory, 1))
+        pool = stack.enter_context(open_workers(store, engine, progress) if sections else alone)
         if log.layout == "table":
             from .encode.table import TableLoader
 
-            threads = min(cores or Resources().cores, _MAX_THREADS, memory // _THREAD_BYTES)
+            threads = min(engine.cores, _MAX_THREADS, memory // _THREAD_BYTES)
             if len(frame.names) > WIDE:  # the work is Python's, which threads only slow
                 threads = 1
                 frame.widen(min(len(frame.names) // (WIDE // 2), memory // _THREAD_BYTES))
             elif raw and frame.delimiter and len(frame.names) >= _RAW_COLUMNS:
                 most = memory // (_THREAD_BYTES * max(1, threads))
                 frame.widen(min(len(frame.names) // _RAW_COLUMNS, most))
-            loader = TableLoader(frame, options, store, log, raw)
+            loader = TableLoader(frame, options, pool, log, raw, sections)
             schema, rows = loader.load(
                 want_class is not False, memory, threads, min_support, min_count
             )
         else:
             from .encode.baskets import load_baskets
 
-            schema, rows = load_baskets(frame, options, store, log, memory, products)
+            schema, rows = load_baskets(frame, options, pool, log, memory, products, sections)
     log.missing = list(schema.markers)
     inherited = {name: getattr(log, name) for name in INHERITED}
     inherited |= {name: value for name in _IF_SET if (value := getattr(log, name))}

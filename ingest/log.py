@@ -64,6 +64,16 @@ class ReadingLog:
         if alike:
             self.notes.append(f"{subject} stay distinct: {listing(list(alike))}.")
 
+    def take_counts(self, sections: Sequence["ReadingLog"]) -> None:
+        """Replace what this log has counted with the sum of the sections' own."""
+        for name in "files", "rows_read", "rows", "total":
+            setattr(self, name, sum(getattr(each, name) for each in sections))
+        self.fingerprints = [print_ for each in sections for print_ in each.fingerprints]
+        self.skipped = sum((each.skipped for each in sections), Counter())
+        for each in sections:
+            for text in each.notes:
+                self.note(text)
+
     def to_plain(self) -> dict[str, Any]:
         plain = {name: value for name, value in vars(self).items() if name != "progress"}
         return {**plain, "skipped": dict(sorted((+self.skipped).items()))}

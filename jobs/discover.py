@@ -9,7 +9,7 @@ from ..ingest.load import Loaded, load
 from ..mining.discovery.baskets import candidates_for, discover_baskets
 from ..mining.discovery.discovered import Discovered
 from ..mining.discovery.table import discover_table
-from ..mining.run import io_figures, open_workers, pool_figures, run
+from ..mining.run import io_figures, pool_figures, run
 from ..model.conditions import Condition
 from ..model.goal import Goal
 from ..model.raw import ConditionRows, RawTable
@@ -17,6 +17,7 @@ from ..model.rows import Table
 from ..model.stored import Stored
 from ..options.discovery import Discovery
 from ..options.engine import Engine
+from ..scheduler import open_workers
 from ..storage import PageStore
 from .job import Job
 
@@ -29,9 +30,7 @@ class DiscoveryJob(Job):
     options: Discovery
 
     def _load(self, store: PageStore) -> Loaded:
-        engine = self.engine
-        settings: dict[str, Any] = {"memory": engine.memory, "cores": engine.cores, "raw": True}
-        return load(self.source, self.input, store, progress=self.progress, **settings)
+        return load(self.source, self.input, store, self.engine, progress=self.progress, raw=True)
 
     def _can_reuse(self, stored: Stored) -> bool:
         return not isinstance(stored.rows, Table)
@@ -66,7 +65,7 @@ class DiscoveryJob(Job):
             "families": len(found.rules),
             "itemsets": 0,
             "levels": [],
-            "io": {"page_bytes": store.page_bytes, **io_figures(store.io(), rows.buckets)},
+            "io": {"page_bytes": store.page_bytes, **io_figures(store.io(), rows)},
             "discovery": search | found.figures,
         }
         return Stored(store, schema, rows, goal, rules, [], reading, stats, self.engine, findings)
@@ -75,7 +74,8 @@ class DiscoveryJob(Job):
         self, store: PageStore, table: RawTable, named: list[Condition]
     ) -> tuple[Discovered, dict[str, Any]]:
         is_small = table.tags.records * len(table.columns) ** 2 < _WORTH_WORKERS
-        with open_workers(store, self.engine, lambda _: _M1_SHARE, is_small, self.progress) as pool:
+        with open_workers(store, self.engine, self.progress, is_small=is_small) as pool:
+            pool.budget = pool.budget.divided(_M1_SHARE)
             found = discover_table(pool, table, named, self.options, self.engine.memory)
         if not found.consequents:
             raise UsageError(

@@ -13,7 +13,7 @@ from ..model.goal import Goal
 from ..model.notation import sides
 from ..model.raw import ConditionRows, RawTable
 from ..model.stored import Stored
-from ..options.engine import Resources
+from ..options.engine import Resources, Workspace
 from ..options.input import Input
 from ..storage import scratch_store
 
@@ -29,10 +29,9 @@ def rows_for(rule: str, source: Any, options: Input, resources: Resources) -> It
     if is_table and subject != consequent and not (is_about_gaps or is_date_part):
         options = replace(options, target=options.target or subject)
     with scratch_store() as store:
-        settings: dict[str, Any] = {"memory": resources.memory, "cores": resources.cores}
-        wants_class = subject == consequent
+        engine, wants_class = Workspace(**vars(resources)), subject == consequent
         schema, rows, reading = load(
-            source, options, store, want_class=wants_class, raw=True, **settings
+            source, options, store, engine, want_class=wants_class, raw=True
         )
         if isinstance(rows, RawTable):
             schema = replace(schema, conditions=(Condition(schema.columns[-1].name),))

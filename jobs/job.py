@@ -19,8 +19,8 @@ from ..options.base import flag
 from ..options.engine import Workspace
 from ..options.input import Input
 from ..progress import Progress
-from ..scheduler import page_bytes_for
-from ..storage import PageStore, Vault
+from ..scheduler import Keep, open_workers, page_bytes_for
+from ..storage import PageStore, Vault, temporary_folder
 
 
 @dataclass(frozen=True)
@@ -30,30 +30,46 @@ class Job(ABC):
     progress: Progress
     engine: Workspace
 
-    def run(self, folder: str) -> PageStore:
-        """Mine into a store folder, and open the finished result."""
-        if self.source is None and not (self.engine.store and os.path.isdir(folder)):
+    def run(self, cleanup: ExitStack, *, fetch: bool = True) -> Stored:
+        """The finished result, which `cleanup` closes.
+
+        Without `fetch` or a store, it stays on a cluster's workers, and its pool stays open.
+        """
+        engine, started = self.engine, time.perf_counter()
+        folder = engine.store or str(cleanup.enter_context(temporary_folder()))
+        if self.source is None and not (engine.store and os.path.isdir(folder)):
             raise UsageError("Give a file to mine, or --store with a store to mine again.")
-        started = time.perf_counter()
-        with Vault(folder) as vault, ExitStack() as stack:
-            page_bytes = getattr(self.engine, "page_size", None)
-            store = vault.incoming(page_bytes or page_bytes_for(self.engine.memory))
+        keep = Keep.SCRATCH if fetch or engine.store else Keep.ALL
+        with ExitStack() as stack:
+            vault = stack.enter_context(Vault(folder))
+            page_bytes = getattr(engine, "page_size", None)
+            store = vault.incoming(page_bytes or page_bytes_for(engine.memory))
             stack.callback(store.close, commit=False)
+            cluster = stack.enter_context(ExitStack())
+            if engine.cluster is not None:
+                cluster.enter_context(open_workers(store, engine, self.progress, keep=keep))
             loaded = self._load(store) if self.source is not None else self._copy(folder, store)
-            if self.engine.store:
+            if engine.store:  # a run that can be resumed has all its buckets in its own store
+                cluster.close()
                 store = self._draft(vault, store, loaded)
                 stack.callback(store.close, commit=False)
             try:
                 stored = self._search(store, loaded)
             except TooLargeError:
                 # An unfinished run that is refused before it goes on is kept for a higher limit.
-                if self.engine.store and store.io().pages_written:
+                if engine.store and store.io().pages_written:
                     store.close(commit=False)
                     vault.discard_draft()
                 raise
             stored.stats["seconds"] = round(time.perf_counter() - started, 3)
+            if store.remote and keep is Keep.ALL:
+                store.take_changes()  # so that its I/O counts start again, as an opened store's do
+                cleanup.push(stack.pop_all())
+                return replace(stored, resources=engine.resources)
+            cluster.close()
             stored.write_catalog()
-            return vault.publish(store, durable=self.engine.store is not None)
+            store = cleanup.enter_context(vault.publish(store, durable=engine.store is not None))
+        return Stored.read(store, engine.resources)
 
     @abstractmethod
     def _load(self, store: PageStore) -> Loaded: ...

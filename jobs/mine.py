@@ -34,12 +34,11 @@ class MiningJob(Job):
             self.source,
             self.input,
             store,
-            memory=self.engine.memory,
+            self.engine,
             want_class=isinstance(self.search, Search) and not self.search.any_consequent,
             min_support=self.search.min_support,
             min_count=self.search.min_count,
             progress=self.progress,
-            cores=self.engine.cores,
         )
 
     def _can_reuse(self, stored: Stored) -> bool:

@@ -6,7 +6,6 @@ The sample has equally many triples of each length, and each one is counted on a
 """
 
 import functools
-import itertools
 import math
 import random
 from dataclasses import dataclass, replace
@@ -14,18 +13,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..jit import Array, kernel
+from ..jit import Array
 from ..model.goal import Goal
 from ..model.layout import NO_ITEM, antecedent_count_of, count_of
 from ..model.matching import count_itemsets
-from ..model.rows import RowBatch, Rows, Table
-from ..storage import PageStore
+from ..model.rows import Rows, Table
+from ..scheduler import Pool
+from ..storage import BufferManager
+from .sample import BATCH_ITEMS, LONGEST, Sample, draw, extended
 from .tuples import selective_first
 
-_LONGEST = 80  # longer rules are left out, since a search that has them is hopeless long before
-_BATCH_ITEMS = 1 << 17
 _FEWEST_HITS = 3  # a length with fewer sampled rules says too little to refuse a job on
-_TRIPLES = 2400  # in a sample
+_FEW_ROWS = 10_000
 _WORTH_MANY_PASSES = 50_000_000  # items in all the rows
 
 
@@ -45,8 +44,8 @@ class Bound(NamedTuple):
 class Sizes:
     """The size of any search of some rows. Each sample is drawn once."""
 
-    def __init__(self, store: PageStore, rows: Rows) -> None:
-        self._store, self._rows = store, rows
+    def __init__(self, pool: Pool, rows: Rows) -> None:
+        self._pool, self._rows = pool, rows
         self.bound = functools.cache(self._bound)
         self.estimate = functools.cache(self._estimate)
         self.close_estimate = functools.cache(self._close_estimate)
@@ -57,7 +56,7 @@ class Sizes:
         assert isinstance(table, Table)
         of_class = goal.predicts_class(table)
         columns = len(table.cardinalities) - 1
-        longest = min(_LONGEST, goal.max_length or _LONGEST, columns)
+        longest = min(LONGEST, goal.max_length or LONGEST, columns)
         antecedents = np.ones(1)
         for values in table.cardinalities[: -1 if of_class else None]:
             antecedents = np.convolve(antecedents, [1, values])[: longest + 1].clip(max=1e200)
@@ -72,63 +71,45 @@ class Sizes:
         return Bound(triples, rules, nodes, nodes, words, rules, nodes, triples)
 
     def _estimate(self, goal: Goal) -> "Estimate":
-        return Estimate(self._store, self._rows, goal, _draw(self._store, self._rows, goal))
+        return Estimate(self._pool, self._rows, goal, draw(self._pool, self._rows, goal))
 
     def _close_estimate(self, goal: Goal) -> "Estimate":
         """Limits can leave too few nodes in a sample of all triples. So draw each length from the
         nodes of the length before, which loses none: every subset of a node is a node."""
-        store, rows, first = self._store, self._rows, self.estimate(goal)
+        pool, rows, first = self._pool, self._rows, self.estimate(goal)
         is_limited = goal.min_count > 1 or goal.compares_subsets
-        items = rows.item_counts.sum() / rows.total * rows.buckets[0].records
+        items = rows.item_counts.sum() / rows.total * rows.records
         if not is_limited or items > _WORTH_MANY_PASSES or len(first.triples) < 3:
             return first
         longest = int(np.flatnonzero(first.nodes).max(initial=0)) + 4
-        each, chance = max(50, min(4000, 4_000_000 // longest**3)), random.Random(1)
-        drawn = last = _draw(store, rows, replace(goal, max_length=1), each).drawn
+        # Few rows are quickly counted, which leaves time for a larger sample.
+        effort = 4_000_000 * min(4, max(1, _FEW_ROWS // rows.records))
+        each, chance = max(50, min(4000, effort // longest**3)), random.Random(1)
+        drawn = last = draw(pool, rows, replace(goal, max_length=1), each).drawn
         for _ in range(len(first.triples) - 2):
-            kept = Estimate(store, rows, goal, _Sample(last, first.triples)).is_extended
-            last = _extended(list(itertools.compress(last, kept)), each, chance)
+            counted = Estimate(pool, rows, goal, Sample(last, first.triples))
+            last = extended(last, counted.worth_extending, each, chance)
             if not last:
                 break
             drawn = drawn + last
-        return Estimate(store, rows, goal, _Sample(drawn, first.triples))
-
-
-class _Triple(NamedTuple):
-    antecedent: list[int]
-    consequent: int
-    others: Array  # the row's frequent items but the consequent
-    weight: int  # of the row
-    copies: float  # how many triples it stands for
-
-
-class _Sample:
-    """Triples as arrays. `triples` is how many of each length there are in all."""
-
-    def __init__(self, drawn: list[_Triple], triples: Array) -> None:
-        self.drawn, self.triples = drawn, triples
-        facts = [(len(t.antecedent), t.consequent, t.weight) for t in drawn]
-        self.lengths, self.consequents, self.weights = np.array(facts, np.int64).reshape(-1, 3).T
-        self.copies = np.array([triple.copies for triple in drawn])
-        self.antecedents = np.full((len(drawn), self.lengths.max(initial=1)), NO_ITEM, np.int32)
-        for padded, triple in zip(self.antecedents, drawn, strict=True):
-            padded[: len(triple.antecedent)] = triple.antecedent
+        return Estimate(pool, rows, goal, Sample(drawn, first.triples))
 
 
 @dataclass(eq=False)
 class Estimate:
     """Each figure is an array by antecedent length, and is worked out when first asked for."""
 
-    store: PageStore
+    pool: Pool
     rows: Rows
     goal: Goal
-    _sample: _Sample
+    _sample: Sample
 
     @property
-    def is_extended(self) -> Array:
-        """bool[triple]: whether a bottom-up search goes on from it."""
+    def worth_extending(self) -> Array:
+        """float[triple]: the share of a rule that it is, or 0 if a bottom-up search stops there."""
         is_node, is_rule = self._judged
-        return is_node & ~is_rule if self.goal.general else is_node
+        goes_on = is_node & ~is_rule if self.goal.general else is_node
+        return np.asarray(goes_on * self._sample.weights / count_of(self._counts))
 
     @property
     def triples(self) -> Array:
@@ -200,9 +181,7 @@ class Estimate:
         if self.goal.compares_subsets:
             is_join &= self._judged[0]
         rows = np.minimum(item_counts[ordered[:, 0]] / 64 + 1, antecedent_count_of(first))
-        return is_join | (sample.lengths == 1), rows * self.rows.buckets[
-            0
-        ].records / self.rows.total
+        return is_join | (sample.lengths == 1), rows * self.rows.records / self.rows.total
 
     @functools.cached_property
     def _is_visited(self) -> Array:
@@ -237,9 +216,9 @@ class Estimate:
 
     def _count(self, antecedents: Array, triples: Array | slice = slice(None)) -> Array:
         """The counts of these antecedents, with the consequents of those triples."""
-        consequents, items = self._sample.consequents[triples], len(self.rows.item_counts)
-        batches = self.rows.batches(self.store, _BATCH_ITEMS)
-        return count_itemsets(batches, items, antecedents, consequents)
+        rules = antecedents, self._sample.consequents[triples]
+        counts = self.pool.each(None, _count_part, self.rows.parts, *rules)
+        return np.asarray(sum(counts))
 
     def _scaled(self, chosen: Array, each: Array | int = 1) -> Array:
         """The sum of `each` over all the rules that the chosen triples stand for."""
@@ -249,76 +228,14 @@ class Estimate:
         return np.where(by_length(chosen) >= _FEWEST_HITS, shares, 0)
 
 
-def _draw(store: PageStore, rows: Rows, goal: Goal, wanted: int = _TRIPLES) -> _Sample:
-    """One pass: a batch takes over each place in the sample with its share of the triples."""
-    chance, frequent = random.Random(0), rows.item_counts >= goal.min_count
-    predicted = frequent.copy()
-    if goal.consequents is not None:
-        predicted &= np.isin(np.arange(len(frequent)), goal.consequents)
-    if isinstance(rows, Table):
-        most_items = len(rows.cardinalities)
-    else:
-        most_items = max(_per_row(b, frequent).max() for b in rows.batches(store, _BATCH_ITEMS))
-    longest = max(0, min(_LONGEST, goal.max_length or _LONGEST, int(most_items) - 1))
-    wanted = max(400, min(wanted, 250_000_000 // rows.buckets[0].records))
-    each, triples = max(12, wanted // max(longest, 1)), np.zeros(longest + 1)
-    drawn: dict[tuple[int, int], tuple[list[int], int, Array, int]] = {}
-    for batch in rows.batches(store, _BATCH_ITEMS):
-        others = np.maximum(_per_row(batch, frequent) - 1, 0)
-        choices = _per_row(batch, predicted)
-        pairs = np.bincount(others, choices)  # (row, consequent), by the row's other items
-        sizes = np.flatnonzero(pairs).tolist()
-        by_size = np.argsort(others.astype(np.min_scalar_type(len(pairs))), kind="stable")
-        row_ends, size_ends = np.cumsum(choices[by_size]), np.cumsum(pairs)
-        for length in range(1, min(longest, max(sizes, default=0)) + 1):
-            ends = np.cumsum([pairs[n] * float(min(math.comb(n, length), 1e200)) for n in sizes])
-            triples[length] += ends[-1]
-            for place in range(each):
-                if (point := chance.random() * triples[length]) < ends[-1]:
-                    size = sizes[ends.searchsorted(point, "right")]
-                    pair = int(size_ends[size]) - chance.randrange(int(pairs[size]))
-                    row = by_size[row_ends.searchsorted(pair)]
-                    items = batch.items[batch.starts[row] : batch.starts[row + 1]]
-                    consequent = chance.choice(items[predicted[items]].tolist())
-                    rest = items[frequent[items] & (items != consequent)]
-                    antecedent = rest[chance.sample(range(len(rest)), length)].tolist()
-                    drawn[length, place] = antecedent, consequent, rest, batch.weights[row]
-    found = [_Triple(*facts, triples[length] / each) for (length, _), facts in drawn.items()]
-    return _Sample(found, triples)
-
-
-def _extended(parents: list[_Triple], wanted: int, chance: random.Random) -> list[_Triple]:
-    """A sample of the triples that add one item to these. Each of those has a parent an item."""
-    children = [
-        t.copies * (len(t.others) - len(t.antecedent)) / (len(t.antecedent) + 1) for t in parents
-    ]
-    extended, copies = [], sum(children) / wanted
-    for parent in chance.choices(parents, children, k=wanted) if copies else []:
-        while (
-            item := int(parent.others[chance.randrange(len(parent.others))])
-        ) in parent.antecedent:
-            pass
-        extended.append(parent._replace(antecedent=[*parent.antecedent, item], copies=copies))
-    return extended
-
-
 Size = Bound | Estimate
 
 
-def _per_row(batch: RowBatch, marked: Array) -> Array:
-    """How many of each row's items are marked."""
-    counts = np.empty(len(batch.weights), np.int64)
-    _count_marked(batch.starts, batch.items, marked, counts)
-    return counts
-
-
-@kernel
-def _count_marked(starts: Array, items: Array, marked: Array, counts: Array) -> None:
-    for row in range(len(counts)):
-        count = 0
-        for item in items[starts[row] : starts[row + 1]]:
-            count += marked[item]
-        counts[row] = count
+def _count_part(
+    buffers: BufferManager, _: int, rows: Rows, antecedents: Array, consequents: Array
+) -> Array:
+    batches = rows.batches(buffers.store, BATCH_ITEMS)
+    return count_itemsets(batches, len(rows.item_counts), antecedents, consequents)
 
 
 def _confidence(counts: Array) -> Any:

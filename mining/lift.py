@@ -13,6 +13,7 @@ from ..model.goal import Goal, Lift, has_lift
 from ..model.layout import BASE, code_at
 from ..model.rows import Rows
 from ..model.rules import RuleBatch, RuleBucket
+from ..scheduler import Pool
 from ..storage import BufferManager
 from .checkpoint import Checkpoint
 
@@ -30,21 +31,28 @@ def with_implied_confidence(goal: Goal, rows: Rows) -> Goal:
     return replace(goal, min_confidence=max(goal.min_confidence, implied))
 
 
-def drop_low_lift(buffers: BufferManager, checkpoint: Checkpoint, rows: Rows, goal: Goal) -> None:
+def drop_low_lift(pool: Pool, checkpoint: Checkpoint, lift: Lift) -> None:
     """Replace the checkpoint's rules with those that have the lift, and count them again."""
-    store, lift = buffers.store, goal.lift(rows)
     found, checkpoint.rules = checkpoint.rules, []
     checkpoint.levels = {length: (tried, 0) for length, (tried, _) in checkpoint.levels.items()}
-    for done, (bucket, layout, _) in enumerate(found):
-        checkpoint.progress("Checking lift", done, len(found))
-        for records in buffers.scan(bucket):
-            batch = RuleBatch(layout, records[: _keep(records, layout.fields, lift)])
-            if len(batch.records):
-                name = ("lift", len(checkpoint.rules))
-                checkpoint.rules.append(RuleBucket.write(store, bucket.level, name, batch))
-                for length, rules in _rules_by_length(batch, bucket.level).items():
-                    checkpoint.tally(length, 0, rules)
-        store.drop(bucket)
+    for kept, by_length in pool.each(None, _with_lift, found, lift):
+        checkpoint.rules += kept
+        for length, rules in by_length.items():
+            checkpoint.tally(length, 0, rules)
+    pool.store.drop(*(each.bucket for each in found))
+
+
+def _with_lift(
+    buffers: BufferManager, number: int, found: RuleBucket, lift: Lift
+) -> tuple[list[RuleBucket], Counter[int]]:
+    (bucket, layout, _), kept, by_length = found, [], Counter[int]()
+    for piece, records in enumerate(buffers.scan(bucket)):
+        batch = RuleBatch(layout, records[: _keep(records, layout.fields, lift)])
+        if len(batch.records):
+            name = "lift", number, piece
+            kept.append(RuleBucket.write(buffers.store, bucket.level, name, batch))
+            by_length.update(_rules_by_length(batch, bucket.level))
+    return kept, by_length
 
 
 def _rules_by_length(batch: RuleBatch, level: int) -> dict[int, int]:

@@ -2,20 +2,20 @@
 
 import math
 import shutil
-from collections.abc import Callable, Mapping, Sequence
-from fractions import Fraction
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import TooLargeError
 from ..model.goal import Goal
 from ..model.itemsets import ITEMSETS, ItemsetBucket
+from ..model.raw import ConditionRows
 from ..model.rows import TUPLES, Rows, Table
 from ..model.rules import REPORTED_KINDS, RuleBucket
-from ..options.engine import Engine, Workspace
+from ..options.engine import Engine
 from ..progress import Progress, silent
-from ..scheduler import Budget, Pool, Task, open_cluster, open_pool
-from ..storage import Bucket, IOCounts, PageStore
+from ..scheduler import Budget, Pool, open_pool, open_workers
+from ..storage import IOCounts, PageStore
 from .checkpoint import UNREPORTED, Checkpoint, made_bytes
 from .estimate import Sizes
 from .families import ITEMS_M1_SHARE, ItemsMiner
@@ -27,7 +27,6 @@ USEFUL = 10_000_000  # the most rules or itemsets that a support of our choosing
 _ITEMS_A_SECOND = 1e6  # of the rows, for which a census that is slow but not hopeless is awaited
 _CENSUS_SECONDS = 1  # at each support, for a remedy
 _RULES_A_SECOND = 2e6
-_WORTH_A_WORKER = 1 << 20  # bytes of the budget
 
 
 class Mined(NamedTuple):
@@ -51,32 +50,30 @@ def run(
 
     `partition` is `engine.partition` by column index. `Limits` explains the last two.
     """
-    sizes = Sizes(store, rows)
     # A scratch store's folder is gone, and its files have no names.
     free = shutil.disk_usage(next(filter(Path.exists, [store.path, *store.path.parents]))).free
-    bounds = sizes, free + sum(made_bytes(store)), max_seconds, item_bytes
-    searches = [
-        Limits(choose(rows, with_implied_confidence(each, rows), engine, partition, sizes), *bounds)
-        for each in goal.searches()
-    ]
-    checkpoint = Checkpoint(store, searches[0], progress, durable=engine.store is not None)
-    checkpoint.restore()
-    resumed, first = checkpoint.resume_point is not None, searches[0].miner
-    limits = searches[0]
-    try:
-        limits.check()
-        with open_workers(
-            store, engine, first.m1_share, _is_small(rows), checkpoint.tasks_done
-        ) as pool:
+    with open_workers(store, engine, progress, is_small=_is_small(rows)) as pool:
+        sizes = Sizes(pool, rows)
+        bounds = sizes, free + sum(made_bytes(store)), max_seconds, item_bytes
+        goals = [with_implied_confidence(each, rows) for each in goal.searches()]
+        searches = [Limits(choose(rows, each, engine, partition, sizes), *bounds) for each in goals]
+        checkpoint = Checkpoint(store, searches[0], progress, durable=engine.store is not None)
+        checkpoint.restore()
+        resumed, first, limits = checkpoint.resume_point is not None, searches[0].miner, searches[0]
+        share = engine.m1 or first.m1_share(pool.budget.m1 + pool.budget.m2)
+        pool.budget, pool.progress = pool.budget.divided(share), checkpoint.tasks_done
+        try:
+            limits.check()
             for number in range(checkpoint.search, len(searches)):
                 checkpoint.search, checkpoint.limits = number, (limits := searches[number])
                 limits.miner.run(pool, checkpoint)
                 if limits.miner.goal.min_lift and not limits.miner.applies_lift:
-                    pool.here(Task(drop_low_lift, checkpoint, rows, goal))
+                    drop_low_lift(pool, checkpoint, goal.lift(rows))
                 checkpoint.resume_point = None
-    except TooLargeError as error:
-        _offer_support(error, store, limits)
-        raise
+        except TooLargeError as error:
+            pool.cancel()
+            _offer_support(error, store, limits)
+            raise
     checkpoint.finish()
     stats = {"rows": rows.total, "algorithm": first.name, "resumed": resumed}
     return Mined(checkpoint.rules, checkpoint.itemsets, stats | _figures(checkpoint, pool, rows))
@@ -96,9 +93,8 @@ def default_count(
             progress(stage, done, total)
 
     patience = max(QUICK, rows.item_counts.sum() / _ITEMS_A_SECOND)
-    with open_workers(
-        store, engine, lambda _: ITEMS_M1_SHARE, _is_small(rows), of_whole_search
-    ) as pool:
+    with open_workers(store, engine, of_whole_search, is_small=_is_small(rows)) as pool:
+        pool.budget = pool.budget.divided(engine.m1 or ITEMS_M1_SHARE)
         count = lowest_support(pool, rows, goal, Allowance(USEFUL), patience, must_be_quick=False)
     return count or goal.min_count
 
@@ -124,25 +120,6 @@ def _offer_support(error: TooLargeError, store: PageStore, limits: Limits) -> No
         error.remedy = {"min_count": count} | ({"algorithm": "auto"} if is_asked else {})
 
 
-def open_workers(
-    store: PageStore,
-    engine: Workspace,
-    m1_share: Callable[[int], Fraction],
-    is_small: bool,
-    progress: Progress,
-) -> Pool:
-    """`m1_share` is asked about one worker's memory, unless --m1 was given."""
-
-    def budget(workers: int) -> Budget:
-        share = getattr(engine, "m1", None) or m1_share(engine.memory // workers)
-        return Budget.split(engine.memory, workers, share)
-
-    if engine.cluster is not None:
-        return open_cluster(engine.cluster, store, budget, engine.workers, progress)
-    worthwhile = 1 if is_small else min(engine.cores, engine.memory // _WORTH_A_WORKER)
-    return open_pool(store, budget(engine.workers or max(1, worthwhile)), progress)
-
-
 def _is_small(rows: Rows) -> bool:
     """Whether the job ends sooner than workers would pay for themselves."""
     if isinstance(rows, Table):
@@ -153,7 +130,7 @@ def _is_small(rows: Rows) -> bool:
 def _figures(checkpoint: Checkpoint, pool: Pool, rows: Rows) -> dict[str, Any]:
     levels = []
     for length, (candidates, rules) in sorted(checkpoint.levels.items(), reverse=True):
-        io = io_figures(checkpoint.level_io.get(length, IOCounts()), rows.buckets)
+        io = io_figures(checkpoint.level_io.get(length, IOCounts()), rows)
         levels.append({"length": length, "candidates": candidates, "rules": rules, "io": io})
     figures = {
         "rules": sum(rules for _, rules in checkpoint.levels.values()),
@@ -162,7 +139,7 @@ def _figures(checkpoint: Checkpoint, pool: Pool, rows: Rows) -> dict[str, Any]:
         "levels": levels,
         "io": {
             "page_bytes": checkpoint.store.page_bytes,
-            **io_figures(checkpoint.io(), rows.buckets),
+            **io_figures(checkpoint.io(), rows),
         },
     }
     return figures | pool_figures(pool)
@@ -174,10 +151,10 @@ def pool_figures(pool: Pool) -> dict[str, Any]:
     return figures | ({"network": network} if network else {})
 
 
-def io_figures(io: IOCounts, rows: Sequence[Bucket]) -> dict[str, Any]:
+def io_figures(io: IOCounts, rows: Rows | ConditionRows) -> dict[str, Any]:
     kinds = {kind: io.total(kind)._asdict() for kind in (*REPORTED_KINDS, ITEMSETS)}
     # Rows are stored in several forms, so their records are told as rows of the input's size.
-    row_bytes = sum(bucket.nbytes for bucket in rows) / rows[0].records
+    row_bytes = sum(bucket.nbytes for bucket in rows.buckets) / rows.records
     for way in "read", "written":
         kinds[TUPLES][f"records_{way}"] = round(kinds[TUPLES][f"bytes_{way}"] / row_bytes)
     return kinds | {"bytes_read": io.total().bytes_read, "bytes_written": io.total().bytes_written}

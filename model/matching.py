@@ -113,10 +113,8 @@ def padded(antecedents: Sequence[Sequence[int]]) -> Array:
 
 def row_bitmaps(batch: RowBatch, items: int, max_bytes: int = _MAX_BYTES) -> Iterator[RowBitmaps]:
     """Cover a batch with bitmaps of at most `max_bytes` each. `items` is the dictionary's size."""
-    present = np.zeros(items, bool)
-    present[batch.items] = True
-    lines = _int32(np.cumsum(present) * present)  # the absent items share the empty line 0
-    height = int(present.sum()) + 1
+    lines = np.zeros(items, np.int32)  # the absent items share the empty line 0
+    height = _number_present(_int32(batch.items), lines) + 1
     return _slices(batch, lines, height, max_bytes // (8 * height))
 
 
@@ -130,9 +128,10 @@ def count_itemsets(
     """Each rule's `pack_counts` over the batches, as in `RowBitmaps.add_counts`."""
     totals, is_used = np.zeros(len(antecedents), np.int64), np.zeros(items + 1, bool)
     is_used[antecedents] = is_used[consequents] = True
+    # The other items would only make the bitmaps narrow.
+    codes = None if is_used[:-1].all() else _int32(np.where(is_used, np.arange(items + 1), NO_ITEM))
     for batch in batches:
-        # The other items would only make the bitmaps narrow.
-        for bitmaps in row_bitmaps(batch.keeping(is_used), items):
+        for bitmaps in row_bitmaps(batch if codes is None else batch.recoded(codes), items):
             bitmaps.add_counts(antecedents, consequents, totals, only_new)
     return totals
 
@@ -215,6 +214,18 @@ def _slices(batch: RowBatch, lines: Array, height: int, width: int) -> Iterator[
 
 
 @kernel
+def _number_present(items: Array, lines: Array) -> int:
+    """Number from 1, in rising order, the items that occur. Returns how many do."""
+    for item in items:
+        lines[np.uint32(item)] = 1
+    count = 0
+    for item in range(len(lines)):
+        count += lines[item]
+        lines[item] *= count
+    return count
+
+
+@kernel
 def _fill(bitmaps: RowBitmaps, batch: RowBatch, order: Array) -> int:
     """Place rows in `order` until the words run out, and return how many were placed."""
     word, bit = -1, 64
@@ -228,7 +239,8 @@ def _fill(bitmaps: RowBitmaps, batch: RowBatch, order: Array) -> int:
         bitmaps.occupied[word] |= 1 << bit
         bitmaps.rows[word * 64 + bit] = row
         for item in batch.items[batch.starts[row] : batch.starts[row + 1]]:
-            bitmaps.bits[bitmaps.lines[item], word] |= 1 << bit
+            line = np.uint32(bitmaps.lines[np.uint32(item)])
+            bitmaps.bits[line, np.uint64(word)] |= 1 << bit
         bit += 1
     return len(order)
 

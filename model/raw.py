@@ -35,6 +35,10 @@ class RawTable:
     def buckets(self) -> tuple[Bucket, ...]:
         return self.tags, *self.cells
 
+    @property
+    def records(self) -> int:
+        return self.tags.records
+
     def slices(
         self, store: PageStore, indices: Sequence[int], rows: int
     ) -> Iterator[tuple[list[Array], Array, Array]]:
@@ -85,6 +89,10 @@ class ConditionRows:
     @property
     def total(self) -> int:
         return self.table.total
+
+    @property
+    def records(self) -> int:
+        return self.table.records
 
     @property
     def buckets(self) -> tuple[Bucket, ...]:

@@ -6,14 +6,14 @@ place among the source's data rows, from 1.
 
 import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..jit import Array, kernel
-from ..storage import Bucket, Extent, PageStore
-from .layout import BASE, Layout, code_at, row_number_of, weight_of
+from ..storage import Bucket, Chain, Extent, PageStore
+from .layout import BASE, NO_ITEM, Layout, code_at, row_number_of, weight_of
 
 TUPLES = "tuples"
 
@@ -32,10 +32,11 @@ class RowBatch(NamedTuple):
         items = np.nonzero(met.T)[1].astype(np.int32)
         return cls(np.append(0, np.cumsum(met.sum(axis=0))), items, weights, numbers)
 
-    def keeping(self, wanted: Array) -> "RowBatch":
-        """The same rows, with only the items that `wanted`, a bool[item], marks."""
-        kept = np.flatnonzero(wanted[self.items])
-        return self._replace(starts=kept.searchsorted(self.starts), items=self.items[kept])
+    def recoded(self, codes: Array) -> "RowBatch":
+        """The same rows, with `codes[item]` for each item, unless that is NO_ITEM."""
+        starts, items = np.zeros(len(self.starts), np.int64), np.empty(len(self.items), np.int32)
+        _recode(self.starts, np.ascontiguousarray(self.items), codes, starts, items)
+        return self._replace(starts=starts, items=items[: starts[-1]])
 
     def where(self, kept: Array) -> "RowBatch":
         """The rows that `kept` marks."""
@@ -50,7 +51,7 @@ class Table:
 
     cardinalities: tuple[int, ...]  # how many values each column has
     has_class: bool  # if so, it is the last column, and no row lacks it
-    tuples: Bucket
+    tuples: Chain
     item_counts: Array  # int64[item]: the weight of the rows that have the item
     total: int  # the weight of all rows, at most MAX_ROWS
 
@@ -64,7 +65,16 @@ class Table:
 
     @property
     def buckets(self) -> tuple[Bucket, ...]:
-        return (self.tuples,)
+        return self.tuples.buckets
+
+    @property
+    def records(self) -> int:
+        return self.tuples.records
+
+    @property
+    def parts(self) -> list["Table"]:
+        """The rows of each bucket, for a task. They keep the whole table's counts."""
+        return [replace(self, tuples=part) for part in self.tuples.parts]
 
     @property
     def classes(self) -> range:
@@ -94,28 +104,41 @@ class Baskets:
     """`heads` holds int64[2] a basket: its length, then its weight and number.
 
     `contents` holds the baskets' items end to end, as int32, each basket's distinct and rising.
+    Both are cut into buckets at the same baskets.
     """
 
-    heads: Bucket
-    contents: Bucket
+    heads: Chain
+    contents: Chain
     item_counts: Array
     total: int
+    longest: int = 0  # items in a basket; 0 in a store of format 1
 
     @property
     def buckets(self) -> tuple[Bucket, ...]:
-        return self.heads, self.contents
+        return *self.heads.buckets, *self.contents.buckets
+
+    @property
+    def records(self) -> int:
+        return self.heads.records
+
+    @property
+    def parts(self) -> list["Baskets"]:
+        """As `Table.parts`."""
+        pairs = zip(self.heads.parts, self.contents.parts, strict=True)
+        return [replace(self, heads=heads, contents=contents) for heads, contents in pairs]
 
     def batches(self, store: PageStore, max_items: int) -> Iterator[RowBatch]:
         """A batch has at most `max_items` items, unless one basket has more."""
-        offset = 0
-        for heads in store.scan(self.heads, max_items * 4):
-            ends = offset + np.cumsum(heads[:, 0])
-            first = 0
-            while first < len(heads):
-                last = max(first + 1, int(np.searchsorted(ends, offset + max_items, "right")))
-                items = store.read(Extent(self.contents, offset, int(ends[last - 1])))
-                yield _batch(heads[first:last, 0], items, heads[first:last, 1])
-                first, offset = last, int(ends[last - 1])
+        for all_heads, contents in zip(self.heads.buckets, self.contents.buckets, strict=True):
+            offset = 0
+            for heads in store.scan(all_heads, max_items * 4):
+                ends = offset + np.cumsum(heads[:, 0])
+                first = 0
+                while first < len(heads):
+                    last = max(first + 1, int(np.searchsorted(ends, offset + max_items, "right")))
+                    items = store.read(Extent(contents, offset, int(ends[last - 1])))
+                    yield _batch(heads[first:last, 0], items, heads[first:last, 1])
+                    first, offset = last, int(ends[last - 1])
 
 
 Rows = Table | Baskets
@@ -130,15 +153,17 @@ def rows_to_plain(rows: Rows) -> dict[str, Any]:
     }
     if isinstance(rows, Table):
         return {**plain, "cardinalities": rows.cardinalities, "has_class": rows.has_class}
-    return plain
+    return {**plain, "longest": rows.longest}
 
 
 def rows_from_plain(plain: dict[str, Any]) -> Rows:
-    buckets = [Bucket.from_plain(bucket) for bucket in plain["buckets"]]
+    chain = Chain.from_plain(plain["buckets"])
     counts, total = np.frombuffer(plain["item_counts"], "<i8"), plain["total"]
     if "cardinalities" in plain:
-        return Table(tuple(plain["cardinalities"]), plain["has_class"], buckets[0], counts, total)
-    return Baskets(buckets[0], buckets[1], counts, total)
+        return Table(tuple(plain["cardinalities"]), plain["has_class"], chain, counts, total)
+    half = len(chain.buckets) // 2
+    heads, contents = Chain(chain.buckets[:half]), Chain(chain.buckets[half:])
+    return Baskets(heads, contents, counts, total, plain.get("longest", 0))
 
 
 def _batch(lengths: Array, items: Array, tags: Array) -> RowBatch:
@@ -160,3 +185,13 @@ def _list_items(tuples: Array, fields: Array, lengths: Array, items: Array) -> i
             used += code != 0
         lengths[row] = used - start
     return used
+
+
+@kernel
+def _recode(starts: Array, items: Array, codes: Array, new_starts: Array, new_items: Array) -> None:
+    used = np.uint64(0)
+    for row in range(len(starts) - 1):
+        for item in items[starts[row] : starts[row + 1]]:
+            new_items[used] = code = codes[np.uint32(item)]
+            used += np.uint64(code != NO_ITEM)
+        new_starts[row + 1] = used

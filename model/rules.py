@@ -62,6 +62,10 @@ class RuleBucket(NamedTuple):
     layout: Layout
     max_count: int  # lets a query for the best rules skip the bucket
 
+    @property
+    def buckets(self) -> tuple[Bucket]:
+        return (self.bucket,)
+
     @classmethod
     def write(cls, store: PageStore, level: int, name: BucketId, batch: RuleBatch) -> "RuleBucket":
         return cls(store.write(RULES, level, name, batch.records), batch.layout, _max_count(batch))

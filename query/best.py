@@ -21,6 +21,7 @@ from ..options.query import DEFAULT_ALPHA
 from .criteria import Criteria, scores_of
 from .order import Order
 from .overlap import ItemCounter
+from .parallel import on_rows
 from .shortlist import shortlist
 from .significance import critical_scores
 
@@ -34,10 +35,15 @@ def best(criteria: Criteria, n: int) -> RuleBatch:
     rules = order.rules(shortlist(criteria, order, n))
     if not len(rules.records):
         return rules
-    shown, is_significant = _Shown(stored, rules), are_significant(stored, rules)
+    places = on_rows(stored, _choose, rules, are_significant(stored, rules), n)
+    return RuleBatch(rules.layout, rules.records[places])
+
+
+def _choose(stored: Stored, rules: RuleBatch, is_significant: Array, n: int) -> list[int]:
+    shown = _Shown(stored, rules)
     kinds = np.flatnonzero(is_significant), np.flatnonzero(~is_significant)
     turns = (place for kind in kinds for place in _in_turn(stored, shown, kind))
-    return RuleBatch(rules.layout, rules.records[[*itertools.islice(turns, n)]])
+    return list(itertools.islice(turns, n))
 
 
 def distinct(stored: Stored, keys: Array, n: int) -> RuleBatch:

@@ -19,11 +19,12 @@ _BITMAP_BYTES = 4 << 20
 class RowCounter:
     """Holds the rows as bitmaps: in a quarter of the budget, and beyond that in a scratch store."""
 
-    def __init__(self, stored: Stored, batches: Iterable[RowBatch]) -> None:
+    def __init__(self, stored: Stored, batches: Iterable[RowBatch], items: int = 0) -> None:
+        """`items` is the size of the batches' dictionary, if it is not the result's own."""
         self._spool = Spool(_room(stored))
         self._removed: list[Array] = []
         for batch in batches:
-            for bitmaps in row_bitmaps(batch, len(stored.rows.item_counts), _BITMAP_BYTES):
+            for bitmaps in row_bitmaps(batch, items or len(stored.rows.item_counts), _BITMAP_BYTES):
                 self._spool.append(bitmaps._replace(rows=np.empty(0, np.int64)))
         self._held = [*map(RowBitmaps._make, self._spool.held)]
 

@@ -1,6 +1,5 @@
 """Counts the rows that a few rules share, with bitmaps of their own items alone."""
 
-import dataclasses
 from typing import Self
 
 import numpy as np
@@ -18,17 +17,18 @@ class ItemCounter(RowCounter):
     An itemset is a row of an int32 matrix, padded with NO_ITEM, and is never empty.
     """
 
-    def __init__(self, stored: Stored, items: Array) -> None:
+    def __init__(self, stored: Stored, itemsets: Array) -> None:
         # NO_ITEM takes the last place.
         self.known = np.zeros(len(stored.rows.item_counts) + 1, bool)
-        self.known[items] = self.known[NO_ITEM] = True
-        self._codes = np.cumsum(self.known, dtype=np.int32) - 1
+        self.known[itemsets] = self.known[NO_ITEM] = True
+        self._codes = np.cumsum(self.known, dtype=np.int32) * self.known - 1
         self._codes[NO_ITEM] = NO_ITEM
-        counts = stored.rows.item_counts[self.known[:-1]]
-        own = dataclasses.replace(stored, rows=dataclasses.replace(stored.rows, item_counts=counts))
         size = min(max(stored.resources.memory >> 9, BATCH_ITEMS // 8), BATCH_ITEMS)
         batches = stored.rows.batches(stored.store, size)
-        super().__init__(own, batches if self.known.all() else map(self._recoded, batches))
+        items = int(self.known.sum()) - 1
+        super().__init__(
+            stored, batches if self.known.all() else map(self._recoded, batches), items
+        )
 
     def having(self, itemsets: Array) -> Array:
         counts: Array = count_of(self.count(self._codes[itemsets], np.full(len(itemsets), NO_ITEM)))
@@ -42,8 +42,9 @@ class ItemCounter(RowCounter):
         return other
 
     def _recoded(self, batch: RowBatch) -> RowBatch:
-        batch = batch.keeping(self.known)
-        return batch._replace(items=self._codes[batch.items]).where(np.diff(batch.starts) > 0)
+        batch = batch.recoded(self._codes)
+        is_filled = batch.starts[1:] > batch.starts[:-1]
+        return batch if is_filled.mean() > 0.9 else batch.where(is_filled)
 
 
 def covered(rows: ItemCounter, itemsets: Array) -> int:

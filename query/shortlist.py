@@ -4,6 +4,7 @@ The leaders overall are mostly versions of one rule. Those of each length are fa
 """
 
 import dataclasses
+import itertools
 
 import numpy as np
 
@@ -12,8 +13,10 @@ from ..model import measures
 from ..model.bounds import NEVER
 from ..model.families import lengths, take
 from ..model.rules import RuleBatch
+from ..model.stored import Stored
 from .criteria import Criteria
 from .order import Order
+from .parallel import on_rules
 from .scan import search
 from .top import capacity
 
@@ -35,12 +38,30 @@ def shortlist(criteria: Criteria, order: Order, n: int) -> Array:
 
 
 def _leading(criteria: Criteria, order: Order, n: int) -> Array:
-    stored, wanted = criteria.stored, criteria.least_counts < NEVER
-    groups = np.maximum(np.cumsum(wanted) - 1, 0) * bool(stored.goal.consequents)  # by consequent
-    size = max(min(max(_ROWS_COMPARED // stored.rows.buckets[0].records, _FEWEST), _MOST), 32 * n)
-    leaders = _BestByStratum(
-        order, int(groups[-1] + 1) * _LENGTHS, min(size, capacity(criteria, order))
-    )
+    stored = criteria.stored
+    size = max(min(max(_ROWS_COMPARED // stored.rows.records, _FEWEST), _MOST), 32 * n)
+    size = min(size, capacity(criteria, order))
+    if criteria.base_tests or criteria.rule_tests or size > _MOST:  # those need the whole result
+        found = [_scan(stored, 0, criteria, size)]
+    else:
+        found = on_rules(stored, _scan, dataclasses.replace(criteria, stored=None), size)  # type: ignore[arg-type]
+    leaders = _BestByStratum(order, int(_groups(criteria)[-1] + 1) * _LENGTHS, size)
+    for some in itertools.chain(*found):
+        leaders.offer(*some)
+    return leaders.keys()
+
+
+def _groups(criteria: Criteria) -> Array:
+    """int64[item]: the consequents that are classes each have a group of strata."""
+    groups = np.maximum(np.cumsum(criteria.least_counts < NEVER) - 1, 0)
+    return np.asarray(groups * bool(criteria.stored.goal.consequents))
+
+
+def _scan(stored: Stored, _: int, criteria: Criteria, size: int) -> list[tuple[Array, ...]]:
+    """The leaders among the rules of `stored`, as arguments for `offer`."""
+    criteria = dataclasses.replace(criteria, stored=stored)
+    groups = _groups(criteria)
+    leaders = _BestByStratum(Order(stored, "wilson"), int(groups[-1] + 1) * _LENGTHS, size)
 
     def least_counts(level: int) -> Array:
         bounds = leaders.cutoffs.reshape(-1, _LENGTHS)
@@ -62,7 +83,7 @@ def _leading(criteria: Criteria, order: Order, n: int) -> Array:
         reaching = bounds >= cutoffs[hopeful]
         if len(chosen := hopeful[reaching]):
             leaders.offer(take(rules.records, chosen), strata[chosen], bounds[reaching])
-    return leaders.keys()
+    return leaders.merged()
 
 
 class _BestByStratum:
@@ -82,10 +103,14 @@ class _BestByStratum:
         if self._unmerged >= max(_UNMERGED, self._each * len(self.cutoffs) // 2):
             self._merge()
 
+    def merged(self) -> list[tuple[Array, ...]]:
+        if self._parts:
+            self._merge(break_ties=True)
+        return self._parts
+
     def keys(self) -> Array:
-        if not self._parts:
+        if not self.merged():
             return np.empty((0, self._order.words), np.int64)
-        self._merge(break_ties=True)
         keys = self._keys(self._parts[0][0])
         return take(keys, np.lexsort(keys.T[::-1]))
 

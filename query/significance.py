@@ -42,7 +42,7 @@ def critical_scores(stored: Stored, alpha: float) -> Array:
     else:
         assert isinstance(rows, Baskets)  # findings have p-values of their own
         sizes = [1] * len(rows.item_counts)  # a product is a column with one value
-        longest = max(
+        longest = rows.longest or max(
             (int(heads[:, 0].max()) for heads in stored.store.scan(rows.heads)), default=0
         )
     layers = min(longest, goal.max_length or longest)

@@ -48,6 +48,7 @@ class RuleStream:
     # The same rules, if they come more cheaply unsorted and with no family cut into rules.
     unsorted: Callable[[], Iterator[Families]] | None = None
     expanded: bool = False  # `chunks` holds no families, though `unsorted` may
+    is_whole: bool = False  # it has all the result's rules, in their stored order
 
     @classmethod
     def of_buckets(cls, stored: Stored, buckets: Sequence[RuleBucket], rules: int) -> "RuleStream":
@@ -62,7 +63,7 @@ class RuleStream:
                     records = extents[0].bucket.empty(sum(extent.records for extent in extents))
                     yield RuleChunk(RuleBatch(layout, stored.store.gather(extents, records)))
 
-        return cls(stored, chunks, rules)
+        return cls(stored, chunks, rules, is_whole=buckets is stored.rules)
 
     def families(self) -> Iterator[Families]:
         """The rules in whatever form and order is cheapest to count. No batch is empty."""

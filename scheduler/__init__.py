@@ -7,8 +7,8 @@ from .blocking import Block, Schedule, plan_schedules
 from .budget import Budget, page_bytes_for
 from .hypergraph import Hypergraph, Vertex
 from .partition import Partition, balanced_hash, plan_partition, scatter
-from .pools import open_cluster, open_pool
-from .pools.base import Pool, Task
+from .pools import open_pool, open_workers
+from .pools.base import Keep, Pool, Task
 from .replacement import Match, replace_when_hyperedge_is_empty
 from .workers import Workers
 
@@ -16,6 +16,7 @@ __all__ = [
     "Block",
     "Budget",
     "Hypergraph",
+    "Keep",
     "Match",
     "Partition",
     "Pool",
@@ -24,8 +25,8 @@ __all__ = [
     "Vertex",
     "Workers",
     "balanced_hash",
-    "open_cluster",
     "open_pool",
+    "open_workers",
     "page_bytes_for",
     "plan_partition",
     "plan_schedules",

@@ -17,9 +17,13 @@ class Budget(NamedTuple):
     m2: int
 
     @classmethod
-    def split(cls, memory: int, workers: int, m1_share: Fraction) -> "Budget":
-        m1 = int(memory * m1_share)
-        return cls(workers, m1 // workers, (memory - m1) // workers)
+    def split(cls, memory: int, workers: int, m1_share: Fraction = Fraction(1, 2)) -> "Budget":
+        return cls(workers, memory // workers, 0).divided(m1_share)
+
+    def divided(self, m1_share: Fraction) -> "Budget":
+        """The same memory, with that share of it in M1."""
+        m1 = int((self.m1 + self.m2) * m1_share)
+        return self._replace(m1=m1, m2=self.m1 + self.m2 - m1)
 
     def buffers(self, store: PageStore) -> BufferManager:
         return BufferManager(store, self.m1, self.m2)

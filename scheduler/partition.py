@@ -14,7 +14,7 @@ import numpy as np
 
 from ..errors import UsageError
 from ..jit import Array
-from ..storage import Bucket, BucketId, BufferManager
+from ..storage import Bucket, BucketId, BufferManager, Chain
 from .budget import SMALLEST_PAGE
 
 MAX_CELLS = 100_000
@@ -113,7 +113,7 @@ def plan_partition(
 
 def scatter(
     buffers: BufferManager,
-    source: Bucket,
+    source: Bucket | Chain,
     label: Callable[[Array], Array],
     labels: int,
     name: Callable[[int], BucketId],
@@ -136,7 +136,7 @@ def scatter(
                 (keys[starts] - 1).tolist(), np.split(records, starts)[1:], strict=True
             ):
                 if key not in writers:
-                    where = source.kind, source.level, name(key)
+                    where = extent.bucket.kind, extent.bucket.level, name(key)
                     writers[key] = store.writer(*where, run, scratch=True, page_bytes=page_bytes)
                 writers[key].append(run)
     return {key: writers[key].close() for key in sorted(writers)}

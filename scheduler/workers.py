@@ -7,6 +7,7 @@ or raises and leaves the store as it was.
 import math
 import pickle
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
 from fractions import Fraction
 from typing import Any, Self, TypeVar
 
@@ -22,12 +23,11 @@ from .blocking import Schedule, plan_schedules
 from .budget import SMALLEST_PAGE, Budget
 from .hypergraph import Hypergraph, Vertex
 from .partition import Partition, scatter
-from .pools import open_cluster, open_pool
+from .pools import open_workers
 from .pools.base import Task
 
 T = TypeVar("T")
 
-_WORTH_A_WORKER = 1 << 20  # bytes of the budget
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -47,17 +47,11 @@ class Workers:
         m1: float | str = 0.5,
         progress: Progress = silent,
     ) -> None:
-        given: dict[str, Any] = {"memory": memory, "workers": workers, "m1": m1}
+        given: dict[str, Any] = {"memory": memory, "workers": workers, "cluster": cluster, "m1": m1}
         engine = Engine(**{name: value for name, value in given.items() if value is not None})
-
-        def budget(count: int) -> Budget:
-            return Budget.split(engine.memory, count, engine.m1 or Fraction(1, 2))
-
-        if cluster is None:
-            worthwhile = max(1, min(engine.cores, engine.memory // _WORTH_A_WORKER))
-            self._pool = open_pool(store, budget(engine.workers or worthwhile), progress)
-        else:
-            self._pool = open_cluster(cluster, store, budget, engine.workers, progress)
+        self._opened = ExitStack()
+        self._pool = self._opened.enter_context(open_workers(store, engine, progress))
+        self._pool.budget = self._pool.budget.divided(engine.m1 or Fraction(1, 2))
         self.store = store
         self._io_before = store.io()
         self._closed = False
@@ -69,9 +63,8 @@ class Workers:
         self.close()
 
     def close(self) -> None:
-        if not self._closed:
-            self._closed = True
-            self._pool.close()
+        self._closed = True
+        self._opened.close()
 
     @property
     def budget(self) -> Budget:

@@ -2,14 +2,15 @@
 
 from ..errors import BudgetError
 from . import sorting
-from .bucket import Bucket, BucketId, Extent, batched, grouped, in_batches
+from .bucket import Bucket, BucketId, Chain, Extent, batched, grouped, in_batches
 from .buffers import Buffer, BufferManager, BufferStats
 from .counts import IOCounts, Traffic
 from .ragged import Ragged, RaggedBucket
 from .scratch import scratch_store, temporary_folder
-from .store import BucketWriter, Changes, PageStore
+from .store import Changes, PageStore
 from .task import TaskStore
 from .vault import Vault
+from .writer import BucketWriter
 
 __all__ = [
     "Bucket",
@@ -19,6 +20,7 @@ __all__ = [
     "Buffer",
     "BufferManager",
     "BufferStats",
+    "Chain",
     "Changes",
     "Extent",
     "IOCounts",

@@ -113,6 +113,42 @@ class Extent(NamedTuple):
         return [Extent(bucket, *limits) for limits in itertools.pairwise(cuts)]
 
 
+class Chain(NamedTuple):
+    """Buckets of one record type, read end to end as one. So several tasks can write it at once."""
+
+    buckets: tuple[Bucket, ...]
+
+    @property
+    def records(self) -> int:
+        return sum(bucket.records for bucket in self.buckets)
+
+    @property
+    def record_bytes(self) -> int:
+        return self.buckets[0].record_bytes
+
+    @property
+    def nbytes(self) -> int:
+        return self.records * self.record_bytes
+
+    @property
+    def parts(self) -> list["Chain"]:
+        """A chain for each bucket."""
+        return [Chain((bucket,)) for bucket in self.buckets]
+
+    def empty(self, records: int) -> NDArray[Any]:
+        return self.buckets[0].empty(records)
+
+    def pieces(self, max_bytes: int) -> list[Extent]:
+        return [extent for bucket in self.buckets for extent in bucket.pieces(max_bytes)]
+
+    def to_plain(self) -> list[Any]:
+        return [bucket.to_plain() for bucket in self.buckets]
+
+    @classmethod
+    def from_plain(cls, plain: Sequence[Any]) -> "Chain":
+        return cls(tuple(map(Bucket.from_plain, plain)))
+
+
 def hashable(plain: Any) -> Any:
     """msgpack gives a tuple back as a list. This makes it a tuple again."""
     return tuple(map(hashable, plain)) if isinstance(plain, list) else plain

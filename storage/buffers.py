@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ..errors import BudgetError
-from .bucket import Bucket, Extent
+from .bucket import Bucket, Chain, Extent
 from .store import PageStore
 
 
@@ -96,7 +96,7 @@ class BufferManager:
         with (into or self.m1).array((records, *like.shape), like.dtype) as out:
             yield self.store.gather(extents, out)
 
-    def scan(self, bucket: Bucket, into: Buffer | None = None) -> Iterator[NDArray[Any]]:
+    def scan(self, bucket: Bucket | Chain, into: Buffer | None = None) -> Iterator[NDArray[Any]]:
         """Stream a bucket of any size through what is free of M1, or of `into`."""
         for extent in bucket.pieces((into or self.m1).free):
             with self.block([extent], into) as records:

@@ -2,7 +2,7 @@
 
 Invariants:
 - A page's key is (kind, level, bucket id, version, page number). No page is handed out unchecked.
-- Pages move only in `_get` and `_put`, and only those two count.
+- Pages move only in `_get` and `_write_pages`, and only those two count.
 - A bucket exists once the directory has it. `commit` saves the directory and the catalog in one
   transaction, and until the next commit no record that they name is changed or deleted.
 - Only the process that opened the store commits. A forked one writes only as its worker.
@@ -13,9 +13,8 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn, Self
+from typing import Any, NamedTuple, NoReturn, Protocol, Self
 
-import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
@@ -25,21 +24,20 @@ from .bucket import (
     PAGE_OVERHEAD,
     Bucket,
     BucketId,
+    Chain,
     Extent,
     add_checksum,
     checked_name,
-    hashable,
     is_storable,
     key_of,
     verified,
 )
+from .catalog import CATALOG_KEY, Commit
 from .counts import IOCounts, Traffic
 from .environment import DATA, LOCK, Environment, damaged, remove_files, structural_fault
 from .lock import MARKER, WriterLock, has_writer
+from .writer import BucketWriter, check_type
 
-FORMAT_VERSION = 2
-READABLE_VERSIONS = (1, 2)
-CATALOG_KEY = b"catalog"
 SCRATCH = "scratch"
 DISPOSABLE = "rulevault.disposable"  # marks a folder that RuleVault made, and may delete
 _TRANSACTION_BYTES = 2 << 20
@@ -52,6 +50,16 @@ class Changes(NamedTuple):
     buckets: dict[bytes, Bucket | None]  # None: dropped
 
 
+class Remote(Protocol):
+    """Other stores, which hold the pages of some of this one's buckets."""
+
+    def fetch(self, bucket: Bucket) -> None:
+        """Have the bucket's pages copied in, unless they are here."""
+
+    def may_drop(self, bucket: Bucket) -> bool:
+        """Whether it has pages here that no other store will need."""
+
+
 class PageStore:
     """Use `create` or `open`. `catalog` is a dictionary of the caller's, saved by `commit`."""
 
@@ -59,6 +67,7 @@ class PageStore:
         self.path = path
         self.page_bytes = 0
         self.catalog: dict[str, Any] = {}
+        self.remote: Remote | None = None
         self._lock = lock
         self._owner = self._writer = os.getpid()
         self._environments = {False: environment}
@@ -142,20 +151,7 @@ class PageStore:
         environment = self._writable(False)
         if self._owner != os.getpid():
             raise UsageError(f"Only the process that opened the store {self.path} can commit.")
-        plain = {
-            "format": FORMAT_VERSION,
-            "page_bytes": self.page_bytes,
-            "version": self._version,
-            "directory": [bucket.to_plain() for bucket in self._directory.values()],
-            "catalog": self.catalog,
-        }
-        try:
-            packed = msgpack.packb(plain, default=_plain_scalar)
-        except (TypeError, ValueError, OverflowError) as error:
-            raise UsageError(
-                f"The catalog cannot be saved ({error}); nothing was committed."
-            ) from None
-        environment.write([(CATALOG_KEY, add_checksum(CATALOG_KEY, packed))])
+        Commit(self.page_bytes, self._version, self.buckets(), self.catalog).write(environment)
         before = self._committed.values()
         self._committed = {bucket.prefix: bucket for bucket in self._directory.values()}
         self._delete_uncommitted(before)
@@ -206,7 +202,7 @@ class PageStore:
                 filled += extent.records
         return out[:filled]
 
-    def scan(self, bucket: Bucket, max_bytes: int = 1 << 20) -> Iterator[NDArray[Any]]:
+    def scan(self, bucket: Bucket | Chain, max_bytes: int = 1 << 20) -> Iterator[NDArray[Any]]:
         """The bucket's records in order, at most `max_bytes` at a time."""
         return map(self.read, bucket.pieces(max_bytes))
 
@@ -224,7 +220,7 @@ class PageStore:
         bucket = self._directory.get(key_of(*checked_name(kind, level, name)))
         if bucket is None:
             return self.write(kind, level, name, records, scratch=scratch)
-        _check_type(bucket, records)
+        check_type(bucket, records)
         whole = bucket.records - bucket.records % bucket.page_records
         tail = self.read(Extent(bucket, whole, bucket.records))
         records = np.concatenate([tail, records], dtype=bucket.dtype) if len(tail) else records
@@ -239,10 +235,12 @@ class PageStore:
         *,
         scratch: bool = False,
         page_bytes: int | None = None,
-    ) -> "BucketWriter":
+    ) -> BucketWriter:
         """Start a new bucket for records like the rows of `like`, to be filled in many steps."""
         page_bytes = min(page_bytes or self.page_bytes, self.page_bytes)
-        return BucketWriter(self, self._new_bucket(kind, level, name, like, scratch, page_bytes))
+        return BucketWriter(
+            self._new_bucket(kind, level, name, like, scratch, page_bytes), self._put
+        )
 
     def drop(self, *buckets: Bucket) -> None:
         """Free the buckets' pages: at once, or at the next commit if the last one has them."""
@@ -253,6 +251,10 @@ class PageStore:
     def place(self, extent: Extent, records: NDArray[Any]) -> None:
         """Copy in part of another store's bucket. Its `transfers` must arrive in order."""
         self._put(extent.bucket._replace(records=extent.start), records)
+
+    def copy_pages(self, extent: Extent, records: NDArray[Any]) -> None:
+        """As `place`, but the directory stays as it is."""
+        self._write_pages(extent.bucket._replace(records=extent.start), records)
 
     def check(self) -> int:
         """Read every page, and return how many there are. Raises DamagedStoreError."""
@@ -297,6 +299,8 @@ class PageStore:
 
     def _get(self, extent: Extent, target: memoryview) -> None:
         bucket, start, stop = extent
+        if self.remote:
+            self.remote.fetch(bucket)
         prefix, page_size = bucket.prefix, bucket.page_records * bucket.record_bytes
         first, last = start // bucket.page_records, (stop - 1) // bucket.page_records
         skip = start % bucket.page_records * bucket.record_bytes
@@ -317,6 +321,13 @@ class PageStore:
 
     def _put(self, bucket: Bucket, records: NDArray[Any]) -> Bucket:
         """Write records as new pages at the bucket's end. Its last page so far must be full."""
+        self._write_pages(bucket, records)
+        bucket = bucket._replace(records=bucket.records + len(records))
+        self._directory[bucket.key] = self._changed[bucket.key] = bucket
+        self._version = max(self._version, bucket.version)
+        return bucket
+
+    def _write_pages(self, bucket: Bucket, records: NDArray[Any]) -> None:
         environment = self._writable(bucket.scratch)
         source = _bytes_of(np.ascontiguousarray(records))
         prefix, page_size = bucket.prefix, bucket.page_records * bucket.record_bytes
@@ -330,10 +341,6 @@ class PageStore:
         self._count(
             bucket.kind, bucket.level, Traffic(0, len(keys), 0, len(records), 0, len(source))
         )
-        bucket = bucket._replace(records=bucket.records + len(records))
-        self._directory[bucket.key] = self._changed[bucket.key] = bucket
-        self._version = max(self._version, bucket.version)
-        return bucket
 
     def _count(self, kind: str, level: int, traffic: Traffic) -> None:
         with self._counting:
@@ -374,23 +381,14 @@ class PageStore:
         return self._environment(scratch)
 
     def _load_catalog(self) -> None:
-        with self._environments[False].reading() as transaction:
-            payload = verified(CATALOG_KEY, transaction.get(CATALOG_KEY))
-            if payload is None:
-                raise damaged(self.path, "its catalog is missing or fails its checksum")
-            plain = msgpack.unpackb(payload, strict_map_key=False, object_pairs_hook=_dictionary)
-        if plain["format"] not in READABLE_VERSIONS:
-            raise UsageError(
-                f"The store {self.path} has format version {plain['format']}, and this RuleVault "
-                f"reads up to version {FORMAT_VERSION}; upgrade RuleVault."
-            )
-        self.page_bytes, self.catalog = plain["page_bytes"], plain["catalog"]
-        self._directory = {b.key: b for b in map(Bucket.from_plain, plain["directory"])}
-        self._committed = {bucket.prefix: bucket for bucket in self._directory.values()}
-        self._version = plain["version"]
+        commit = Commit.read(self._environments[False])
+        self.page_bytes, self._version, directory, self.catalog = commit
+        self._directory = {bucket.key: bucket for bucket in directory}
+        self._committed = {bucket.prefix: bucket for bucket in directory}
 
     def _delete_uncommitted(self, buckets: Iterable[Bucket]) -> None:
         unneeded = [bucket for bucket in buckets if bucket.prefix not in self._committed]
+        unneeded = list(filter(self.remote.may_drop, unneeded)) if self.remote else unneeded
         for scratch in {bucket.scratch for bucket in unneeded}:
             chosen = (bucket for bucket in unneeded if bucket.scratch == scratch)
             self._writable(scratch).write(drop=(key for b in chosen for key in _page_keys(b)))
@@ -407,57 +405,6 @@ class PageStore:
             environment.write(
                 drop=[k for k in environment.scan_keys() if k != CATALOG_KEY and is_stray(k)]
             )
-
-
-class BucketWriter:
-    """Fills a bucket in whole pages, holding back less than one page until `close`."""
-
-    def __init__(self, store: PageStore, bucket: Bucket) -> None:
-        self._store = store
-        self._bucket = bucket
-        self._tail = bucket.empty(0)
-        self.closed = False
-
-    def append(self, records: NDArray[Any]) -> None:
-        _check_type(self._bucket, records)
-        if self.closed:
-            raise UsageError(f"The writer of bucket {self._bucket.id!r} is closed.")
-        page = self._bucket.page_records
-        if len(self._tail):
-            room = page - len(self._tail)
-            self._tail, records = (
-                np.concatenate([self._tail, records[:room]], dtype=records.dtype),
-                records[room:],
-            )
-            if len(self._tail) < page:
-                return
-            self._bucket = self._store._put(self._bucket, self._tail)
-        whole = len(records) - len(records) % page
-        if whole:
-            self._bucket = self._store._put(self._bucket, records[:whole])
-        self._tail = records[whole:].copy()
-
-    def close(self) -> Bucket:
-        if not self.closed:
-            self._bucket, self.closed = self._store._put(self._bucket, self._tail), True
-        return self._bucket
-
-
-def _check_type(bucket: Bucket, records: NDArray[Any]) -> None:
-    if not records.ndim or (records.dtype, records.shape[1:]) != (bucket.dtype, bucket.shape):
-        raise UsageError(
-            f"Bucket {bucket.id!r} holds records of {bucket.dtype}{list(bucket.shape)}."
-        )
-
-
-def _plain_scalar(value: Any) -> Any:
-    if not isinstance(value, np.generic):
-        raise TypeError(f"msgpack cannot hold the {type(value).__name__} {value!r:.40}")
-    return value.item()
-
-
-def _dictionary(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
-    return {hashable(key): value for key, value in pairs}
 
 
 def _bytes_of(records: NDArray[Any]) -> memoryview:

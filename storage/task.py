@@ -13,14 +13,18 @@ from typing import Any, NoReturn
 
 from ..errors import UsageError
 from .bucket import Bucket, BucketId, Extent
-from .store import BucketWriter, Changes, PageStore
+from .store import Changes, PageStore
+from .writer import BucketWriter
 
 
 class TaskStore(PageStore):
-    """The task writes a bucket under `version`, and `step` higher each time that it replaces it."""
+    """The task writes a bucket under `version`, and `step` higher each time that it replaces it.
+
+    With no `given`, it may read any bucket.
+    """
 
     def __init__(
-        self, parent: PageStore, given: Collection[Bucket], version: int, step: int
+        self, parent: PageStore, given: Collection[Bucket] | None, version: int, step: int
     ) -> None:
         vars(self).update(vars(parent))
         self._directory, self._committed, self._changed, self._traffic = {}, {}, {}, {}
@@ -39,6 +43,10 @@ class TaskStore(PageStore):
                     "lost; call close()."
                 )
         self._parent.apply(Changes(self.io(), dict(self._directory)))
+        return self.own()
+
+    def own(self) -> list[Bucket]:
+        """The buckets that the task has written."""
         return list(self._directory.values())
 
     @property
@@ -73,7 +81,8 @@ class TaskStore(PageStore):
         super().drop(*buckets)
 
     def _get(self, extent: Extent, target: memoryview) -> None:
-        if extent.bucket not in self._given and not self._is_own(extent.bucket):
+        is_given = self._given is None or extent.bucket in self._given
+        if not is_given and not self._is_own(extent.bucket):
             _refuse(f"read bucket {extent.bucket.id!r}", "pass it as an argument")
         super()._get(extent, target)
 

@@ -21,7 +21,7 @@ from ..cells import Cells, StringSet, cells_of
 from ..direct_parsing import Parser
 from ..log import ReadingLog
 from ..readers.frame import Frame
-from ..readers.lists import read_lists
+from ..readers.lists import ListReader
 from ..readers.longform import gather
 from ..readers.source import default_layout, markers_of, opened
 from ..texts import Dictionary, Texts, starts_of
@@ -300,16 +300,16 @@ def _baskets(
         with scratch_store() as store, KeptRows.of(frame, needs.keep) as waiting:
             for owners, items, numbers in gather(frame, options, missing, store, log, number_items):
                 ones = np.ones(len(numbers), np.int64)
-                rows = row_batch(owners, items, ones, numbers)
+                rows = row_batch(starts_of(np.bincount(owners)), items, ones, numbers)
                 kept = waiting.at(numbers)
                 yield Applied(None, schema, (), None, ones, numbers, ones > 0, rows, kept=kept)
         tally.warn()
         return
     ignore = [name for name in schema.options.get("ignored", ()) if name in frame.names]
-    for cells, owners, weights, numbers, blank, batch in read_lists(
-        frame, options, ignore, missing, log
-    ):
-        rows = row_batch(owners, number_items(*cells)[cells.codes], weights, numbers)
+    reader = ListReader(frame, options, ignore, missing, log)
+    for cells, owners, weights, numbers, blank, batch in reader.batches(frame, log):
+        starts = starts_of(np.bincount(owners, minlength=len(weights)))
+        rows = row_batch(starts, number_items(*cells)[cells.codes], weights, numbers)
         usable, kept = ~blank & (weights > 0), kept_columns(frame, batch, needs.keep)
         yield Applied(batch, schema, (), None, weights, numbers, usable, rows, kept=kept)
     tally.warn()

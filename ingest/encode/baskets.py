@@ -1,79 +1,55 @@
 """Loads baskets: number the products as they come, then renumber them in their sorted order."""
 
+import functools
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from shlex import quote
+from typing import NamedTuple
 
 import numpy as np
 
 from ...errors import UsageError
-from ...jit import Array
-from ...model.layout import NO_ITEM, high_of, pack_pair, pack_tag, row_number_of, weight_of
+from ...jit import Array, kernel
+from ...model.layout import NO_ITEM, pack_tag, row_number_of, weight_of
 from ...model.names import find, listing, loosely, matches
 from ...model.numbers import NOT_AVAILABLE
 from ...model.rows import TUPLES, Baskets, RowBatch
 from ...model.schema import Schema
 from ...options.input import Input
-from ...storage import PageStore
+from ...scheduler import Pool
+from ...storage import Bucket, BufferManager, Chain, PageStore
 from ..cells import StringSet
-from ..inference.profile import sorted_distinct
 from ..limits import check_dictionary, check_rows
 from ..log import ReadingLog
 from ..numbers import ordered
 from ..readers.frame import Frame
-from ..readers.lists import read_lists
+from ..readers.lists import ListReader
 from ..readers.longform import gather
 from ..readers.source import markers_of
+from ..sections import SectionFailed, Sections
 from ..texts import Dictionary, Texts, starts_of
 from .spill import SpillBuffer
+
+_SHORT_BASKET = 64  # items, beyond which an insertion sort is slow
 
 
 def load_baskets(
     frame: Frame,
     options: Input,
-    store: PageStore,
+    pool: Pool,
     log: ReadingLog,
     memory: int,
     unwanted: list[str],
+    sections: Sections | None,
 ) -> tuple[Schema, Baskets]:
     """The `unwanted` products are left out, and the baskets that had them stay."""
     _refuse_table_options(options)
-    markers, known = markers_of(options), Dictionary()
-    missing = StringSet(markers)
-
-    def number_items(values: Texts) -> Array:
-        present, codes = ~missing.among(values), np.full(values.size, NO_ITEM, np.int32)
-        codes[present] = known.add(values.where(present))
-        remedy = "leave out any column of identifiers with --ignore"
-        check_dictionary(known.size, known.text_bytes, memory, remedy)
-        return codes
-
-    def parts() -> Iterator[tuple[Array, Array, Array]]:
-        """Each basket's length, the items, and each basket's tag."""
-        if log.layout == "long":
-            for owners, items, numbers in gather(frame, options, missing, store, log, number_items):
-                yield np.bincount(owners), items, pack_tag(1, numbers)
-            return
-        for cells, owners, weights, numbers, blank, _ in read_lists(
-            frame, options, log.ignored, missing, log
-        ):
-            kept = ~blank & (weights > 0)
-            log.skipped["blank"] += int(blank.sum())
-            log.skipped["with no weight"] += int((~blank & ~kept).sum())
-            if log.layout == "onehot" or not kept.all():
-                cells, owners = cells.where(kept[owners]), owners[kept[owners]]
-            lengths = np.bincount(owners, minlength=len(kept))[kept]
-            yield (
-                lengths,
-                number_items(cells.values).take(cells.codes),
-                pack_tag(weights, numbers)[kept],
-            )
-
-    spill = SpillBuffer(store, "staged baskets")
-    for lengths, items, tags in parts():
-        log.rows += len(tags)
-        log.total += int(weight_of(tags).sum())
-        check_rows(log.total)
-        spill.add(lengths.astype(np.int32), items.astype(np.int32, copy=False), tags)
+    markers, reader = markers_of(options), None
+    if log.layout != "long":
+        reader = ListReader(frame, options, log.ignored, StringSet(markers), log)
+    stager = _Stager(options, reader, memory)
+    known, parts = stager.stage_all(frame, pool, log, sections)
     if not known.size:
         raise UsageError(f"There are no items in {log.source}; give baskets that have some.")
     products = ordered(known.values().to_list())
@@ -87,11 +63,130 @@ def load_baskets(
     log.note_near_duplicates(
         "Items that differ only in a full stop, letter case or spacing", worded, loosely
     )
-    final = np.full(known.size + 1, NO_ITEM)  # its last entry is where NO_ITEM itself leads
-    final[known.find(Texts.of(products))] = np.arange(len(products))
-    rows = _store(spill, final, len(products), store, log)
-    spill.drop()
+    coder = _Coder(Texts.of(products))
+    heads, contents, counts, longest = zip(
+        *pool.each("storing baskets", coder.store, parts), strict=True
+    )
+    for part in parts:
+        part.spill.drop()
+    rows = Baskets(Chain(heads), Chain(contents), np.sum(counts, axis=0), log.total, max(longest))
     return Schema(products=tuple(products), markers=markers), rows
+
+
+class _Staged(NamedTuple):
+    """For each batch its baskets' lengths, their items and their tags; last, the items' `Texts`."""
+
+    spill: SpillBuffer
+    rows_before: int = 0
+
+    @property
+    def buckets(self) -> list[Bucket]:
+        return self.spill.buckets
+
+
+@dataclass
+class _Stager:
+    options: Input
+    reader: ListReader | None  # None for the long layout
+    memory: int
+
+    def stage_all(
+        self, frame: Frame, pool: Pool, log: ReadingLog, sections: Sections | None
+    ) -> tuple[Dictionary, list[_Staged]]:
+        if sections and self.reader and (batch := frame.peek()) and batch.num_rows:
+            self.reader.read(frame, batch, log)
+            with suppress(SectionFailed):
+                known, parts = Dictionary(), []
+                for (spill, values), before in sections.staged(pool, frame, log, self.section):
+                    self._add(known, values)
+                    parts.append(_Staged(spill.attach(pool.store), before))
+                check_rows(max(log.total, log.rows_read))
+                return known, parts
+        known, spill = self._stage(frame, pool.store, log, "staged baskets")
+        return known, [_Staged(spill)]
+
+    def section(
+        self, frame: Frame, store: PageStore, log: ReadingLog, number: int
+    ) -> tuple[SpillBuffer, Texts]:
+        known, spill = self._stage(frame, store, log, f"section {number}")
+        spill.flush()
+        return spill, known.values()
+
+    def _add(self, known: Dictionary, values: Texts) -> Array:
+        codes = known.add(values)
+        remedy = "leave out any column of identifiers with --ignore"
+        check_dictionary(known.size, known.text_bytes, self.memory, remedy)
+        return codes
+
+    def _stage(
+        self, frame: Frame, store: PageStore, log: ReadingLog, name: str
+    ) -> tuple[Dictionary, SpillBuffer]:
+        known, missing = Dictionary(), StringSet(markers_of(self.options))
+
+        def number_items(values: Texts) -> Array:
+            present, codes = ~missing.among(values), np.full(values.size, NO_ITEM, np.int32)
+            codes[present] = self._add(known, values.where(present))
+            return codes
+
+        def batches() -> Iterator[tuple[Array, Array, Array]]:
+            if self.reader is None:
+                gathered = gather(frame, self.options, missing, store, log, number_items)
+                for owners, items, numbers in gathered:
+                    yield np.bincount(owners), items, pack_tag(1, numbers)
+                return
+            for cells, owners, weights, numbers, blank, _ in self.reader.batches(frame, log):
+                kept = ~blank & (weights > 0)
+                log.skipped["blank"] += int(blank.sum())
+                log.skipped["with no weight"] += int((~blank & ~kept).sum())
+                if log.layout == "onehot" or not kept.all():
+                    cells, owners = cells.where(kept[owners]), owners[kept[owners]]
+                lengths = np.bincount(owners, minlength=len(kept))[kept]
+                items = number_items(cells.values).take(cells.codes)
+                yield lengths, items, pack_tag(weights, numbers)[kept]
+
+        spill = SpillBuffer(store, name)
+        for lengths, items, tags in batches():
+            log.rows += len(tags)
+            log.total += int(weight_of(tags).sum())
+            check_rows(log.total)
+            spill.add(lengths.astype(np.int32), items.astype(np.int32, copy=False), tags)
+        spill.add(*known.values())
+        return known, spill
+
+
+@dataclass
+class _Coder:
+    products: Texts
+
+    @functools.cached_property
+    def _dictionary(self) -> Dictionary:
+        """Made once on each worker."""
+        return Dictionary(self.products)
+
+    def store(
+        self, buffers: BufferManager, number: int, part: _Staged
+    ) -> tuple[Bucket, Bucket, Array, int]:
+        """The heads, the contents, the weight of each item, and the most items in a basket."""
+        store, spill = buffers.store, part.spill.attach(buffers.store)
+        offsets, data = spill.get(len(spill) - 2, 2)
+        # The last entry is where NO_ITEM itself leads.
+        final = np.append(self._dictionary.find(Texts(offsets.view(np.int32), data)), NO_ITEM)
+        heads = store.writer(TUPLES, 0, ("heads", number), np.empty((0, 2), np.int64))
+        contents = store.writer(TUPLES, 0, ("contents", number), np.empty(0, np.int32))
+        item_counts, longest = np.zeros(self.products.size, np.int64), 0
+        for first in range(0, len(spill) - 2, 3):
+            lengths, items, tags = spill.get(first, 3)
+            tags = tags.view(np.int64) + pack_tag(0, part.rows_before)
+            codes, weights = final.take(items.view(np.int32)), weight_of(tags)
+            batch = row_batch(
+                starts_of(lengths.view(np.int32)), codes, weights, row_number_of(tags)
+            )
+            sizes = np.diff(batch.starts)
+            _add_weights(batch.starts, batch.items, weights, item_counts)
+            longest = max(longest, int(sizes.max(initial=0)))
+            heads.append(np.column_stack([sizes, tags]))
+            contents.append(batch.items)
+        return heads.close(), contents.close(), item_counts, longest
 
 
 def _without(products: list[str], unwanted: list[str], frame: Frame, log: ReadingLog) -> list[str]:
@@ -108,36 +203,37 @@ def _without(products: list[str], unwanted: list[str], frame: Frame, log: Readin
     return [product for product in products if product not in dropped]
 
 
-def row_batch(owners: Array, items: Array, weights: Array, numbers: Array) -> RowBatch:
+def row_batch(starts: Array, items: Array, weights: Array, numbers: Array) -> RowBatch:
     """Each basket's items made distinct and rising, without NO_ITEM."""
-    keys = pack_pair(owners, items)
-    keys = keys[keys >= 0]
-    if not (keys[1:] > keys[:-1]).all():
-        keys = sorted_distinct(keys)
-    starts = starts_of(np.bincount(high_of(keys), minlength=len(weights)))
-    return RowBatch(starts, keys.astype(np.int32), weights, numbers)
+    starts, items = starts.astype(np.int64), items.astype(np.int32)
+    for basket in np.flatnonzero(np.diff(starts) > _SHORT_BASKET).tolist():
+        items[starts[basket] : starts[basket + 1]].sort()
+    _sort_baskets(starts, items)
+    return RowBatch(starts, items[: starts[-1]], weights, numbers)
 
 
-def _store(
-    spill: SpillBuffer, final: Array, products: int, store: PageStore, log: ReadingLog
-) -> Baskets:
-    heads = store.writer(TUPLES, 0, "heads", np.empty((0, 2), np.int64))
-    contents = store.writer(TUPLES, 0, "contents", np.empty(0, np.int32))
-    item_counts = np.zeros(products, np.int64)
-    for first in range(0, len(spill), 3):
-        log.progress("storing baskets", first, len(spill))
-        lengths, items, tags = spill.get(first, 3)
-        tags = tags.view(np.int64)
-        owners = np.repeat(np.arange(len(tags)), lengths.view(np.int32))
-        batch = row_batch(
-            owners, final.take(items.view(np.int32)), weight_of(tags), row_number_of(tags)
-        )
-        sizes = np.diff(batch.starts)
-        weights = 1 if log.total == log.rows else np.repeat(batch.weights, sizes)
-        np.add.at(item_counts, batch.items, weights)
-        heads.append(np.column_stack([sizes, tags]))
-        contents.append(batch.items)
-    return Baskets(heads.close(), contents.close(), item_counts, log.total)
+@kernel
+def _sort_baskets(starts: Array, items: Array) -> None:
+    """An insertion sort, in place, that also closes the gaps."""
+    start = used = 0
+    for basket in range(len(starts) - 1):
+        first, stop = used, starts[basket + 1]
+        for at in range(start, stop):
+            item, place = items[at], used
+            while place > first and items[place - 1] > item:
+                place -= 1
+            if item != NO_ITEM and (place == first or items[place - 1] != item):
+                for later in range(used, place, -1):
+                    items[later] = items[later - 1]
+                items[place], used = item, used + 1
+        start, starts[basket + 1] = stop, used
+
+
+@kernel
+def _add_weights(starts: Array, items: Array, weights: Array, item_counts: Array) -> None:
+    for basket in range(len(weights)):
+        for item in items[starts[basket] : starts[basket + 1]]:
+            item_counts[item] += weights[basket]
 
 
 def _refuse_table_options(options: Input) -> None:

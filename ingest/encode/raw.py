@@ -11,8 +11,8 @@ from ...model.rows import TUPLES
 from ...progress import Progress
 from ...storage import PageStore
 from ..cells import Cells, StringSet
-from .chunks import StagingTable
 from .coder import Coder
+from .staging import StagingTable
 
 _SMALLEST_PAGE = 4096
 

@@ -1,7 +1,7 @@
 """Arrays put aside during loading: the first few MB in memory, and the rest in scratch pages."""
 
 import array
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,6 +24,23 @@ class SpillBuffer:
 
     def __len__(self) -> int:
         return len(self._ends) - 1
+
+    def __getstate__(self) -> dict[str, Any]:
+        """It travels between processes without its store, which `attach` then gives."""
+        return {name: value for name, value in vars(self).items() if name != "_store"}
+
+    @property
+    def buckets(self) -> list[Bucket]:
+        return [self._bucket] if self._bucket else []
+
+    def attach(self, store: PageStore) -> Self:
+        self._store = store
+        return self
+
+    def flush(self) -> None:
+        """Move what is held to pages, so that little of it travels."""
+        if self._tail:
+            self._bucket, self._tail = self._append(self._tail), bytearray()
 
     def add(self, *arrays: Array) -> None:
         for each in arrays:

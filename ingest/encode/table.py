@@ -1,50 +1,54 @@
 """Loads a table: stage its cells, decide each column, then pack the rows."""
 
-from collections.abc import Generator, Iterator
-from contextlib import closing
+import itertools
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from ...errors import UsageError
 from ...jit import Array
 from ...model.column import DATES, TIME_OF_DAY, Column
-from ...model.layout import NO_ITEM, SHIFT, WORD, Layout, row_number_of, weight_of
+from ...model.layout import row_number_of, weight_of
 from ...model.names import numbered
 from ...model.numbers import NOT_AVAILABLE
 from ...model.raw import RawTable
-from ...model.rows import TUPLES, Table
+from ...model.rows import Table
 from ...model.schema import Schema
 from ...options.input import Input
-from ...storage import PageStore
+from ...scheduler import Pool
 from ..cells import Cells, StringSet, cells_of
-from ..direct_parsing import Parsed, Parser, as_cells
+from ..direct_parsing import as_cells
 from ..inference.columns import SchemaBuilder
-from ..inference.field import Field, choose_marks, is_id_name
+from ..inference.field import Field, choose_marks
 from ..inference.layout import note_order_lines
 from ..inference.profile import profile_of
+from ..limits import check_rows
 from ..log import ReadingLog
 from ..readers.frame import Frame
 from ..readers.source import markers_of
+from ..sections import SectionFailed, Sections
 from ..texts import Texts
-from .chunks import Chunk, StagingTable, batch_weights, rows_with, spacing_rows, take_numbers
-from .coder import Coder, first_items
+from .chunks import Chunk, rows_with
+from .packing import pack_table
 from .raw import store_raw
+from .stager import TableStager
+from .staging import StagingTable
 
 _SAMPLE = 64  # cells of a parsed column that are profiled
-_TRIM_EVERY = 8  # batches of a raw table, whose large arrays leave the heap full of holes
 
 
 @dataclass
 class TableLoader:
     frame: Frame
     options: Input
-    store: PageStore
+    pool: Pool
     log: ReadingLog
     raw: bool
+    sections: Sections | None
 
     def load(
         self,
@@ -58,10 +62,13 @@ class TableLoader:
         self._missing = StringSet(markers)
         self._has_class = want_class or self.options.target is not None
         self._unavailable = StringSet(NOT_AVAILABLE)
-        self._times: set[int] = set()  # the source's columns whose type is a time of day
         self._choose_columns()
-        with closing(self._chunks(threads)) as chunks:  # so that an error stops the threads
-            staging = StagingTable(self.store, "staged", chunks)
+        uncut = set(filter(self._stays_uncut, self._used[: len(self._used) - self._has_class]))
+        if self.options.target is None:
+            self._pass_over_padding()
+            uncut.discard(self._used[-1] if self._has_class else -1)
+        stager = TableStager(self.options, self._used, uncut, self._weight, self._has_class)
+        staging = self._stage(stager, threads)
         if self._has_class and staging.rows:
             staging = self._without_unavailable_classes(staging)
         self._require_rows(staging)
@@ -79,13 +86,16 @@ class TableLoader:
         table: Table | RawTable
         if self.raw:
             for index, column in columns.items():
-                if column.dtype == DATES and self._used[index] in self._times:
+                if column.dtype == DATES and self._used[index] in stager.times:
                     columns[index] = replace(column, date_order=TIME_OF_DAY)
             progress = self.log.progress
-            table = store_raw(staging, columns, self._missing, self.store, memory, progress)
+            table = store_raw(staging, columns, self._missing, self.pool.store, memory, progress)
             kept = table.columns
         else:
-            table, kept = self._pack(staging, columns), tuple(columns.values())
+            table, kept = (
+                pack_table(self.pool, staging, columns, self._has_class, markers),
+                tuple(columns.values()),
+            )
         staging.drop()
         self.log.rows, self.log.total = staging.rows, staging.total
         names = tuple(self.frame.names)
@@ -122,58 +132,34 @@ class TableLoader:
         if not self._used:
             raise UsageError("Every column is ignored; keep at least two.")
 
-    def _chunks(self, threads: int) -> Generator[Chunk, None, None]:
-        log, names, used = self.log, self.frame.names, list(self._used)
-
-        parser = Parser(markers_of(self.options))
-        uncut = {at for at in used[: len(used) - self._has_class] if self._stays_uncut(at)}
-
-        def read(at: int, array: Any) -> Cells | Parsed:
-            if at not in uncut:
-                return cells_of(array, names[at])
-            if pa.types.is_time(array.type):
-                self._times.add(at)
-            parsed: Any = None
-            if pa.types.is_temporal(array.type) or not is_id_name(names[at]):
-                parsed = parser.typed(array) or (self.options.decimal != "," and parser.text(array))
-            return parsed or cells_of(array, names[at])
-
-        def encode(batch: Any) -> tuple[dict[int, Cells | Parsed], Array, Array | None]:
-            columns = {at: read(at, batch.column(at)) for at in used}
-            weights = batch_weights(batch, self._weight, self._missing, self.options.decimal)
-            coded = {at: cells for at, cells in columns.items() if isinstance(cells, Cells)}
-            return columns, weights, spacing_rows(self.frame, batch, coded)
-
-        for done, (columns, weights, blank) in enumerate(self.frame.map(encode, threads), 1):
-            if not log.rows_read and len(weights) and self.options.target is None:
-                self._pass_over_padding(columns)
-            numbers = take_numbers(len(weights), log)
-            if self._has_class:
-                columns[self._used[-1]] = as_cells(columns[self._used[-1]])
-            chunk = Chunk([columns[at] for at in self._used], weights, numbers)
-            chunk = chunk.without(blank, "blank", log)
-            if self._weight is not None:
-                chunk = chunk.without(chunk.weights == 0, "with no weight", log)
-            if self._has_class:
-                unknown = rows_with(self._missing, chunk.columns[-1])
-                chunk = chunk.without(unknown, "with no class", log)
-            yield chunk
-            if self.raw and done % _TRIM_EVERY == 0:
-                pa.system_memory_pool().release_unused()
+    def _stage(self, stager: TableStager, threads: int) -> StagingTable:
+        frame, store, log = self.frame, self.pool.store, self.log
+        if self.sections:
+            with suppress(SectionFailed):
+                whole = StagingTable()
+                for section, before in self.sections.staged(self.pool, frame, log, stager.section):
+                    whole.extend(section.attach(store), before)
+                check_rows(log.rows_read)
+                return whole
+        return stager.stage(frame, store, log, "staged", threads)
 
     def _stays_uncut(self, at: int) -> bool:
         method = self._methods.get(at, self._methods.get(None))
         coded = at in self._kept or self.frame.names[at] in self.frame.categorical
         return self.raw and not coded and (method is None or method.name == "none")
 
-    def _pass_over_padding(self, columns: dict[int, Cells | Parsed]) -> None:
+    def _pass_over_padding(self) -> None:
         """Delimiters at the end of each line make nameless, empty columns, which are no target."""
         defaults = numbered(len(self.frame.names))
-        for at in reversed(self._used):
-            if self.frame.names[at] != defaults[at] or len(as_cells(columns[at]).values.data):
-                self._used.remove(at)
-                self._used.append(at)
-                return
+
+        def is_padding(at: int) -> bool:
+            if self.frame.names[at] != defaults[at] or (batch := self.frame.peek()) is None:
+                return False
+            return not len(cells_of(batch.column(at), defaults[at]).values.data)
+
+        for at in itertools.islice(itertools.filterfalse(is_padding, self._used[::-1]), 1):
+            self._used.remove(at)
+            self._used.append(at)
 
     def _without_unavailable_classes(self, staging: StagingTable) -> StagingTable:
         """NA is no class if the others are numbers, which is known only once all are read."""
@@ -192,7 +178,7 @@ class TableLoader:
                 chunk = Chunk(columns, weight_of(tags), row_number_of(tags))
                 yield chunk.without(unknown, "with no class", self.log)
 
-        restaged = StagingTable(self.store, "restaged", chunks())
+        restaged = StagingTable.of(self.pool.store, "restaged", chunks())
         staging.drop()
         return restaged
 
@@ -242,29 +228,6 @@ class TableLoader:
             )
         if not columns:
             raise UsageError("No column can give a condition; keep some with --categorical.")
-
-    def _pack(self, staging: StagingTable, columns: dict[int, Column]) -> Table:
-        sizes = tuple(len(column.values) for column in columns.values())
-        layout, firsts = Layout.of_table(sizes, self._has_class), first_items(columns.values())
-        fields = list(range(1, len(sizes) + 1 - self._has_class)) + [0] * self._has_class
-        coders = [Coder(column, self._missing) for column in columns.values()]
-        item_counts = np.zeros(firsts[-1], np.int64)
-        writer = self.store.writer(TUPLES, 0, "rows", np.empty((0, layout.words + 1), np.int64))
-        for chunk in range(staging.chunks):
-            self.log.progress("storing rows", chunk, staging.chunks)
-            cells, counts, tags = staging.whole(chunk)
-            words = np.zeros((layout.words + 1, len(tags)), np.int64)
-            words[-1] = tags
-            for index, coder, field, first in zip(columns, coders, fields, firsts, strict=False):
-                places = coder.places(cells[index].values).astype(np.int64)
-                present = places != NO_ITEM
-                np.add.at(
-                    item_counts, first + places[present], counts[index][present].astype(np.int64)
-                )
-                bits = (places + 1) << layout.fields[field, SHIFT]
-                words[layout.fields[field, WORD]] |= bits.take(cells[index].codes)
-            writer.append(np.ascontiguousarray(words.T))
-        return Table(sizes, self._has_class, writer.close(), item_counts, staging.total)
 
 
 def _first_values(chunks: Iterator[Any]) -> tuple[Iterator[tuple[Texts, Array]], bool]:

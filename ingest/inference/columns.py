@@ -14,8 +14,8 @@ from ...model.numbers import NOT_AVAILABLE, number_of, with_point
 from ...options.input import DEFAULT_BINS, Method
 from ..cells import StringSet
 from ..dates import YEAR_FIRST, date_orders
-from ..encode.chunks import StagingTable
 from ..encode.coder import Coder
+from ..encode.staging import StagingTable
 from ..limits import check_dictionary
 from ..log import ReadingLog
 from ..numbers import ordered, parse

@@ -9,7 +9,7 @@ from ...jit.intrinsics import GOLDEN
 from ...model.layout import high_of, row_number_of, weight_of
 from ..cells import Cells, StringSet
 from ..direct_parsing import Parsed
-from ..encode.chunks import StagingTable
+from ..encode.staging import StagingTable
 from ..numbers import parse, parse_integers
 from ..texts import Texts
 from .discretize import Histogram

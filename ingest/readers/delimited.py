@@ -1,6 +1,10 @@
 """CSV and its relatives, cut into blocks of whole rows that are parsed independently."""
 
+import codecs
+import io
+import os
 import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,6 +15,7 @@ import pyarrow as pa
 
 from ...errors import UsageError
 from ...options.input import Format
+from ..files import Span
 from ..limits import MAX_ROW_BYTES, check_columns
 from ..log import ReadingLog
 from .dialects import Spmf
@@ -24,6 +29,7 @@ _SAMPLE_CHARACTERS = 1 << 16
 # loading peaks 90 MB higher than with `split`. Under a budget of _ROOMY it gets only narrow tables.
 _ROOMY, _NARROW = 128 << 20, 24
 _DELIMITERS = "\t;|,"  # rarest in cells first, as the first wins a tie
+_LINE_END = re.compile(rb"\n|\r(?=[^\n])")
 _LIST_LINE = re.compile(rb"^[\[{].*[\]}]$", re.MULTILINE)
 _QUOTED_LINE = re.compile(rb'^"(?:[^"\n]|"")*[,;|](?:[^"\n]|"")*"$', re.MULTILINE)
 
@@ -34,7 +40,12 @@ class _Block(NamedTuple):
 
 
 def read_delimited(
-    text: TextIO, options: Format, hints: HeaderHints, log: ReadingLog, memory: int
+    text: TextIO,
+    options: Format,
+    hints: HeaderHints,
+    log: ReadingLog,
+    memory: int,
+    span: Span | None = None,
 ) -> Frame:
     head, line, delimiter = _head(text), 1, options.delimiter
     if head.count("\0") > len(head) // 20:
@@ -58,7 +69,10 @@ def read_delimited(
     heading = find_heading(sample, hints, log)
     start, names = rows.offsets[heading.skip], heading.names
     line += data.count(b"\n", 0, start)
-    blocks = _blocks(data[start:], text, line, delimiter, spmf.baskets_of if spmf else bytes)
+    pending, encoding = data[start:], None if spmf else _bytewise_encoding(text)
+    if span and encoding:
+        pending, text = b"", _text_of(span, text.fileno(), encoding, line)
+    blocks = _blocks(pending, text, line, delimiter, spmf.baskets_of if spmf else bytes)
     by_arrow = len(names) <= (WIDE if memory >= _ROOMY else _NARROW)
     parse = (
         partial(_baskets, delimiter)
@@ -66,10 +80,47 @@ def read_delimited(
         else partial(_table, delimiter, names, by_arrow)
     )
     frame = heading.frame((partial(parse, block) for block in blocks), hints)
-    frame.delimiter = delimiter
+    frame.delimiter, frame.most_spans = delimiter, sys.maxsize if encoding else 1
     if spmf and "@" in head:
         frame.names, frame.item_name = names or ["column1"], spmf.name_of
     return frame
+
+
+def _bytewise_encoding(text: TextIO) -> str | None:
+    """Its encoding, if that is one in which the end of a line can be told from its bytes."""
+    name = codecs.lookup(getattr(text, "encoding", None) or "utf-16").name.removesuffix("-sig")
+    return name if re.fullmatch(r"utf-8|ascii|cp125\d|iso8859-\d+", name) else None
+
+
+def _text_of(span: Span, descriptor: int, encoding: str, first_line: int) -> TextIO:
+    """The lines that start in the span, from that one of the file on."""
+
+    def line_start(at: int) -> int:
+        for start in range(at - 1, span.size, _SAMPLE_CHARACTERS) if at else ():
+            if found := _LINE_END.search(os.pread(descriptor, _SAMPLE_CHARACTERS + 1, start)):
+                return start + found.end()
+        return at and span.size
+
+    nominal = span.share(span.size)
+    start, stop = line_start(nominal.start), line_start(nominal.stop)
+    start += 3 * (not start and os.pread(descriptor, 3, 0) == codecs.BOM_UTF8)
+    text = io.TextIOWrapper(io.BufferedReader(_ByteRange(descriptor, start, stop)), encoding)
+    if not all(text.readline() for _ in range(0 if span.number else first_line - 1)):
+        raise UsageError("The heading is longer than a section.")
+    return text
+
+
+class _ByteRange(io.RawIOBase):
+    def __init__(self, descriptor: int, start: int, stop: int) -> None:
+        self._descriptor, self._at, self._stop = descriptor, start, stop
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = os.preadv(self._descriptor, [buffer[: self._stop - self._at]], self._at)
+        self._at += count
+        return count
 
 
 def _head(text: TextIO) -> str:

@@ -12,6 +12,7 @@ from ...errors import UsageError
 from ...model import names as naming
 from ...storage import in_batches
 from ..cells import text_of
+from ..files import Span
 from ..log import ReadingLog
 from .arrow import of_batches
 from .frame import Frame, pieces_of_rows, rows_in_batch
@@ -20,7 +21,7 @@ from .heading import SAMPLE_ROWS, HeaderHints, find_heading
 _PARQUET_COLUMN_BYTES = 3 << 20  # its dictionary and a page, while it is read
 
 
-def read_parquet(file: BinaryIO, memory: int) -> Frame:
+def read_parquet(file: BinaryIO, memory: int, span: Span | None = None) -> Frame:
     import pyarrow.parquet
 
     parquet = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
@@ -33,12 +34,17 @@ def read_parquet(file: BinaryIO, memory: int) -> Frame:
         in_batches(columns, max(memory // 2, _PARQUET_COLUMN_BYTES), lambda _: per_column)
     )
     read = partial(parquet.iter_batches, rows, use_threads=False)
-    batches = read()  # by name, Arrow would mix up columns that share one
+    count = parquet.num_row_groups
+    row_groups = span.share(count) if span and count > 1 else range(count)
+    batches = (
+        read(row_groups) if row_groups else iter(())
+    )  # by name, Arrow would mix up columns that share one
     if len(groups) > 1 and len(set(columns)) == len(columns):
-        row_groups = range(parquet.num_row_groups)
         parts = ((read([at], columns=group) for group in groups) for at in row_groups)
         batches = itertools.chain.from_iterable(map(_side_by_side, parts))
-    return of_batches(schema, batches)
+    frame = of_batches(schema, batches)
+    frame.most_spans = max(1, count)
+    return frame
 
 
 def _side_by_side(parts: Iterator[Iterator[Any]]) -> Iterator[Any]:

@@ -41,6 +41,7 @@ class Frame:
     skips_blank: bool = False  # a row with nothing on it is spacing, not an empty basket
     from_zero: bool = False  # the source numbers its own columns, as pandas does
     mixed: bool = False  # its files have several formats
+    most_spans: int = 1  # into which its file can be cut
     roles: dict[str, str] = field(default_factory=dict)  # declared: class, weight, meta or ignore
     item_name: Callable[[str], str] | None = None  # the item that a basket's cell stands for
     schema: Schema | None = None  # of the mined data, if this is later data

@@ -39,19 +39,38 @@ class BasketBatch(NamedTuple):
     batch: Any
 
 
-def read_lists(
-    frame: Frame, options: Format, ignore: Sequence[str], missing: StringSet, log: ReadingLog
-) -> Iterator[BasketBatch]:
-    """For the layouts in which a row is a basket."""
-    weight = None if options.weight is None else frame.find(options.weight)
-    unused = set(map(frame.find, filter(None, [*ignore, *options.id_column, options.weight])))
-    item_column = options.item_column or _earlier_item_column(frame)
-    if item_column:
-        log.item_column = frame.names[frame.find(item_column)]
-        unused |= set(range(len(frame.names))) - {frame.find(item_column)}
-    separator = None
-    for piece in frame.pieces:
-        batch, is_first = piece(), not log.rows_read
+class ListReader:
+    """For the layouts in which a row is a basket. The first rows settle how all are read."""
+
+    def __init__(
+        self,
+        frame: Frame,
+        options: Format,
+        ignore: Sequence[str],
+        missing: StringSet,
+        log: ReadingLog,
+    ) -> None:
+        self._options, self._missing = options, missing
+        self._weight = None if options.weight is None else frame.find(options.weight)
+        names = filter(None, [*ignore, *options.id_column, options.weight])
+        self._unused = set(map(frame.find, names))
+        self._item_column = options.item_column or _earlier_item_column(frame)
+        if self._item_column:
+            log.item_column = frame.names[frame.find(self._item_column)]
+            self._unused |= set(range(len(frame.names))) - {frame.find(self._item_column)}
+        self._separator: str | None = None
+        self._is_settled = False
+
+    def batches(self, frame: Frame, log: ReadingLog) -> Iterator[BasketBatch]:
+        for piece in frame.pieces:
+            cells, owners, weights, blank = self.read(frame, batch := piece(), log)
+            yield BasketBatch(cells, owners, weights, take_numbers(len(weights), log), blank, batch)
+
+    def read(self, frame: Frame, batch: Any, log: ReadingLog) -> tuple[Cells, Array, Array, Array]:
+        """The `cells`, `owners`, `weights` and `blank` of a `BasketBatch`."""
+        options, missing, weight, unused = self._options, self._missing, self._weight, self._unused
+        is_first = not self._is_settled
+        self._is_settled |= bool(batch.num_rows)
         if frame.ragged:
             cells, owners, starts = _flattened(batch.column(0))
             blank = _blank(cells, starts) if frame.skips_blank else None
@@ -61,7 +80,7 @@ def read_lists(
             if frame.item_name:
                 names = tidied(Texts.of(map(frame.item_name, cells.values.to_list())))
                 cells = Cells(names.values, names.codes[cells.codes])
-            may_number = is_first and 0 not in unused and not item_column
+            may_number = is_first and 0 not in unused and not self._item_column
             if may_number and (reason := first_place(frame, cells, starts)):
                 log.leave_out(frame.names[0], reason)
                 unused.add(0)
@@ -71,7 +90,7 @@ def read_lists(
             may_be_packed = frame.skips_blank
         else:
             may_be_packed = not any(map(_is_list, batch.schema.types))
-            if is_first and may_be_packed and not item_column:
+            if is_first and may_be_packed and not self._item_column:
                 for at in list(numbering_columns(frame, batch, unused)):
                     log.leave_out(frame.names[at], "it names its row")
                     unused.add(at)
@@ -79,11 +98,10 @@ def read_lists(
             weights = batch_weights(batch, weight, missing, options.decimal)
         if is_first and log.layout == "baskets":
             alone = may_be_packed and _has_one_cell_each(cells, owners)
-            separator = separator_of(frame, options, cells, alone, log)
-        if separator:
-            cells, owners = unpacked(cells, owners, separator)
-        blank = np.zeros(batch.num_rows, bool) if blank is None else blank
-        yield BasketBatch(cells, owners, weights, take_numbers(batch.num_rows, log), blank, batch)
+            self._separator = separator_of(frame, options, cells, alone, log)
+        if self._separator:
+            cells, owners = unpacked(cells, owners, self._separator)
+        return cells, owners, weights, np.zeros(batch.num_rows, bool) if blank is None else blank
 
 
 def ignored_products(frame: Frame, ignore: Sequence[str], layout: str) -> list[str]:

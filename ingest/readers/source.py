@@ -6,7 +6,7 @@ import lzma
 import os
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib import import_module
@@ -25,6 +25,8 @@ from ..files import (
     COMPRESSED,
     PARQUET,
     WORKBOOKS,
+    Files,
+    Span,
     files_of,
     fingerprint,
     head_of,
@@ -63,12 +65,22 @@ def opened(
     log: ReadingLog,
     schema: Schema | None = None,
     memory: int = _MEMORY,
+    spans: Sequence[Span] = (),
 ) -> Iterator[Frame]:
-    """Read the frame's pieces inside the block. A schema helps to tell a header from data."""
+    """Read the frame's pieces inside the block. A schema helps to tell a header from data.
+
+    With `spans`, the frame has only their rows, and the source is just the input's first file.
+    """
     hints = _hints(options, log.layout, schema)
-    open_file = partial(_opened_file, options=options, log=log, memory=memory)
+    by_path = {span.path: span for span in spans}
+    if isinstance(source, Files):
+        by_path = {source.paths[0]: Span(source.paths[0], 0, 0, -1)} | by_path
+        files: Files | None = source._replace(paths=list(by_path))
+    else:
+        files = files_of(source)
+    open_file = partial(_opened_file, options=options, log=log, memory=memory, spans=by_path)
     with ExitStack() as stack:
-        if files := files_of(source):
+        if files:
             from .parts import read_parts
 
             frame = read_parts(files, open_file, hints, log, stack)
@@ -100,16 +112,26 @@ def _hints(options: Format, layout: str, schema: Schema | None) -> HeaderHints:
 
 @contextmanager
 def _opened_file(
-    source: Any, name: str, hints: HeaderHints, options: Format, log: ReadingLog, memory: int
+    source: Any,
+    name: str,
+    hints: HeaderHints,
+    options: Format,
+    log: ReadingLog,
+    memory: int,
+    spans: dict[str, Span],
 ) -> Iterator[Frame]:
-    log.source, log.files = name, log.files + 1
+    span = spans[source] if spans else None
+    is_start = not span or span.number == 0
+    log.source, log.files = name, log.files + is_start
     with ExitStack() as stack:
         with _explained(options, log):
             file = _open(source, stack)
-            if head := head_of(file):
+            if is_start and (head := head_of(file)):
                 log.fingerprints.append(fingerprint(head))
-            frame = _read(file, options, hints, log, stack, memory)
-        frame.pieces = _watched(frame.pieces, file, options, log)
+            cut = span if span and span.of > 1 else None
+            frame = _read(file, options, hints, log, stack, memory, cut)
+        has_rows = is_start or (cut and frame.most_spans > 1)
+        frame.pieces = _watched(frame.pieces, file, options, log) if has_rows else iter(())
         yield frame
 
 
@@ -142,8 +164,15 @@ def _open(source: Any, stack: ExitStack) -> Any:
 
 
 def _read(
-    file: Any, options: Format, hints: HeaderHints, log: ReadingLog, stack: ExitStack, memory: int
+    file: Any,
+    options: Format,
+    hints: HeaderHints,
+    log: ReadingLog,
+    stack: ExitStack,
+    memory: int,
+    span: Span | None,
 ) -> Frame:
+    """A reader that cannot read a span reads the whole file."""
     suffix, compression = suffixes(log.source)
     if compression == ".zip":
         file, suffix = _only_member(file, log, stack)
@@ -164,7 +193,7 @@ def _read(
 
         if suffix in WORKBOOKS:
             return read_workbook(file, options.sheet, hints, log)
-        return read_parquet(file, memory) if suffix in PARQUET else read_arrow(file)
+        return read_parquet(file, memory, span) if suffix in PARQUET else read_arrow(file)
     if not is_text:
         file = io.TextIOWrapper(file, options.encoding or json.detect_encoding(file.peek(4)[:4]))
         stack.callback(file.detach)
@@ -172,7 +201,7 @@ def _read(
         from .arff import read_arff
 
         return read_arff(file, log)
-    frame = read_delimited(file, options, hints, log, memory)
+    frame = read_delimited(file, options, hints, log, memory, span)
     if suffix == ".basket" and not frame.item_name:
         frame.item_name = partial(without_quantity, log)
     return frame

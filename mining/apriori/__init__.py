@@ -46,9 +46,10 @@ class AprioriMiner(Miner):
 
     def m1_share(self, memory: int) -> Fraction:
         """Each worker wants all the rows."""
-        rows, count = self.rows, self.rows.buckets[0].records
-        is_table = isinstance(rows, Table)
-        items = count * len(self.table.cardinalities) if is_table else rows.buckets[1].records
+        rows, count = self.rows, self.rows.records
+        items = (
+            count * len(rows.cardinalities) if isinstance(rows, Table) else rows.contents.records
+        )
         return min(max(Fraction(9 * (count + items), memory), Fraction(1, 5)), Fraction(1, 2))
 
     def run(self, pool: Pool, checkpoint: Checkpoint) -> None:

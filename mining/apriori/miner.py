@@ -36,8 +36,8 @@ def mine_apriori(pool: Pool, checkpoint: Checkpoint, rows: Rows, goal: Goal) -> 
     ranks = np.full(len(rows.item_counts), DROPPED, np.int32)
     ranks[items] = np.arange(len(items))
     if isinstance(rows, Table):
-        rows = replace(rows, tuples=pool.here(Task(merge_all, rows.tuples)))
-    blocks = pool.here(Task(write_blocks, rows, ranks))
+        rows = replace(rows, tuples=merge_all(pool, rows.tuples))
+    blocks = pool.alone(Task(write_blocks, rows, ranks))
     _Trie(pool, checkpoint, rows, goal, items, goal.is_rooted, blocks).search(ranks)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...jit import Array
 from ...model.goal import Goal
+from ...model.layout import Layout
 from ...model.rows import Table
 from ...model.rules import CANDIDATES, RULES
 from ...scheduler import (
@@ -23,11 +24,10 @@ from ...scheduler import (
     Vertex,
     plan_partition,
     plan_schedules,
-    scatter,
 )
-from ...storage import Bucket, in_batches
+from ...storage import Chain, in_batches
 from ..checkpoint import Checkpoint, made_bytes
-from ..tuples import frequencies, is_fully_merged, merge_equal
+from ..tuples import frequencies, merge_shares, partition_tuples
 from .buckets import StoredBuckets
 from .iteration import Iteration, IterationResult, Work, run_within_quota
 from .planning import Generation, GenerationPlan, plan_candidates, plan_seeds, planning_bytes
@@ -256,7 +256,7 @@ def _block_bytes(budget: Budget) -> int:
     return min(budget.m1, max(memory // 2, memory - 2 * _MOST_WORK_BYTES))
 
 
-def _plan_partition(table: Table, tuples: Bucket, budget: Budget) -> Partition:
+def _plan_partition(table: Table, tuples: Chain, budget: Budget) -> Partition:
     """T-buckets that fill T-blocks evenly, and whose candidates fit in memory.
 
     Under a small budget they are cut finer, until all the rules of a cell fit too. Those are then
@@ -280,27 +280,19 @@ def _partition_tuples(
     pool: Pool, table: Table, sizes: Mapping[int, int] | None, hashing: str
 ) -> tuple[Partition, list[StoredBuckets]]:
     """Hash the distinct tuples into T-buckets. `sizes` is the user's partition, by attribute."""
-    merged = pool.here(Task(merge_equal, [table.tuples], "merged"))
+    merged = merge_shares(pool, table.tuples)
     if sizes is None:
         planned = _plan_partition(table, merged, pool.budget)
         sizes = dict(zip(planned.attributes, planned.sizes, strict=True))
     partition = Partition.of(sizes, frequencies(table), hashing)
-
-    def cell_of(tuples: Array) -> Array:
-        return partition.cells(lambda a: table.layout.codes(tuples, a + 1), len(tuples))
-
-    cells = {0: merged}
-    if partition.sizes:
-        count = math.prod(partition.sizes)
-        cells = pool.here(Task(scatter, merged, cell_of, count, lambda cell: ("cell", cell)))
-        pool.store.drop(merged)
-        if not is_fully_merged(merged, pool.budget.m2):
-            parts = cells
-            tasks = [Task(merge_equal, [part], ("merged", cell)) for cell, part in parts.items()]
-            cells = dict(zip(parts, pool.map("Partitioning", tasks), strict=True))
-            pool.store.drop(*parts.values())
+    cell_of = partial(_cell_of, partition, table.layout)
+    cells = partition_tuples(pool, merged, cell_of, math.prod(partition.sizes))
     every_attribute = np.array([(1 << len(table.cardinalities) - 1) - 1])
     return partition, [
         StoredBuckets(cell, every_attribute, np.array([bucket.records]), bucket)
         for cell, bucket in cells.items()
     ]
+
+
+def _cell_of(partition: Partition, layout: Layout, tuples: Array) -> Array:
+    return partition.cells(lambda attribute: layout.codes(tuples, attribute + 1), len(tuples))

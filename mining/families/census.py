@@ -47,7 +47,7 @@ def lowest_support(
     if goal.kind == "maximal":  # those of one support are not among those of a lower one
         goal = replace(goal, kind="closed")
     steps = np.array(round_counts(goal.min_count, rows.total))
-    root, longest = pool.here(Task(write_root, rows, goal.min_count, _NAME))
+    root, longest = write_root(pool, rows, goal.min_count, _NAME)
     target, costs = Target.of(goal, rows, longest), np.zeros(len(steps))
     frontier = Frontier[ItemBranch](attrgetter("share"))
     frontier.add(reversed(divided(root, pool)))  # what common items give counts at every support
@@ -66,7 +66,8 @@ def lowest_support(
             if not must_be_quick:
                 break
             costs[step] = _COUNTLESS
-    pool.store.drop(*{branch.rows for branch in frontier.waiting.values()} | {root.rows})
+    pool.cancel()
+    pool.store.drop(*{b for each in (root, *frontier.waiting.values()) for b in each.rows.buckets})
     step = _first_allowed(costs, allowance)
     return int(steps[step]) if step < len(steps) else None
 

@@ -39,7 +39,7 @@ def mine_items(pool: Pool, checkpoint: Checkpoint, rows: Rows, goal: Goal) -> No
         longest, saved = checkpoint.resume_point
         frontier.restore(saved, ItemBranch.from_plain)
     else:
-        root, longest = pool.here(Task(write_root, rows, goal.min_count, goal.kind))
+        root, longest = write_root(pool, rows, goal.min_count, goal.kind)
         frontier.add(divided(root, pool))
     if not frontier.waiting:
         return
@@ -89,8 +89,8 @@ def search(
     """Each task's result, once the frontier has what it left. Rows go when no branch needs them."""
     for branch, (searched, found) in frontier.results(pool, task):
         frontier.add(part for left in searched.unfinished for part in divided(left, pool))
-        if all(other.rows.id != branch.rows.id for other in frontier.waiting.values()):
-            pool.store.drop(branch.rows)
+        if all(other.rows != branch.rows for other in frontier.waiting.values()):
+            pool.store.drop(*branch.rows.buckets)
         yield searched, found
 
 

@@ -17,7 +17,7 @@ from .tasks import Branch, BranchResult, search_branch
 
 
 def mine_families(pool: Pool, checkpoint: Checkpoint, table: Table, goal: Goal) -> None:
-    tuples = pool.here(Task(merge_all, table.tuples))
+    tuples = merge_all(pool, table.tuples)
     workers, layout = pool.budget.workers, replace(table.layout, longest=goal.max_length or 0)
     wanted = Wanted(goal.thresholds, goal.wanted_classes(table), layout.longest, layout.fields)
     frontier = Frontier(_work_model(len(layout.sizes) - 1, checkpoint.limits.seconds))

@@ -14,7 +14,8 @@ from ...jit import Array, kernel
 from ...jit.intrinsics import scramble
 from ...model.hashing import power_of_two
 from ...model.rows import TUPLES, RowBatch, Rows
-from ...storage import Bucket, BucketId, BufferManager
+from ...scheduler import Pool
+from ...storage import Bucket, BucketId, BufferManager, Chain
 from .lists import HEADER
 
 MOST_PARTS = 63  # that one pass deals, since a row's parts are the bits of a word
@@ -34,7 +35,7 @@ class ItemBranch(NamedTuple):
     counts: Array
     first: int
     stop: int
-    rows: Bucket  # has all the rows of these children
+    rows: Chain  # has all the rows of these children
     filtered: int  # all of `rows` have so many of the base's first items, and need not list them
     share: float  # of the whole search
 
@@ -50,7 +51,7 @@ class ItemBranch(NamedTuple):
     def from_plain(cls, plain: list[Any]) -> "ItemBranch":
         base, optional, items, counts = (np.frombuffer(raw, np.uint32) for raw in plain[:4])
         first, stop, rows, *rest = plain[4:]
-        return cls(base, optional, items, counts, first, stop, Bucket.from_plain(rows), *rest)
+        return cls(base, optional, items, counts, first, stop, Chain.from_plain(rows), *rest)
 
 
 class _Choice(NamedTuple):
@@ -62,25 +63,28 @@ class _Choice(NamedTuple):
     stop: int
 
 
-def write_root(
-    buffers: BufferManager, rows: Rows, min_count: int, name: BucketId
-) -> tuple[ItemBranch, int]:
+def write_root(pool: Pool, rows: Rows, min_count: int, name: str) -> tuple[ItemBranch, int]:
     """Store the rows' frequent items. Returns the whole search, and the most items in a row."""
     frequent = np.flatnonzero(rows.item_counts >= min_count)
     items = frequent[np.argsort(rows.item_counts[frequent], kind="stable")].astype(np.uint32)
+    buckets, longest = zip(*pool.each(None, _write_frequent, rows.parts, items, name), strict=True)
+    counts, none = rows.item_counts[items].astype(np.uint32), items[:0]
+    return ItemBranch(none, none, items, counts, 0, len(items), Chain(buckets), 0, 1), max(longest)
+
+
+def _write_frequent(
+    buffers: BufferManager, number: int, rows: Rows, items: Array, name: str
+) -> tuple[Bucket, int]:
     choice = _Choice(_places(items, len(rows.item_counts)), 0, 0, len(items))
     store, room, longest = buffers.store, buffers.m1.free, 0
-    writer = store.writer(TUPLES, 0, name, items, scratch=True)
+    writer = store.writer(TUPLES, 0, (name, number), items, scratch=True)
     batches = rows.batches(store, min(room // 96, _LARGEST_PIECE // 4))
-    most = 4 * (int(rows.item_counts.sum()) + rows.buckets[0].records + 2)
+    most = 4 * (int(rows.item_counts.sum()) + rows.records + 2)
     with buffers.m1.array((min(room // 2, _LARGEST_MERGE, most) // 4,), np.uint32) as out:
         for chunk in _chosen(map(_as_cells, batches), choice, out):
             longest = max(longest, _name_items(chunk, items))
             writer.append(chunk[:-1])
-    counts = rows.item_counts[items].astype(np.uint32)
-    return ItemBranch(
-        items[:0], items[:0], items, counts, 0, len(items), writer.close(), 0, 1
-    ), longest
+    return writer.close(), longest
 
 
 def project(
@@ -120,7 +124,7 @@ def deal(
             for number, writer in enumerate(writers):
                 writer.append(out[: _copy_part(chunk, starts, wanted, number, out)])
     return [
-        part._replace(rows=writer.close(), filtered=len(branch.base))
+        part._replace(rows=Chain((writer.close(),)), filtered=len(branch.base))
         for part, writer in zip(parts, writers, strict=True)
     ]
 
@@ -141,14 +145,14 @@ def _as_cells(batch: RowBatch) -> Array:
     return cells
 
 
-def _pieces(buffers: BufferManager, rows: Bucket, cells: int) -> Iterator[Array]:
+def _pieces(buffers: BufferManager, rows: Chain, cells: int) -> Iterator[Array]:
     """Whole rows and a last HEADER, in about so many cells. No page is read twice."""
     with buffers.m1.array((2 * cells + 1,), np.uint32) as piece:
         held = 0
         for extent in rows.pieces(4 * cells):
             filled = held + len(buffers.store.read(extent, piece[held:]))
             piece[filled] = HEADER
-            last = filled if extent.stop == rows.records else _last_header(piece[:filled])
+            last = filled if extent.stop == extent.bucket.records else _last_header(piece[:filled])
             yield piece[: last + 1]
             held = filled - last
             piece[:held] = piece[last:filled]

@@ -11,7 +11,7 @@ from ...jit import Array
 from ...model.layout import MASK, NO_ITEM, Layout
 from ...model.rules import RuleBatch, RuleBucket
 from ...scheduler import balanced_hash, scatter
-from ...storage import Bucket, BufferManager
+from ...storage import BufferManager, Chain
 from .search import (
     CURSOR,
     DEPTH,
@@ -71,7 +71,7 @@ def search_branch(
     buffers: BufferManager,
     number: int,
     branch: Branch,
-    tuples: Bucket,
+    tuples: Chain,
     layout: Layout,
     wanted: Wanted,
     quota: int,
@@ -94,7 +94,7 @@ class _Searcher:
         wanted: Wanted,
         out: Array,
         quota: int,
-        tuples: Bucket,
+        tuples: Chain,
     ) -> None:
         self._buffers, self._layout, self._wanted, self._out = buffers, layout, wanted, out
         self._room, self._all = quota, tuples
@@ -115,7 +115,7 @@ class _Searcher:
 
             for tuples in self._deal(self._all, matches, 1).values():
                 self._expand(branch, tuples)
-                self._buffers.store.drop(tuples)
+                self._buffers.store.drop(*tuples.buckets)
         else:
             self._expand(branch, self._all)
         self._flush()
@@ -137,7 +137,7 @@ class _Searcher:
         most_steps = max(_TASK_STEPS, _STEPS_A_TUPLE * self._all.records)
         return self._room < 0 or bool(self._stack.state[STEPS] > most_steps)
 
-    def _expand(self, branch: Branch, tuples: Bucket) -> None:
+    def _expand(self, branch: Branch, tuples: Chain) -> None:
         """Search the branch, or leave it unfinished. All of `tuples` match its node."""
         if self._must_return:
             self._unfinished.append(branch)
@@ -154,7 +154,7 @@ class _Searcher:
         else:
             self._split(branch, branch.codes, tuples)
 
-    def _split(self, branch: Branch, codes: Array, tuples: Bucket) -> None:
+    def _split(self, branch: Branch, codes: Array, tuples: Chain) -> None:
         buffers, column = self._buffers, branch.columns[0]
         sizes = codes * sum(
             np.bincount(self._layout.codes(some, column), minlength=len(codes))
@@ -167,20 +167,19 @@ class _Searcher:
             parts = max(2, min(needed, buffers.m2.free // 1024))
             labels = np.where(sizes > 0, balanced_hash(sizes, parts), -1)
             dealt = self._deal(tuples, lambda some: labels[self._layout.codes(some, column)], parts)
-            for label, bucket in dealt.items():
-                share = bucket.records / self._all.records
-                self._expand(branch._replace(codes=labels == label, share=share), bucket)
-                buffers.store.drop(bucket)
+            for label, part in dealt.items():
+                share = part.records / self._all.records
+                self._expand(branch._replace(codes=labels == label, share=share), part)
+                buffers.store.drop(*part.buckets)
 
-    def _deal(
-        self, tuples: Bucket, label: Callable[[Array], Array], parts: int
-    ) -> dict[int, Bucket]:
+    def _deal(self, tuples: Chain, label: Callable[[Array], Array], parts: int) -> dict[int, Chain]:
         name = next(self._names)
-        return scatter(self._buffers, tuples, label, parts, lambda part: (*name, part))
+        dealt = scatter(self._buffers, tuples, label, parts, lambda part: (*name, part))
+        return {part: Chain((bucket,)) for part, bucket in dealt.items()}
 
-    def _search(self, branch: Branch, codes: Array, bucket: Bucket) -> None:
+    def _search(self, branch: Branch, codes: Array, source: Chain) -> None:
         with (
-            self._buffers.block([bucket.whole()]) as spare,
+            self._buffers.block(source.pieces(source.nbytes)) as spare,
             self._buffers.m1.array(spare.shape) as tuples,
         ):
             tuples = tuples[: choose(spare, self._layout.fields[branch.columns[0]], codes, tuples)]
@@ -213,7 +212,7 @@ class _Searcher:
         keys, columns = self._stack.keys[depth].copy(), self._stack.columns[depth, :opened].copy()
         return Branch(keys, length, optionals, columns, None, float(share))
 
-    def _visit_large(self, node: Branch, tuples: Bucket) -> None:
+    def _visit_large(self, node: Branch, tuples: Chain) -> None:
         """Visit a child that outgrows M1 through a summary of its tuples.
 
         The summary has the same weight in each class, and agrees on the same columns.

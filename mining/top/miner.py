@@ -46,7 +46,7 @@ def mine_top(pool: Pool, checkpoint: Checkpoint, rows: Rows, goal: Goal) -> None
     consequents = np.array(goal.consequents or range(len(counts)), np.int64)
     roots, used = search.pairs(rows, consequents, longest)
     if roots:
-        bitmaps = pool.here(Task(write_slices, rows, used))
+        bitmaps = pool.alone(Task(write_slices, rows, used))
         while roots and search.searched < longest:
             roots = search.deepen(bitmaps, roots, longest)
         pool.store.drop(*roots, *bitmaps.slices)

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, NoReturn
 from ...progress import Progress
 from ...storage import PageStore
 from ..budget import Budget
-from .base import Outcome, Task, WorkerLost, WorkerPool, dump_error, perform
+from .base import Outcome, Task, WorkerLost, WorkerPool, dump_error
 from .malloc_tuning import release_freed_memory, reuse_freed_memory
 
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
@@ -51,7 +51,7 @@ class ProcessPool(WorkerPool[int]):
             with _starting:
                 self._start(worker)
         with suppress(OSError):  # a dead worker shows as the end of its pipe
-            self._processes[worker].pipe.send(task)
+            self._processes[worker].pipe.send((task, self.budget))
 
     def _wait(self, busy: Collection[int]) -> list[int]:
         ready = wait([self._processes[worker].pipe for worker in busy])
@@ -85,7 +85,7 @@ class ProcessPool(WorkerPool[int]):
             if pid == 0:
                 gc.freeze()  # a collection would touch, and so copy, the objects of the driver
                 ours.close()
-                _serve(theirs, self.store, self.budget, driver)
+                _serve(theirs, self.store, driver)
             self._processes[worker] = _Process(pid, ours)
             theirs.close()
         finally:
@@ -99,7 +99,7 @@ class ProcessPool(WorkerPool[int]):
         pipe.close()
 
 
-def _serve(pipe: Connection, store: PageStore, budget: Budget, driver: int) -> NoReturn:
+def _serve(pipe: Connection, store: PageStore, driver: int) -> NoReturn:
     """A worker's whole life. The driver decides when Ctrl-C ends it."""
     try:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -109,9 +109,10 @@ def _serve(pipe: Connection, store: PageStore, budget: Budget, driver: int) -> N
         reuse_freed_memory()
         store.become_worker()
         while True:
-            task = pipe.recv()
+            task, budget = pipe.recv()
             try:
-                outcome = perform(task, store, budget)
+                buffers = budget.buffers(store)
+                outcome = Outcome(task(buffers), store.take_changes(), buffers.stats())
             except Exception as error:
                 pipe.send_bytes(dump_error(error))
             else:

@@ -15,9 +15,9 @@ from ...storage import Bucket, Extent, PageStore, in_batches
 
 
 def in_payloads(buckets: Iterable[Bucket], max_bytes: int) -> list[list[Extent]]:
-    """Divide buckets among payloads of about `max_bytes`. There is at least one, perhaps empty."""
+    """Divide buckets among payloads of about `max_bytes`."""
     extents = (extent for bucket in buckets for extent in bucket.transfers(max_bytes))
-    return [*in_batches(extents, max_bytes)] or [[]]
+    return list(in_batches(extents, max_bytes))
 
 
 def pack(store: PageStore, extents: Sequence[Extent]) -> Array:
@@ -29,7 +29,7 @@ def pack(store: PageStore, extents: Sequence[Extent]) -> Array:
 
 def unpack(store: PageStore, extents: Sequence[Extent], payload: Array) -> None:
     for extent, records in _contents(extents, payload):
-        store.place(extent, records)
+        store.copy_pages(extent, records)
 
 
 def dump_with_buckets(value: object, pickler: Any = pickle.Pickler) -> tuple[bytes, set[Bucket]]:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 import pytest
 
 from rulevault.ingest.load import load
+from rulevault.options.engine import Workspace
 from rulevault.options.input import Input
 from rulevault.storage import PageStore
 
@@ -50,10 +51,11 @@ def read(tmp_path):
     counter = itertools.count()
 
     def read(source, *, page_bytes=65536, memory=512 << 20, want_class=True, **options):
-        search = {key: options.pop(key, None) for key in ("min_support", "min_count", "cores")}
+        search = {key: options.pop(key, None) for key in ("min_support", "min_count")}
+        engine = Workspace(memory=memory, workers=options.pop("cores", None))
         with PageStore.create(tmp_path / f"store{next(counter)}", page_bytes) as store:
             schema, stored, reading = load(
-                source, Input(**options), store, memory=memory, want_class=want_class, **search
+                source, Input(**options), store, engine, want_class=want_class, **search
             )
             assert sorted(store.buckets()) == sorted(stored.buckets), "scratch was left behind"
             io, rows, weights, numbers = store.io(), [], [], []
@@ -83,7 +85,7 @@ def tiny_chunks(monkeypatch):
         "readers.delimited.BLOCK_CHARACTERS": 300,
         "readers.delimited._SAMPLE_CHARACTERS": 300,
         "encode.spill.HELD_BYTES": 500,
-        "encode.chunks.GROUP_VALUES": 16,
+        "encode.staging.GROUP_VALUES": 16,
         "readers.longform.SORT_BYTES": 1000,
     }.items():
         monkeypatch.setattr(f"rulevault.ingest.{name}", value)

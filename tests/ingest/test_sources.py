@@ -147,11 +147,12 @@ def test_files_are_read_without_pandas(write, tmp_path):
     script = """
 import sys
 from rulevault.ingest.load import load
+from rulevault.options.engine import Workspace
 from rulevault.options.input import Input
 from rulevault.storage import PageStore
 for path in sys.argv[1:]:
     with PageStore.create(path + ".store") as store:
-        load(path, Input(), store, memory=1 << 20)
+        load(path, Input(), store, Workspace(memory=1 << 20))
 print("pandas" in sys.modules)
 """
     output = subprocess.check_output([sys.executable, "-c", script, *paths], cwd=tmp_path)
@@ -194,6 +195,7 @@ def test_parquet_is_read_a_few_columns_at_a_time_if_all_do_not_fit(read, tmp_pat
     frame.to_parquet(tmp_path / "t.parquet", row_group_size=200)
     monkeypatch.setattr("rulevault.ingest.readers.frame.BATCH_CELLS", 1)
     monkeypatch.setattr("rulevault.ingest.readers.formats._PARQUET_COLUMN_BYTES", 100)
+    monkeypatch.setattr("rulevault.options.engine.SMALLEST_SHARE", 1)
     widths, iter_batches = set(), pyarrow.parquet.ParquetFile.iter_batches
 
     def watched(*arguments, **options):

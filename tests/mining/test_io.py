@@ -10,8 +10,8 @@ import pytest
 
 import rulevault
 from rulevault.mining.tuples import merge_all
-from rulevault.scheduler import Task
-from rulevault.storage import BufferManager, PageStore
+from rulevault.scheduler import Budget, Task, open_pool
+from rulevault.storage import BufferManager, Chain, PageStore
 
 
 def stats_of(path, **options):
@@ -138,7 +138,7 @@ def test_each_task_is_charged_for_what_it_allocates(tmp_path, monkeypatch, block
     path = tmp_path / "t.csv"
     np.savetxt(path, values, "v%d", ",", header="a,b,c,d,y", comments="")
     options = {"memory": "16MB", "workers": 1, "algorithm": "confidence", "blocking": blocking}
-    stats_of(path, **options)  # loads the kernels
+    stats_of(path, store=tmp_path / "s", **options)  # loads the rows and the kernels
     run, peaks = Task.__call__, []
 
     def traced(task, buffers):
@@ -150,7 +150,7 @@ def test_each_task_is_charged_for_what_it_allocates(tmp_path, monkeypatch, block
             tracemalloc.stop()
 
     monkeypatch.setattr(Task, "__call__", traced)
-    stats_of(path, **options)
+    stats_of(None, store=tmp_path / "s", **options)
     assert max(charged for _, charged in peaks) > 4 << 20
     # The store holds up to 2 MB of pages while it writes them, whatever the data.
     assert max(allocated - charged for allocated, charged in peaks) < 2.5 * 2**20
@@ -173,6 +173,7 @@ def test_equal_tuples_meet_even_when_m2_cannot_remember_them_all(tmp_path):
     keys = np.tile(np.arange(3000) * 7, 5)
     with PageStore.create(tmp_path / "s", 256) as store:
         rows = store.write("tuples", 0, 0, np.column_stack([keys, np.full_like(keys, 2)]))
-        merged = store.read(merge_all(BufferManager(store, 8000, 32_000), rows))
-        assert len(store.buckets()) == 2
+        chain = merge_all(open_pool(store, Budget(1, 8000, 32_000)), Chain((rows,)))
+        merged = np.concatenate([*store.scan(chain)])
+        assert set(store.buckets()) == {rows, *chain.buckets}
     assert sorted(merged.tolist()) == [[key, 10] for key in range(0, 21_000, 7)]

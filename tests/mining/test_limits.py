@@ -13,6 +13,7 @@ import rulevault
 from rulevault.commands.arguments import amended
 from rulevault.mining.estimate import Sizes
 from rulevault.mining.planner import Limits
+from rulevault.scheduler import Budget, open_pool
 from rulevault.storage import PageStore
 
 
@@ -156,7 +157,9 @@ def test_general_rules_are_estimated_although_few_triples_are_such(tmp_path):
     path = table(tmp_path, 600, [3] * 20, skew=0.7)
     with rulevault.mine(path, general=True, min_confidence=0.55) as result:
         stored = result.stored
-        estimate = Sizes(stored.store, stored.rows).close_estimate(stored.goal)
+        estimate = Sizes(
+            open_pool(stored.store, Budget.split(1 << 28, 1)), stored.rows
+        ).close_estimate(stored.goal)
         assert estimate.rules.sum() == pytest.approx(result.count, rel=0.5)
 
 

@@ -9,6 +9,7 @@ import pytest
 
 import rulevault
 from rulevault.mining.estimate import Sizes
+from rulevault.scheduler import Budget, open_pool
 
 
 def table(tmp_path, rows, cardinalities, **shape):
@@ -50,7 +51,9 @@ def test_estimates_are_near_the_truth(tmp_path):
     def estimate_and_stats(**options):
         with rulevault.mine(path, **options) as result:
             stored = result.stored
-            estimate = Sizes(stored.store, stored.rows).estimate(stored.goal)
+            estimate = Sizes(
+                open_pool(stored.store, Budget.split(1 << 28, 1)), stored.rows
+            ).estimate(stored.goal)
             return estimate.rules.sum(), estimate.families.sum(), result.stats
 
     rules, families, stats = estimate_and_stats(algorithm="families")

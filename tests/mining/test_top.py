@@ -25,7 +25,7 @@ from rulevault.model.rules import CANDIDATES, RuleBatch
 from rulevault.options.engine import Engine
 from rulevault.options.input import Input
 from rulevault.progress import silent
-from rulevault.scheduler import Budget, open_cluster, open_pool
+from rulevault.scheduler import Budget, open_pool, open_workers
 from rulevault.storage import PageStore
 
 
@@ -65,7 +65,7 @@ class Data:
 
     def __init__(self, store, source, **options):
         self.store, self.durable, self.max_seconds = store, False, math.inf
-        self.schema, self.rows, _ = load(source, Input(**options), store, memory=8 << 20, cores=1)
+        self.schema, self.rows, _ = load(source, Input(**options), store, Engine(workers=1))
 
     def numbered(self, baskets, weights=None):
         numbers = {label: number for number, label in enumerate(self.schema.labels)}
@@ -82,7 +82,7 @@ class Data:
             Fraction(confidence), count, length, consequents, min_lift=Fraction(lift), top=top
         )
         search = TopMiner(self.rows, goal, Engine())
-        limits = Limits(search, Sizes(self.store, self.rows), 1 << 30, self.max_seconds, float)
+        limits = Limits(search, Sizes(pool, self.rows), 1 << 30, self.max_seconds, float)
         limits.check()
         self.checkpoint = Checkpoint(self.store, limits, silent, durable=self.durable)
         self.checkpoint.restore()
@@ -292,9 +292,8 @@ def test_on_a_cluster(tmp_path, monkeypatch):
         ) as cluster,
         Client(cluster) as client,
         stored_baskets(tmp_path, draw_baskets(random.Random(6), 200, 8, 0.9)) as (data, baskets),
+        open_workers(data.store, Engine(memory=128 << 10, cluster=client)) as pool,
     ):
-        budget = functools.partial(Budget.split, 128 << 10, m1_share=Fraction(1, 2))
-        pool = open_cluster(client, data.store, budget, None, silent)
         assert data.best(pool, 60) == brute_force(baskets, 60)
 
 

@@ -9,7 +9,6 @@ import pytest
 
 from rulevault import DamagedStoreError, UsageError
 from rulevault.storage import BudgetError, BufferManager, Extent, PageStore, Traffic
-from rulevault.storage import store as store_module
 
 PAIRS = np.arange(2000).reshape(-1, 2)  # 1,000 records of 16 bytes; a 1 KB page holds 62
 
@@ -102,7 +101,7 @@ def test_a_page_under_another_key_is_noticed(store):
 
 def test_an_unknown_format_is_refused_by_name(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(store_module, "FORMAT_VERSION", 99)
+        patch.setattr("rulevault.storage.catalog.FORMAT_VERSION", 99)
         PageStore.create(tmp_path / "s").close()
     with pytest.raises(UsageError, match="format version 99"):
         PageStore.open(tmp_path / "s")
