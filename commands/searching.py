@@ -71,8 +71,8 @@ def run(values: dict[str, Any], verb: str, noun: str) -> None:
             export.check_outputs(*outputs, result=rules.stored)
             screen = console(stderr="-" in outputs)
             summary = screen._replace(file=(text := io.StringIO()))
-            overlaps = bool(target) and rules.stored.resources.cores > 1
-            overlaps &= rules.stored.store.remote is None
+            is_file = bool(target) and not export.is_folder_of_parts(target)
+            overlaps = is_file and rules.stored.resources.cores > 1
             with beside(lambda: print_summary(summary, rules), on_thread=overlaps):
                 if target:
                     rules.write(target, progress=progress, **vars(output))

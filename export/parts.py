@@ -1,4 +1,4 @@
-"""Parquet as a folder of parts, which threads or a cluster's workers write side by side."""
+"""Parquet as a folder of parts, which workers write side by side."""
 
 import os
 from collections.abc import Callable

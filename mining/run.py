@@ -18,7 +18,7 @@ from ..scheduler import Budget, Pool, open_pool, open_workers
 from ..storage import IOCounts, PageStore
 from .checkpoint import UNREPORTED, Checkpoint, made_bytes
 from .estimate import Sizes
-from .families import ITEMS_M1_SHARE, ItemsMiner
+from .families import ItemsMiner, items_m1_share
 from .lift import drop_low_lift, with_implied_confidence
 from .planner import QUICK, Limits, choose
 
@@ -60,7 +60,7 @@ def run(
         checkpoint = Checkpoint(store, searches[0], progress, durable=engine.store is not None)
         checkpoint.restore()
         resumed, first, limits = checkpoint.resume_point is not None, searches[0].miner, searches[0]
-        share = engine.m1 or first.m1_share(pool.budget.m1 + pool.budget.m2)
+        share = engine.m1 or first.m1_share(pool.budget.memory)
         pool.budget, pool.progress = pool.budget.divided(share), checkpoint.tasks_done
         try:
             limits.check()
@@ -94,7 +94,7 @@ def default_count(
 
     patience = max(QUICK, rows.item_counts.sum() / _ITEMS_A_SECOND)
     with open_workers(store, engine, of_whole_search, is_small=_is_small(rows)) as pool:
-        pool.budget = pool.budget.divided(engine.m1 or ITEMS_M1_SHARE)
+        pool.budget = pool.budget.divided(engine.m1 or items_m1_share(pool.budget.memory))
         count = lowest_support(pool, rows, goal, Allowance(USEFUL), patience, must_be_quick=False)
     return count or goal.min_count
 
@@ -110,7 +110,7 @@ def _offer_support(error: TooLargeError, store: PageStore, limits: Limits) -> No
     each, an_item = limits.exported_bytes()
     most = min(USEFUL, limits.max_seconds * _RULES_A_SECOND)
     allowance = Allowance(limits.room, max(each, limits.room / most), an_item)
-    with open_pool(store, Budget.split(engine.memory, 1, ITEMS_M1_SHARE)) as pool:
+    with open_pool(store, Budget.split(engine.memory, 1, items_m1_share(engine.memory))) as pool:
         count = lowest_support(pool, rows, goal, allowance, seconds, must_be_quick=True)
     if count and count > goal.min_count:
         if set(error.remedy) == {"max_length"}:

@@ -1,5 +1,6 @@
-"""Shares out work on a result: to threads, or to the workers of a cluster that still holds it."""
+"""Shares out work on a result: to processes, or to the workers of a cluster that holds it."""
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -8,12 +9,12 @@ from ..model.rows import Baskets, Table
 from ..model.rules import RuleBucket
 from ..model.stored import Stored
 from ..options.engine import SMALLEST_SHARE, Resources
-from ..scheduler import Budget, Pool, Task
+from ..scheduler import Budget, Pool, Task, open_pool
 from ..storage import BufferManager, Chain
 
 T = TypeVar("T")
 
-WORTH_A_THREAD = 16 << 20  # bytes of rules
+WORTH_A_WORKER = 32 << 20  # bytes of rules
 
 
 def cluster_of(stored: Stored) -> Pool | None:
@@ -26,17 +27,16 @@ def on_rules(stored: Stored, function: Callable[..., T], *shared: Any, each: int
     There are `each` for a worker, and at least one. A part cannot read the rows.
     """
     nbytes = sum(found.bucket.nbytes for found in stored.rules)
-    threads = max(1, min(stored.resources.cores, nbytes // WORTH_A_THREAD))
-    pool = cluster_of(stored) or Pool(stored.store, Budget.split(stored.resources.memory, threads))
-    shares = pool.shares(stored.rules, each if pool.budget.workers > 1 else 1) or [[]]
-    parts = [_part(stored, pool, [stored.rules[n] for n in some], False) for some in shares]
-    tasks = [Task(_call, function, part, number, *shared) for number, part in enumerate(parts)]
-    if cluster_of(stored) or threads == 1:
+    workers = min(stored.resources.cores, nbytes // WORTH_A_WORKER)
+    # A forked worker opens the store by its path, and must not copy another thread's locks.
+    may_fork = stored.store.path.exists() and threading.current_thread() is threading.main_thread()
+    budget = Budget.split(stored.resources.memory, max(1, workers * may_fork))
+    with open_pool(stored.store, budget) as local:
+        pool = cluster_of(stored) or local
+        shares = pool.shares(stored.rules, each if pool.budget.workers > 1 else 1) or [[]]
+        parts = [_part(stored, pool, [stored.rules[n] for n in some], False) for some in shares]
+        tasks = [Task(_call, function, part, number, *shared) for number, part in enumerate(parts)]
         return pool.map(None, tasks)
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(threads) as executor:
-        return list(executor.map(pool.here, tasks))
 
 
 def on_rows(stored: Stored, function: Callable[..., T], *shared: Any) -> T:
@@ -53,7 +53,7 @@ def _part(stored: Stored, pool: Pool, rules: Sequence[RuleBucket], has_rows: boo
         rows = replace(rows, tuples=none)
     elif not has_rows and isinstance(rows, Baskets):
         rows = replace(rows, heads=none, contents=none)
-    memory = max(pool.budget.m1 + pool.budget.m2, SMALLEST_SHARE)
+    memory = max(pool.budget.memory, SMALLEST_SHARE)
     resources = Resources(memory=memory, workers=1, max_size=stored.resources.max_size)
     unset: dict[str, Any] = {"store": None, "itemsets": [], "reading": {}}
     return replace(stored, rows=rows, rules=list(rules), resources=resources, **unset)

@@ -20,10 +20,15 @@ class Budget(NamedTuple):
     def split(cls, memory: int, workers: int, m1_share: Fraction = Fraction(1, 2)) -> "Budget":
         return cls(workers, memory // workers, 0).divided(m1_share)
 
+    @property
+    def memory(self) -> int:
+        """Of one worker."""
+        return self.m1 + self.m2
+
     def divided(self, m1_share: Fraction) -> "Budget":
         """The same memory, with that share of it in M1."""
-        m1 = int((self.m1 + self.m2) * m1_share)
-        return self._replace(m1=m1, m2=self.m1 + self.m2 - m1)
+        m1 = int(self.memory * m1_share)
+        return self._replace(m1=m1, m2=self.memory - m1)
 
     def buffers(self, store: PageStore) -> BufferManager:
         return BufferManager(store, self.m1, self.m2)

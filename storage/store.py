@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import UsageError
+from .backlog import Backlog
 from .bucket import (
     NUMBER,
     PAGE_OVERHEAD,
@@ -41,6 +42,7 @@ from .writer import BucketWriter, check_type
 SCRATCH = "scratch"
 DISPOSABLE = "rulevault.disposable"  # marks a folder that RuleVault made, and may delete
 _TRANSACTION_BYTES = 2 << 20
+_BACKLOG_PAGES = 64
 
 
 class Changes(NamedTuple):
@@ -71,6 +73,7 @@ class PageStore:
         self._lock = lock
         self._owner = self._writer = os.getpid()
         self._environments = {False: environment}
+        self._backlogs: dict[bool, Backlog] = {}  # a worker's, in front of those
         self._directory: dict[bytes, Bucket] = {}
         self._committed: dict[bytes, Bucket] = {}  # by prefix
         self._version = 0
@@ -148,10 +151,11 @@ class PageStore:
 
     def commit(self) -> None:
         """Save the directory and the catalog, atomically."""
-        environment = self._writable(False)
+        self._writable(False)
         if self._owner != os.getpid():
             raise UsageError(f"Only the process that opened the store {self.path} can commit.")
-        Commit(self.page_bytes, self._version, self.buckets(), self.catalog).write(environment)
+        commit = Commit(self.page_bytes, self._version, self.buckets(), self.catalog)
+        commit.write(self._environments[False])
         before = self._committed.values()
         self._committed = {bucket.prefix: bucket for bucket in self._directory.values()}
         self._delete_uncommitted(before)
@@ -267,6 +271,8 @@ class PageStore:
         """Let a pool's forked process write. The pool must `apply` its changes in the driver."""
         self._writer = os.getpid()
         self.take_changes()  # the driver's own, so far
+        for scratch, environment in self._environments.items() if self._lock else ():
+            self._backlogs[scratch] = Backlog(environment, _BACKLOG_PAGES * self.page_bytes)
 
     def reserve_versions(self, count: int) -> range:
         """Versions that no bucket has had, for tasks to write under."""
@@ -276,6 +282,8 @@ class PageStore:
 
     def take_changes(self) -> Changes:
         """Hand over the I/O counts and directory changes since the last call, and forget them."""
+        for backlog in self._backlogs.values():
+            backlog.flush()
         with self._counting:
             changes = Changes(self.io(), self._changed)
             self._traffic, self._changed = {}, {}
@@ -365,12 +373,12 @@ class PageStore:
         self._version += 1
         return self._version
 
-    def _environment(self, scratch: bool) -> Environment:
+    def _environment(self, scratch: bool) -> Environment | Backlog:
         if not self._environments:
             raise UsageError(f"The store {self.path} is closed.")
-        return self._environments[scratch]
+        return self._backlogs.get(scratch) or self._environments[scratch]
 
-    def _writable(self, scratch: bool) -> Environment:
+    def _writable(self, scratch: bool) -> Environment | Backlog:
         if self._lock is None:
             raise UsageError(f"The store {self.path} is open for reading only.")
         if self._writer != os.getpid():

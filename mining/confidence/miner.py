@@ -178,7 +178,7 @@ class _TopDownSearch:
             schedules = plan_schedules(graph, self.blocking, budget, self.seed)
 
         homes = [*blocks, None]  # a stored C-bucket is made with no T-block in memory
-        rooms = [_work_bytes(budget.m1 + budget.m2 - (b.nbytes if b else 0)) for b in homes]
+        rooms = [_work_bytes(budget.memory - (b.nbytes if b else 0)) for b in homes]
         by_home: list[list[tuple[int, GenerationPlan]]] = [[] for _ in homes]
         for number, plan in enumerate(generation.plans(lambda cell: rooms[home.get(cell, -1)])):
             by_home[home.get(plan.cell, -1)].append((number, plan))
@@ -246,13 +246,13 @@ def _counting_bytes(budget: Budget, blocking: str) -> int:
 
     The default plan stores few, so it has little to keep. A small M2 would keep too few to matter.
     """
-    least = budget.m2 if blocking == "auto" else min(budget.m2, (budget.m1 + budget.m2) // 6)
+    least = budget.m2 if blocking == "auto" else min(budget.m2, budget.memory // 6)
     return _work_bytes(max(least, budget.m2 * 3 // 7))
 
 
 def _block_bytes(budget: Budget) -> int:
     """The part of M1 that a T-block may take while candidates are being made beside it."""
-    memory = budget.m1 + budget.m2
+    memory = budget.memory
     return min(budget.m1, max(memory // 2, memory - 2 * _MOST_WORK_BYTES))
 
 
@@ -263,7 +263,7 @@ def _plan_partition(table: Table, tuples: Chain, budget: Budget) -> Partition:
     read once for all the attributes that are not partitioned.
     """
     workers, room, attributes = budget.workers, _block_bytes(budget), len(table.cardinalities) - 1
-    work_bytes = _work_bytes(budget.m1 + budget.m2 - room)
+    work_bytes = _work_bytes(budget.memory - room)
     blocks = workers * math.ceil(1.08 * tuples.nbytes / (room * workers))
     buckets = math.ceil(tuples.nbytes / min(work_bytes / 12, _CACHED_BUCKET))
     others = max(0, attributes - 2)

@@ -17,7 +17,6 @@ from ..estimate import Size, Sizes
 from ..miner import PLAIN_RULES, Cost, Miner
 
 NAME = "families"
-ITEMS_M1_SHARE = Fraction(3, 5)
 
 _SCAN_SECONDS = 1.2e-8  # to group and tally one tuple of one word; more words add less each
 _VISIT_SECONDS = 6e-8
@@ -25,6 +24,12 @@ _NODE_SECONDS = 8e-8
 _RECORD_SECONDS = 5e-8  # to store one plain rule or itemset
 _CANDIDATE_SECONDS = 1e-8
 _WORD_SECONDS = 7e-10
+_AMPLE_M2 = 16 << 20
+
+
+def items_m1_share(memory: int) -> Fraction:
+    """M2 holds only the output, and the pages that rows are dealt into."""
+    return max(Fraction(3, 5), 1 - Fraction(_AMPLE_M2, memory))
 
 
 class ColumnsMiner(Miner):
@@ -88,7 +93,7 @@ class ItemsMiner(Miner):
         return Cost(records * 8 * (key_words + 1), seconds)
 
     def m1_share(self, memory: int) -> Fraction:
-        return ITEMS_M1_SHARE
+        return items_m1_share(memory)
 
     def run(self, pool: Pool, checkpoint: Checkpoint) -> None:
         from .items import mine_items

@@ -30,11 +30,13 @@ from .nodes import (
 )
 from .projection import MOST_PARTS, ItemBranch, deal, measure, project, row_starts
 
-_TASK_STEPS = 1 << 30  # about half a second
-_STEPS_A_CELL = 256  # or this many, since each branch that is left starts by scanning the rows
+_TASK_STEPS = 1 << 31  # about a second
+_STEPS_A_CELL = 512  # or this many, since each branch that is left starts by scanning the rows
+_WINDING_DOWN = 0.5  # of a task, after which it starts no new child, so as to leave one branch
 _FOUND_BYTES = 256 << 10
 _LARGEST_ARENA = 8 << 30  # so that a cell's index fits another
 _SPARE_ARENA = 1 << 20
+_BESIDE_ARENA = 8 << 20  # is enough to read the rows through
 _COPIES = 8  # of a bucket, that one pass may deal; more parts wait for these to be searched
 _SMALLEST_PAGE = 512
 
@@ -45,7 +47,8 @@ class Sink(Protocol):
     target: Target  # which `take` may tighten
 
     @property
-    def is_full(self) -> bool: ...
+    def fullness(self) -> float:
+        """From 0. At 1, the task must return."""
 
     def take(self, families: Array) -> None: ...
 
@@ -62,9 +65,10 @@ def search_items(
     """Search for a short time, and until the sink is full. `name` is for the buckets it deals."""
     longest = sink.target.longest_row
     most = min(8 * branch.rows.nbytes + _SPARE_ARENA, _LARGEST_ARENA)
+    most = min(most, max(buffers.m1.free * 3 // 4, buffers.m1.free - _BESIDE_ARENA))
     spare = min(buffers.m2.free // 4, _FOUND_BYTES)
     with (
-        buffers.m1.array((min(buffers.m1.free * 3 // 4, most) // 8,)) as arena,
+        buffers.m1.array((most // 8,)) as arena,
         buffers.m2.hold(spare),
     ):
         found = np.empty(spare // 4 + family_cells(len(branch.items), longest), np.uint32)
@@ -92,14 +96,15 @@ class _Searcher:
         self._dealt: list[ItemBranch] = []
 
     def run(self) -> Searched:
-        while self._waiting and not self._must_return:
+        while self._waiting and self._spent < _WINDING_DOWN:
             self._expand(self._waiting.pop())
         visits = {length: n for length, n in enumerate(self._stack.visits.tolist()) if n}
         return Searched(visits, int(self._stack.state[STEPS]), self._waiting + self._dealt)
 
     @property
-    def _must_return(self) -> bool:
-        return self._sink.is_full or bool(self._stack.state[STEPS] > self._most_steps)
+    def _spent(self) -> float:
+        """The share of the task's room or of its steps, whichever is larger."""
+        return max(self._sink.fullness, int(self._stack.state[STEPS]) / self._most_steps)
 
     def _chunks(self, branch: ItemBranch) -> Iterator[Array]:
         target, out = self._sink.target, self._stack.cells[: self._chunk_cells]
@@ -135,7 +140,7 @@ class _Searcher:
         elif branch.stop - branch.first == 1:
             self._visit_large(branch, counts)
         else:
-            self._split(branch, volumes.tolist())
+            self._split(branch, (volumes * (branch.counts > 0)).tolist())
 
     def _search(self, branch: ItemBranch) -> None:
         stack, outcome = self._stack, None
@@ -144,14 +149,21 @@ class _Searcher:
             self._flush()
             if outcome == CROWDED:
                 self._waiting.append(self._left(branch, stack.state[DEPTH] + 1, 0))
-            if self._must_return:
-                share = branch.share / (branch.stop - branch.first)  # of one child
-                for depth in range(stack.state[FLOOR], stack.state[DEPTH] + 1):
-                    children = int(stack.frames[depth, STOP] - stack.frames[depth, PLACE])
-                    share /= 1 if depth == stack.state[FLOOR] else children + 1
-                    if children:
-                        self._waiting.append(self._left(branch, depth, share * children))
+            if self._spent >= 1:
+                self._leave(branch, stack.state[DEPTH])
                 return
+            if self._spent >= _WINDING_DOWN:
+                self._leave(branch, stack.state[FLOOR])
+
+    def _leave(self, branch: ItemBranch, deepest: int) -> None:
+        """Take from the frames down to this one the children that they have still to visit."""
+        stack, share = self._stack, branch.share / (branch.stop - branch.first)  # of one child
+        for depth in range(stack.state[FLOOR], deepest + 1):
+            children = int(stack.frames[depth, STOP] - stack.frames[depth, PLACE])
+            share /= 1 if depth == stack.state[FLOOR] else children + 1
+            if children:
+                self._waiting.append(self._left(branch, depth, share * children))
+                stack.frames[depth, STOP] = stack.frames[depth, PLACE]
 
     def _visit_large(self, branch: ItemBranch, counts: Array) -> None:
         """Visit a child that outgrows M1, from the counts of its rows' items."""

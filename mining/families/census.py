@@ -87,7 +87,7 @@ def take_census(
 
 
 class _Census:
-    is_full = False
+    fullness = 0.0
 
     def __init__(self, target: Target, steps: Array, known: Array, allowance: Allowance) -> None:
         self.target, self.costs = target, np.zeros(len(steps))

@@ -57,7 +57,7 @@ class Expander:
     def __init__(
         self, store: PageStore, number: int, target: Target, layout: Layout, room: int, quota: int
     ) -> None:
-        self._store, self._number, self._room = store, number, quota
+        self._store, self._number, self._quota, self._nbytes = store, number, max(quota, 1), 0
         self._out = np.empty(max(min(room // 2, quota) // 8, 1), np.int64)
         self._page_bytes = max(room // 2 // _USUAL_LENGTHS, 256)
         largest = 0 if target.kind >= CLOSED else max(1, len(self._out) // 16)
@@ -68,8 +68,8 @@ class Expander:
         self._written: list[Written] = []
 
     @property
-    def is_full(self) -> bool:
-        return self._room < 0
+    def fullness(self) -> float:
+        return self._nbytes / self._quota
 
     def take(self, families: Array) -> None:
         lanes = self._lanes
@@ -82,7 +82,7 @@ class Expander:
             for length in np.flatnonzero(sizes).tolist():
                 lane = out[lanes.ends[length] - sizes[length] : lanes.ends[length]]
                 self._append(length, lane.reshape(-1, lanes.widths[length]))
-            families, self._room = families[used:], self._room - 8 * total
+            families, self._nbytes = families[used:], self._nbytes + 8 * total
 
     def close(self) -> list[Written]:
         for length in list(self._writers):

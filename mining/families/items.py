@@ -26,11 +26,11 @@ from .projection import ItemBranch, write_root
 T = TypeVar("T")
 
 _PARTS_A_WORKER = 8
-_QUICKLY_READ = 32 << 20  # bytes of rows, which each part of a branch must scan
+_QUICKLY_READ = 8 << 20  # bytes of rows, over all of one worker's parts
 _WORTH_A_SECOND_ESTIMATE = 512 << 20
 _WORTH_ESTIMATING = 256 << 20  # bytes of results
 _LONG_SEARCH = 1 << 33  # steps
-_LARGEST_QUOTA = 64 << 20  # so that a hopeless search is estimated before it has written much
+_LARGEST_QUOTA = 128 << 20  # so that a hopeless search is estimated before it has written much
 
 
 def mine_items(pool: Pool, checkpoint: Checkpoint, rows: Rows, goal: Goal) -> None:
@@ -95,17 +95,22 @@ def search(
 
 
 def divided(branch: ItemBranch, pool: Pool) -> list[ItemBranch]:
-    """Parts for the workers. A rare item's work is in its subtree, a common one's in its rows."""
-    workers, counts = pool.budget.workers, branch.counts[branch.first : branch.stop]
-    if workers == 1 or not len(counts):
-        return [branch] if len(counts) else []
-    is_cheap = branch.rows.nbytes <= min(_QUICKLY_READ, pool.budget.m1 // 3)
-    ways = math.ceil(branch.share * workers * (_PARTS_A_WORKER if is_cheap else 1))
+    """Parts for the workers. Each part scans all the rows, so large rows get few parts."""
+    places = branch.first + np.flatnonzero(branch.counts[branch.first : branch.stop])
+    workers, nbytes = pool.budget.workers, branch.rows.nbytes
+    if workers == 1 or not len(places):
+        return [branch] if len(places) else []
+    each = min(max(_QUICKLY_READ // max(nbytes, 1), 1), _PARTS_A_WORKER)
+    ways = min(math.ceil(branch.share * workers * each), len(places))
+    if nbytes <= pool.budget.m1 // 3:  # neighbours have like work, so each part takes every n-th
+        turns = np.arange(len(places)) % (2 * ways)
+        owners = np.minimum(turns, 2 * ways - 1 - turns)
+        return [branch.only(places[owners == way], len(places)) for way in range(ways)]
+    # A range of items has fewer rows. A rare item's work is its subtree, a common one's its rows.
+    counts = branch.counts[places]
     work = np.cumsum(counts / counts.sum() + 1 / len(counts))
-    cuts = {0, len(counts), *work.searchsorted(np.arange(1, ways) * 2 / ways).tolist()}
-    return [
-        branch.part(*pair) for pair in itertools.pairwise(branch.first + c for c in sorted(cuts))
-    ]
+    cuts = {*places[work.searchsorted(np.arange(ways) * 2 / ways)].tolist(), branch.stop}
+    return [branch.part(*pair) for pair in itertools.pairwise(sorted(cuts))]
 
 
 def find(

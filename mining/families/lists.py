@@ -60,21 +60,23 @@ def copy_lists(stack: Stack, depth: int, rows: Array, top: int) -> None:
 def index_lists(stack: Stack, depth: int, start: int, stop: int) -> None:
     """Make the frame one of the rows in these cells. The arena has room for as many again."""
     frame = stack.frames[depth]
-    rows, first, last = stack.cells[start:stop], frame[PLACE], frame[STOP]
+    rows, size, is_open = stack.cells[start:stop], np.uint32(frame[SIZE]), stack.seen
     starts, ends = stack.starts[frame[FIRST] :], stack.ends[frame[FIRST] :]
-    ends[: frame[SIZE]] = 0
+    ends[: size + 1] = 0  # a HEADER counts as the place after the last
     for cell in rows:
-        if first <= cell < last:
-            ends[cell] += 1
+        ends[min(cell, size)] += 1
+    # So that the next loop has no branch, what needs no list is written over the last HEADER.
     top = stop + 1
-    for place in range(first, last):
-        starts[place], ends[place], top = top, top, top + ends[place]
+    for place in range(size + 1):
+        is_child = frame[PLACE] <= place < frame[STOP]
+        is_open[place] = is_child and stack.counts[frame[FIRST] + place] > 0
+        at = top if is_open[place] else stop
+        starts[place], ends[place], top = at, at, top + ends[place] * is_open[place]
     row = 0
     for at in range(len(rows)):
-        cell = rows[at]
-        row = start + at if cell >= HEADER else row
-        if first <= cell < last:
-            stack.cells[ends[cell]] = row
-            ends[cell] += 1
+        row, own = start + at if rows[at] >= HEADER else row, min(rows[at], size)
+        stack.cells[ends[own]] = row
+        ends[own] += is_open[own]
+    stack.cells[stop] = HEADER
     frame[TOP], frame[WIDTH] = (top + 1) // 2, 0
     stack.state[STEPS] += 2 * _STEPS_A_CELL * len(rows)

@@ -32,7 +32,7 @@ class ItemBranch(NamedTuple):
     base: Array  # uint32, as are the next three
     optional: Array
     items: Array  # the live ones
-    counts: Array
+    counts: Array  # 0 for a child that another branch has
     first: int
     stop: int
     rows: Chain  # has all the rows of these children
@@ -42,6 +42,13 @@ class ItemBranch(NamedTuple):
     def part(self, first: int, stop: int) -> "ItemBranch":
         share = self.share * (stop - first) / (self.stop - self.first)
         return self._replace(first=first, stop=stop, share=share)
+
+    def only(self, places: Array, children: int) -> "ItemBranch":
+        """With just these rising places, of so many children."""
+        counts, share = np.zeros_like(self.counts), self.share * len(places) / children
+        counts[places] = self.counts[places]
+        first, stop = int(places[0]), int(places[-1]) + 1
+        return self._replace(counts=counts, first=first, stop=stop, share=share)
 
     def to_plain(self) -> list[Any]:
         arrays = (array.tobytes() for array in (self.base, self.optional, self.items, self.counts))
@@ -110,6 +117,7 @@ def deal(
     bits = np.zeros(len(branch.items), np.int64)
     for number, part in enumerate(parts):
         bits[part.first : part.stop] = 1 << number
+    bits *= branch.counts > 0
     page_bytes = min(buffers.m2.free // len(parts), store.page_bytes)
     writers = [
         store.writer(TUPLES, 0, next(names), branch.items, scratch=True, page_bytes=page_bytes)

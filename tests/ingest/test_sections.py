@@ -58,7 +58,8 @@ def test_a_table_as_it_may_be_saved(both, write, ending, encoding):
 
 
 @pytest.mark.parametrize(
-    "options", [{"weight": "n"}, {"discretize": "mdlp"}, {"want_class": False}, {"target": "colour"}]
+    "options",
+    [{"weight": "n"}, {"discretize": "mdlp"}, {"want_class": False}, {"target": "colour"}],
 )
 def test_a_table_with_options(both, write, tiny_chunks, options):
     assert both(write("\n".join(lines(2)) + "\n"), **options) > 8
