@@ -34,6 +34,22 @@ def ordered_map(
                 yield running.popleft().result()
 
 
+def read_ahead(items: Iterable[T], on_thread: bool) -> Iterator[T]:
+    """The same items. After the first two, each is drawn while the caller has the one before."""
+    items = iter(items)
+    yield from itertools.islice(items, 2 if on_thread else None)
+    for following in itertools.islice(items, 1):
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(1) as pool:
+            held = [following]
+            del following
+            while held:
+                drawing = pool.submit(list, itertools.islice(items, 1))
+                yield held.pop()
+                held = drawing.result()
+
+
 @contextmanager
 def beside(work: Callable[[], object], on_thread: bool) -> Iterator[None]:
     """Do some work during the block, or else after it."""

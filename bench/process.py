@@ -21,6 +21,7 @@ class Run:
     status: int | None  # None if it was stopped at the time limit
     out: str
     err: str
+    cpu_seconds: float = 0.0  # with those of the children that it waited for
     peak: float = 0.0  # MB of anonymous memory, summed over the processes
     processes: int = 0  # the most that were alive at once
     # What the harness found in its folder afterwards.
@@ -44,7 +45,7 @@ def execute(
 ) -> Run:
     """Run in `folder`. Watching memory costs next to nothing unless the command has children."""
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
-        started = time.perf_counter()
+        started, used = time.perf_counter(), _children_seconds()
         child = subprocess.Popen(
             list(map(str, command)),
             cwd=folder,
@@ -67,7 +68,13 @@ def execute(
         out.seek(0)
         err.seek(0)
         outcome = None if guard.stopped_it else status
-        return Run(seconds, outcome, out.read(), err.read(), guard.peak, guard.processes)
+        usage = _children_seconds() - used, guard.peak, guard.processes
+        return Run(seconds, outcome, out.read(), err.read(), *usage)
+
+
+def _children_seconds() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 class _Guard(threading.Thread):

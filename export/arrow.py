@@ -14,7 +14,7 @@ from ..errors import UsageError
 from ..jit import Array
 from ..model import measures
 from ..model.itemsets import ItemsetBatch
-from ..model.layout import NO_ITEM
+from ..model.layout import Layout
 from ..model.rules import RuleBatch
 from ..query.itemsets import ItemsetView
 from ..query.stream import RuleStream
@@ -145,13 +145,16 @@ class _BatchBuilder:
     def _of_itemsets(self, rows: Rows) -> list[Any]:
         batch, total = ItemsetBatch(rows.layout, rows.records), self._listing.stored.rows.total
         figures = [_array(batch.counts, np.int64), _array(batch.counts / total, np.float64)]
-        return [self._lists(batch.items()), *figures[: len(self._listing.figures)]]
+        return [
+            self._lists(rows.layout, rows.records, with_first=True),
+            *figures[: len(self._listing.figures)],
+        ]
 
     def _of_rules(self, rows: Rows) -> list[Any]:
         batch, mined = RuleBatch(rows.layout, rows.records), self._listing.stored.rows
-        items = batch.layout.unpack(batch.records)
-        columns = [self._lists(items[:, 1:]), self._items(items[:, 0])]
-        counts = batch.counts, batch.antecedent_counts, mined.item_counts[items[:, 0]]
+        consequents = batch.consequents
+        columns = [self._lists(batch.layout, batch.records), self._items(consequents)]
+        counts = batch.counts, batch.antecedent_counts, mined.item_counts[consequents]
         shares = (
             measures.compute(name, *counts, mined.total) for name in self._listing.figures[2:]
         )
@@ -159,8 +162,8 @@ class _BatchBuilder:
         for values, kind in zip(numbers, self.schema.types[2:], strict=False):
             columns.append(_array(values, np.int64 if kind == pa.int64() else np.float64))
         if len(columns) < len(self.schema):
-            optional = batch.layout.unpack(batch.optional) if batch.has_optional else items[:, :0]
-            columns.append(self._lists(optional))
+            optional = batch.optional if batch.has_optional else np.zeros_like(batch.keys)
+            columns.append(self._lists(batch.layout, optional))
         return columns
 
     def _items(self, items: Array) -> Any:
@@ -169,11 +172,9 @@ class _BatchBuilder:
             return pa.DictionaryArray.from_arrays(indices, self._labels, safe=False)
         return self._labels.take(indices)
 
-    def _lists(self, items: Array) -> Any:
-        present = items != NO_ITEM
-        offsets = np.zeros(len(items) + 1, np.int32)
-        np.cumsum(present.sum(axis=1, dtype=np.int32), out=offsets[1:])
-        return pa.ListArray.from_arrays(_array(offsets, np.int32), self._items(items[present]))
+    def _lists(self, layout: Layout, keys: Array, with_first: bool = False) -> Any:
+        starts, items = layout.lists(keys, with_first=with_first)
+        return pa.ListArray.from_arrays(_array(starts, np.int32), self._items(items))
 
 
 def _array(values: Array, dtype: type) -> Any:

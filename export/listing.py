@@ -13,7 +13,7 @@ from ..jit import Array
 from ..model import measures
 from ..model.families import Families
 from ..model.itemsets import ItemsetBatch
-from ..model.layout import Layout
+from ..model.layout import Layout, items_in
 from ..model.stored import Stored
 from ..query.parallel import on_rules
 from ..query.stream import RuleChunk, RuleStream
@@ -86,10 +86,7 @@ class AnyListing(ABC):
         size = len(self.stored.rows.item_counts)
         if size <= _SMALL_DICTIONARY:
             return np.arange(size)
-        used = np.zeros(size + 1, bool)  # NO_ITEM marks the last
-        for layout, keys in self._keys():
-            used[layout.unpack(keys)] = True
-        return np.flatnonzero(used[:-1])
+        return items_in(self._keys(), size)
 
     def labels(self) -> Iterator[str]:
         """Of the `items`, in turn."""
@@ -215,10 +212,7 @@ class Listing(AnyListing):
                 yield chunk
 
     def _keys(self) -> Iterator[tuple[Layout, Array]]:
-        for some in self.stream.families():
-            yield some.batch
-            if some.batch.has_optional:
-                yield some.batch.layout, some.batch.optional
+        return self.stream.keys()
 
 
 def _on_part(

@@ -6,7 +6,7 @@ column comes last. A record is a row of int64: its key words, then one word of t
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -84,12 +84,33 @@ class Layout:
         _unpack(np.ascontiguousarray(keys), self.fields, items)
         return items
 
+    def lists(self, keys: Array, *, with_first: bool) -> tuple[Array, Array]:
+        """Each row's items in rising order: int64[row + 1] starts, and the int32 items.
+
+        Field 0 has a rule's consequent, or else the highest item, so it is left out or goes last.
+        """
+        fields = np.roll(self.fields, -1, axis=0)[: None if with_first else -1]
+        starts, items = (
+            np.zeros(len(keys) + 1, np.int64),
+            np.empty(len(keys) * len(fields), np.int32),
+        )
+        _list_items(np.ascontiguousarray(keys), fields, starts, items)
+        return starts, items[: starts[-1]]
+
     def pack(self, items: Array) -> Array:
         """int64[row, word]: the inverse of `unpack`."""
         keys = np.zeros((len(items), self.words), np.int64)
         for column, (word, shift, _, base) in zip(items.T, self.fields, strict=True):
             keys[:, word] |= np.where(column == NO_ITEM, 0, column - base) << shift
         return keys
+
+
+def items_in(batches: Iterable[tuple[Layout, Array]], size: int) -> Array:
+    """Rising: the items that any of the keys has, of a dictionary of that size."""
+    used = np.zeros(size + 1, bool)  # NO_ITEM marks the last
+    for layout, keys in batches:
+        used[layout.unpack(keys)] = True
+    return np.flatnonzero(used[:-1])
 
 
 # Two numbers under 2^31 share a word, so one addition adds both. These take words or arrays.
@@ -139,3 +160,14 @@ def _unpack(keys: Array, fields: Array, items: Array) -> None:
         for field in range(len(fields)):
             code = code_at(keys, row, fields, field)
             items[row, field] = fields[field, BASE] + code if code else NO_ITEM
+
+
+@kernel
+def _list_items(keys: Array, fields: Array, starts: Array, items: Array) -> None:
+    used = np.uint64(0)
+    for row in range(len(keys)):
+        for field in range(len(fields)):
+            code = code_at(keys, row, fields, field)
+            items[used] = fields[field, BASE] + code
+            used += np.uint64(code != 0)
+        starts[row + 1] = used

@@ -23,7 +23,8 @@ from .rows import RowBatch
 from .schema import Schema
 
 NO_RULE = (1 << 63) - 1  # a rank after every rule's
-_MAX_WORDS = 512  # a slice of 32,768 rows, whose bitmaps stay in the cache
+# Bitmaps of this width stay in the cache. At a power of 2, all their lines would share its sets.
+_MAX_WORDS = 504
 _MAX_BYTES = 16 << 20
 
 

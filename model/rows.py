@@ -13,7 +13,7 @@ import numpy as np
 
 from ..jit import Array, kernel
 from ..storage import Bucket, Chain, Extent, PageStore
-from .layout import BASE, NO_ITEM, Layout, code_at, row_number_of, weight_of
+from .layout import NO_ITEM, Layout, row_number_of, weight_of
 
 TUPLES = "tuples"
 
@@ -93,10 +93,8 @@ class Table:
     def batches(self, store: PageStore, max_items: int) -> Iterator[RowBatch]:
         rows = max(1, max_items // len(self.layout.sizes))
         for records in store.scan(self.tuples, rows * self.tuples.record_bytes):
-            lengths = np.empty(len(records), np.int64)
-            items = np.empty(len(records) * len(self.layout.sizes), np.int32)
-            used = _list_items(records, self.layout.fields, lengths, items)
-            yield _batch(lengths, items[:used], records[:, -1])
+            tags, lists = records[:, -1], self.layout.lists(records, with_first=True)
+            yield RowBatch(*lists, weight_of(tags), row_number_of(tags))
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,21 +168,6 @@ def _batch(lengths: Array, items: Array, tags: Array) -> RowBatch:
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=starts[1:])
     return RowBatch(starts, items, weight_of(tags), row_number_of(tags))
-
-
-@kernel
-def _list_items(tuples: Array, fields: Array, lengths: Array, items: Array) -> int:
-    """The class is in field 0 but is the highest item, so that field goes last."""
-    used = 0
-    for row in range(len(tuples)):
-        start = used
-        for place in range(1, len(fields) + 1):
-            field = place if place < len(fields) else 0
-            code = code_at(tuples, row, fields, field)
-            items[used] = fields[field, BASE] + code
-            used += code != 0
-        lengths[row] = used - start
-    return used
 
 
 @kernel

@@ -21,6 +21,7 @@ from ..model.rules import RuleBatch
 from ..model.schema import Schema
 from ..options.query import Application
 from ..storage import in_batches
+from ..threads import read_ahead
 from .ranking import Ranking
 from .stream import RuleChunk, rules_of
 
@@ -63,6 +64,7 @@ def decide(
     """At least one, though it may have no lines."""
     stored, is_empty = ranking.stored, True
     most_bytes = stored.resources.memory // 16
+    parts = read_ahead(map(_with_rows, parts), on_thread=stored.resources.cores > 1)
 
     def share(part: Applied) -> float:
         nbytes = part.batch.nbytes if part.batch else 0
@@ -81,6 +83,11 @@ def decide(
         kept = dict.fromkeys(application.keep, texts.to_arrow())
         actual = Cells(texts, none) if application.violations else None
         yield Decisions(kept, none, none, [], np.zeros(0), [], actual)
+
+
+def _with_rows(part: Applied) -> Applied:
+    _ = part.rows  # which it keeps
+    return part
 
 
 def recommend(ranking: Ranking, basket: Iterable[Any], n: int) -> RuleList:

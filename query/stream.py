@@ -6,11 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-
 from ..jit import Array
 from ..model.families import Families, expand
-from ..model.layout import NO_ITEM
+from ..model.layout import NO_ITEM, Layout, items_in
 from ..model.rule import Rule
 from ..model.rules import RuleBatch, RuleBucket
 from ..model.stored import Stored
@@ -70,15 +68,16 @@ class RuleStream:
         stream = self.unsorted() if self.unsorted else (Families(p.batch) for p in self.chunks())
         return (some for some in stream if len(some.batch.records))
 
+    def keys(self) -> Iterator[tuple[Layout, Array]]:
+        """Keys that have all the rules' items between them."""
+        for some in self.families():
+            yield some.batch
+            if some.batch.has_optional:
+                yield some.batch.layout, some.batch.optional
+
     def used_items(self) -> Array:
         """Rising: those that any rule has, on either side."""
-        used = np.zeros(len(self.stored.rows.item_counts) + 1, bool)  # NO_ITEM marks the last
-        for some in self.families():
-            batch = some.batch
-            used[batch.layout.unpack(batch.records)] = True
-            if batch.has_optional:
-                used[batch.layout.unpack(batch.optional)] = True
-        return np.flatnonzero(used[:-1])
+        return items_in(self.keys(), len(self.stored.rows.item_counts))
 
     def plain_chunks(self) -> Iterator[RuleChunk]:
         """The `chunks`, with their families expanded."""

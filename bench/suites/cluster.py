@@ -9,13 +9,13 @@ from unittest import mock
 from harness import Harness, Job
 from process import Run
 
-_WORTH_JUDGING = 10  # seconds with two local workers
-_LINK = 1.25e9  # bytes a second at the driver: 10 Gbit/s
-_MANY = 8  # workers that are really started, to count the bytes that so many move
+_LINK = 1.25e9  # bytes a second at each machine: 10 Gbit/s
+_COUNTS = (1, 2, 8)  # of workers that are really started
+_TO_PARTS = ("-o", "rules.parquet/")
 
 
 def cluster(harness: Harness) -> None:
-    """Two Dask workers against two local workers, file to store. Jobs under 10 s are not judged"""
+    """Dask workers on this machine, from a file to Parquet parts"""
     inputs, report, rows, projections = harness.inputs, harness.report, [], []
     jobs = [
         Job(inputs.paper(1_000_000, 12)),
@@ -23,42 +23,47 @@ def cluster(harness: Harness) -> None:
         Job(inputs.quest(20, 8, 1_000_000), ("--min-confidence", "0.5", "--min-count", 250)),
     ]
     for job in harness.chosen(jobs):
-        with _dask(harness, 2) as on_dask:
-            harness.once(job.command(*on_dask))  # the workers import the product and its kernels
-            local, two, one = harness.timed(
-                job.command("--workers", 2),
-                job.command(*on_dask),
-                job.command(*on_dask, "--workers", 1),
-            )
-        with _dask(harness, _MANY) as on_dask:
-            many = harness.once(job.command(*on_dask, "--memory", f"{256 * _MANY}MB"))
-        harness.same(job.name, [run.stats["rules"] for run in (local, two, one, many)])
-        times = {"2 local s": local.seconds, "2 Dask s": two.seconds, "1 Dask s": one.seconds}
-        rows.append({"Job": job.name, "Algorithm": local.stats["algorithm"]} | times)
-        gains = {count: _projected(one, many, count) for count in (_MANY, 64)}
+        runs = {}
+        for count in _COUNTS:
+            with _dask(harness, count) as on_dask:
+                options = *on_dask, "--workers", count, "--memory", f"{256 * count}MB"
+                harness.once(_warming(harness).command(*options, *_TO_PARTS))
+                [runs[count]] = harness.timed(job.command(*options, *_TO_PARTS))
+                if count == 2:
+                    local, kept = harness.timed(
+                        job.command("--workers", 2, *_TO_PARTS),
+                        job.command(*options, "--store", "store"),
+                    )
+        harness.same(job.name, [run.stats["rules"] for run in (local, kept, *runs.values())])
+        row = {"Job": job.name, "Algorithm": local.stats["algorithm"], "2 local s": local.seconds}
+        row |= {f"{count} Dask s": runs[count].seconds for count in (2, 1)}
+        row |= {"Driver MB, with --store": _moved(kept) / 2**20}
+        rows.append(row | {f"MB, {count}": _moved(run) / 2**20 for count, run in runs.items()})
+        for count, run in runs.items():
+            what = f"{job.name}: the driver's bytes, {count} workers, against those with --store"
+            report.at_most(what, 100 * _moved(run) / _moved(kept), 5, "%")
+        one, eight = _projected(runs[1]), _projected(runs[8])
+        gain = sum(one.values()) / sum(eight.values())
         projections.append(
-            {
-                "Job": job.name,
-                "Serial share": f"{_serial(one) / one.seconds:.1%}",
-                "Driver's share": f"{one.stats['network']['driver_seconds'] / one.seconds:.1%}",
-                "Driver MB, 1": _moved(one) / 2**20,
-                f"Driver MB, {_MANY}": _moved(many) / 2**20,
-            }
-            | {f"{count} workers": gain for count, gain in gains.items()}
+            {"Job": job.name, "One worker s": sum(one.values()), **eight, "Speed-up": gain}
         )
-        if local.seconds >= _WORTH_JUDGING:
-            ratio = two.seconds / local.seconds
-            report.at_most(f"{job.name}: Dask's time / local", ratio, 1.5, "x")
-            report.at_least(f"{job.name}: projected for {_MANY} workers", gains[_MANY], 4, "x")
+        report.at_most(
+            f"{job.name}: Dask's time / local", runs[2].seconds / local.seconds, 1.5, "x"
+        )
+        report.at_least(f"{job.name}: projected for 8 workers", gain, 6, "x")
     report.table(rows)
     if rows:
         report.say(
-            "Projected speed-up over one Dask worker. The serial share is the time in which no "
-            "task runs. The rest takes the longest of: the workers' part, divided evenly; the "
-            "driver's part, growing with the bytes that it moves; and those bytes at 10 Gbit/s. "
-            f"The bytes are measured with 1 and {_MANY} workers, and extended in a line."
+            "Projected seconds with a machine for each of 8 workers, from CPU times. They are the "
+            "driver's time while no task runs; plus, for each step, the time of its busiest "
+            "process; plus the bytes of the driver and the busiest worker at 10 Gbit/s."
         )
         report.table(projections)
+
+
+def _warming(harness: Harness) -> Job:
+    """After which the workers have imported the product."""
+    return Job(harness.inputs.paper(2_000_000, 8))
 
 
 @contextmanager
@@ -82,17 +87,15 @@ def _dask(harness: Harness, workers: int) -> Iterator[tuple[str, str]]:
             yield "--cluster", dask.scheduler_address
 
 
-def _serial(run: Run) -> float:
-    return run.seconds - run.stats["network"]["parallel_seconds"]
-
-
 def _moved(run: Run) -> int:
     return run.stats["network"]["bytes_sent"] + run.stats["network"]["bytes_received"]
 
 
-def _projected(one: Run, many: Run, workers: int) -> float:
-    network = one.stats["network"]
-    moved = _moved(one) + max(_moved(many) - _moved(one), 0) * (workers - 1) / (_MANY - 1)
-    on_workers = (network["parallel_seconds"] - network["driver_seconds"]) / workers
-    on_driver = network["driver_seconds"] * moved / _moved(one)
-    return one.seconds / (_serial(one) + max(on_workers, on_driver, moved / _LINK))
+def _projected(run: Run) -> dict[str, float]:
+    network = run.stats["network"]
+    busiest = max(worker["bytes_borrowed"] for worker in network["workers"].values())
+    return {
+        "Driver alone s": run.cpu_seconds - network["driver_seconds"],
+        "Steps s": network["critical_seconds"],
+        "Network s": (_moved(run) + busiest) / _LINK,
+    }

@@ -6,7 +6,6 @@ from process import Run
 from rulevault.options.engine import SMALLEST_SHARE
 
 _FLAT = 1.25  # the most that the peak may grow while the job grows tenfold or more
-_WORTH_JUDGING = 5  # seconds with one worker
 _BASKET_RULES = ("--min-confidence", "0.5", "--min-count")
 
 
@@ -42,14 +41,17 @@ def memory(harness: Harness) -> None:
 
 
 def workers(harness: Harness) -> None:
-    """Two workers against one, whole process. Jobs under 5 s are not judged"""
+    """Two workers against one, whole process"""
     inputs, rows = harness.inputs, []
     jobs = [
+        Job(inputs.paper(6_000_000, 10)),
         Job(inputs.paper(attributes=12), TO_CSV),
+        Job(inputs.paper(attributes=12), ("-o", "rules.parquet/")),
         Job(inputs.paper(1_000_000, 12), ("--algorithm", "confidence")),
         Job(inputs.untuned("many-classes", 3_000_000), TO_CSV),
         Job(inputs.untuned("wide", 3000)),
         Job(inputs.quest(20, 8), (*_BASKET_RULES, 100, *TO_CSV)),
+        Job(inputs.quest(20, 8, 1_000_000), (*_BASKET_RULES, 1000, *TO_CSV)),
     ]
     for job in harness.chosen(jobs):
         one, two = harness.timed(*(job.command("--workers", count) for count in (1, 2)))
@@ -57,8 +59,7 @@ def workers(harness: Harness) -> None:
         gain = one.seconds / two.seconds
         figures = {"One s": one.seconds, "Two s": two.seconds, "Speed-up": gain}
         rows.append(_described(job, one) | figures)
-        if one.seconds >= _WORTH_JUDGING:
-            harness.report.at_least(f"{job.name}: two workers against one", gain, 1.7, "x")
+        harness.report.at_least(f"{job.name}: two workers against one", gain, 1.8, "x")
     harness.report.table(rows)
 
 

@@ -79,7 +79,7 @@ class Applied:
                 items[index] = _by_row(np.where(places < 0, NO_ITEM, places + first), coded[1])
         return np.ascontiguousarray(items.T)
 
-    @property
+    @functools.cached_property
     def rows(self) -> RowBatch:
         """Every row's known items, the class among them. A condition that it meets is an item."""
         if self.baskets is not None:

@@ -69,7 +69,10 @@ def read_delimited(
     heading = find_heading(sample, hints, log)
     start, names = rows.offsets[heading.skip], heading.names
     line += data.count(b"\n", 0, start)
-    pending, encoding = data[start:], None if spmf else _bytewise_encoding(text)
+    has_names = bool(spmf) and "@" in head
+    pending, encoding = data[start:], _bytewise_encoding(text)
+    if has_names or (spmf and start):  # a span would lack the names, or miscount the lines
+        encoding = None
     if span and encoding:
         pending, text = b"", _text_of(span, text.fileno(), encoding, line)
     blocks = _blocks(pending, text, line, delimiter, spmf.baskets_of if spmf else bytes)
@@ -81,7 +84,7 @@ def read_delimited(
     )
     frame = heading.frame((partial(parse, block) for block in blocks), hints)
     frame.delimiter, frame.most_spans = delimiter, sys.maxsize if encoding else 1
-    if spmf and "@" in head:
+    if spmf and has_names:
         frame.names, frame.item_name = names or ["column1"], spmf.name_of
     return frame
 

@@ -46,7 +46,7 @@ class ClusterPool(WorkerPool[str]):
         self._stale: dict[str, set[Bucket]] = {}  # by worker
         self._read_kinds: set[str] = set()  # of the lasting buckets that any task has named
         self._used: set[Bucket] = set()  # by earlier tasks
-        self._critical_seconds = 0.0
+        self._clocks = {"driver_seconds": 0.0, "critical_seconds": 0.0}
         self._threads, self._fetching = (
             ThreadPoolExecutor(engine.workers or 1024),
             threading.RLock(),
@@ -102,13 +102,14 @@ class ClusterPool(WorkerPool[str]):
         return self.map(None, [task])[0] if self._placement.away else self.here(task)
 
     def network_stats(self) -> dict[str, Any]:
-        """`critical_seconds` adds up, step by step, the CPU time of the busiest worker."""
+        """Both clocks are CPU time while tasks run: the driver's, and step by step the busiest
+        process's."""
         totals, by_address = Counter[str](), {}
         for worker in self._everyone:
             totals.update(worker.figures)
             by_address[worker.address] = {name: worker.figures[name] for name in _FIGURES}
         figures = {name: totals[name] for name in _FIGURES}
-        return figures | {"critical_seconds": self._critical_seconds, "workers": by_address}
+        return figures | self._clocks | {"workers": by_address}
 
     def _outcomes(self, tasks: Sequence[Task[T]]) -> Iterator[tuple[int, T]]:
         for task, version in zip(tasks, self.store.reserve_versions(len(tasks)), strict=True):
@@ -117,10 +118,12 @@ class ClusterPool(WorkerPool[str]):
         if not self._busy:
             self._find_stale({bucket for task in tasks for bucket in self._orders[task].named})
         before = Counter({each: each.figures["cpu_seconds"] for each in self._everyone})
-        is_nested = bool(self._busy)
+        started, clocks = time.process_time(), dict(self._clocks)  # this step includes nested ones
         yield from super()._outcomes(tasks)
-        spent = (each.figures["cpu_seconds"] - before[each] for each in self._everyone)
-        self._critical_seconds += 0 if is_nested else max(spent, default=0)
+        spent = [each.figures["cpu_seconds"] - before[each] for each in self._everyone]
+        own = time.process_time() - started
+        self._clocks["driver_seconds"] = clocks["driver_seconds"] + own
+        self._clocks["critical_seconds"] = clocks["critical_seconds"] + max([own, *spent])
 
     def _find_stale(self, wanted: set[Bucket]) -> None:
         """What the driver has dropped, and its own parts of the result that have had their use."""
@@ -132,7 +135,10 @@ class ClusterPool(WorkerPool[str]):
             or bucket in self._placement.away
             or (bucket.kind in self._read_kinds and bucket not in self._used)
         }
-        self._stale = {at: each.holds - needed - wanted for at, each in self._workers.items()}
+        for address, worker in self._workers.items():  # each drops them with its next task
+            stale = worker.holds - needed - wanted
+            self._stale.setdefault(address, set()).update(stale)
+            worker.holds = worker.holds - stale
         self._used |= wanted
 
     def _holder(self, part: Part) -> str:
@@ -162,6 +168,7 @@ class ClusterPool(WorkerPool[str]):
             outcome = self._running.pop(worker).result()
         except WorkerLost:
             del self._workers[worker]
+            self._stale.pop(worker, None)
             raise
         self._workers[worker].figures["tasks"] += 1
         return outcome

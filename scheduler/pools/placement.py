@@ -81,7 +81,6 @@ class Placement:
 
     def _run(self, worker: Worker, order: Order, stale: Collection[Bucket]) -> Outcome:
         """Supply the call's buckets, from other workers if they can, and else by the driver."""
-        worker.holds = worker.holds.difference(stale)
         request = Request(list(stale), call=order.call)
         while True:
             asked, unheld = self._sources(order.named - worker.holds)

@@ -112,6 +112,12 @@ def test_baskets_are_read_as_their_first_rows_settle(both, write, form):
     assert both(write("\n".join(rows), "b.basket"), **options) > 8
 
 
+@pytest.mark.parametrize(("first", "is_cut"), [("# a comment", True), ("@ITEM=1=tea", False)])
+def test_baskets_of_numbers(both, write, first, is_cut):
+    rows = [f"{n % 7} {n % 5 + 7} {n % 11 + 12}" if n % 50 else "% more" for n in range(900)]
+    assert bool(both(write("\n".join([first, *rows]), "b.dat"))) == is_cut
+
+
 def test_a_file_that_changes_is_not_read_in_sections(read, write, monkeypatch):
     path, of = write("\n".join(lines(7))), sections.Sections.of
 
