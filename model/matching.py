@@ -218,7 +218,7 @@ def _slices(batch: RowBatch, lines: Array, height: int, width: int) -> Iterator[
 def _number_present(items: Array, lines: Array) -> int:
     """Number from 1, in rising order, the items that occur. Returns how many do."""
     for item in items:
-        lines[np.uint32(item)] = 1
+        lines[item] = 1
     count = 0
     for item in range(len(lines)):
         count += lines[item]
@@ -240,7 +240,7 @@ def _fill(bitmaps: RowBitmaps, batch: RowBatch, order: Array) -> int:
         bitmaps.occupied[word] |= 1 << bit
         bitmaps.rows[word * 64 + bit] = row
         for item in batch.items[batch.starts[row] : batch.starts[row + 1]]:
-            line = np.uint32(bitmaps.lines[np.uint32(item)])
+            line = np.uint32(bitmaps.lines[item])
             bitmaps.bits[line, np.uint64(word)] |= 1 << bit
         bit += 1
     return len(order)

@@ -175,6 +175,6 @@ def _recode(starts: Array, items: Array, codes: Array, new_starts: Array, new_it
     used = np.uint64(0)
     for row in range(len(starts) - 1):
         for item in items[starts[row] : starts[row + 1]]:
-            new_items[used] = code = codes[np.uint32(item)]
+            new_items[used] = code = codes[item]
             used += np.uint64(code != NO_ITEM)
         new_starts[row + 1] = used
