@@ -27,6 +27,7 @@ VERBS = {
     "predict": "classify rows with a trained model",
     "info": "show what a store holds, and what mining it cost",
     "check": "verify every page of a store",
+    "compile": "compile every kernel now, so that no later run waits for one",
 }
 
 

@@ -15,7 +15,7 @@ error. With NUMBA_BOUNDSCHECK=1 it always does, and checks every index. NUMBA_DI
 apply: kernels count on 64-bit arithmetic that wraps, which Python's does not.
 """
 
-from .kernel import jitable, kernel
+from .kernel import compile_other_widths, jitable, kernel
 from .signature import Array, Records
 
-__all__ = ["Array", "Records", "jitable", "kernel"]
+__all__ = ["Array", "Records", "compile_other_widths", "jitable", "kernel"]

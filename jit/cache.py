@@ -32,7 +32,7 @@ def link(kernel: Any, signature: Signature) -> Callable[[bytes], Any]:
     key = _platform() + fingerprint((kernel, signature))
     symbol = f"{kernel.__name__}_{hashlib.sha256(key.encode()).hexdigest()[:24]}"
     if not _engine().get_function_address(symbol):
-        path = folder() / symbol
+        path = cache_folder() / symbol
         code = _read(path) or _compile(kernel.py_func, signature, path)
         _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
         _engine().finalize_object()
@@ -42,9 +42,16 @@ def link(kernel: Any, signature: Signature) -> Callable[[bytes], Any]:
     return _ENTRY(address)
 
 
-def folder() -> Path:
+def cache_folder() -> Path:
     base = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or "~/.cache"
     return Path(os.path.expanduser(base), "rulevault")
+
+
+def can_keep_kernels() -> bool:
+    with suppress(OSError):
+        cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        return _is_ours_alone(cache_folder().stat()) and os.access(cache_folder(), os.W_OK)
+    return False
 
 
 def _read(path: Path) -> bytes | None:
@@ -58,10 +65,7 @@ def _read(path: Path) -> bytes | None:
 
 
 def _compile(function: Callable[..., Any], signature: Signature, path: Path) -> bytes:
-    can_save = False
-    with suppress(OSError):
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        can_save = _is_ours_alone(path.parent.stat())
+    can_save = can_keep_kernels()
     logging.getLogger("rulevault").info(
         "Compiling kernels for this machine; later runs reuse them."
         if can_save

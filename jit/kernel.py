@@ -6,10 +6,10 @@ import struct
 import threading
 import warnings
 from collections.abc import Callable
-from typing import Generic, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar
 
 from . import dependencies  # noqa: F401 (it reads the toolchain, which must happen at import)
-from .signature import Signature, describe
+from .signature import NARROW, Signature, describe, with_width
 
 CHECKED = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
 
@@ -22,6 +22,9 @@ os.register_at_fork(
 )
 
 
+KERNELS: list["Kernel[Any, Any]"] = []
+
+
 class Kernel(Generic[P, R]):
     """A function that is compiled for each signature that it is called with."""
 
@@ -29,6 +32,7 @@ class Kernel(Generic[P, R]):
         functools.update_wrapper(self, function)
         self.py_func = function
         self._entries: dict[Signature, tuple[Callable[..., R], bool]] = {}
+        KERNELS.append(self)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         frame: list[int] = []
@@ -55,6 +59,16 @@ class Kernel(Generic[P, R]):
 
 
 kernel = Kernel
+
+
+def compile_other_widths() -> None:
+    """Each kernel that has been called with `Records`, for those of any other key."""
+    for each in KERNELS:
+        for signature in list(each._entries):
+            for width in (*range(2, NARROW + 1), 0):
+                with _compiling:
+                    if (other := with_width(signature, width)) not in each._entries:
+                        each._entries[other] = each._entry(other)
 
 
 @functools.cache

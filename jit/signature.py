@@ -39,6 +39,18 @@ def describe(values: tuple[Any, ...], owner: Any, frame: list[int]) -> Signature
     return tuple(signature)
 
 
+def with_width(signature: Signature, width: int) -> Signature:
+    """The signature for records of another width, which is 0 if they are not narrow."""
+    changed = []
+    for kind, *rest in signature:
+        if kind == "tuple":
+            rest[-1] = with_width(rest[-1], width)
+        elif kind == "array" and rest[-1]:
+            rest[-1] = width
+        changed.append((kind, *rest))
+    return tuple(changed)
+
+
 @functools.cache
 def _which_are_records(owner: Any) -> list[bool]:
     return [hint is Records for name, hint in owner.__annotations__.items() if name != "return"]

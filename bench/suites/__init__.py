@@ -1,6 +1,18 @@
 """Every suite by name, in the order that a whole run takes them."""
 
-from . import applying, cluster, discovery, formats, hard, limits, queries, rivals, startup, traffic
+from . import (
+    applying,
+    cluster,
+    discovery,
+    formats,
+    hard,
+    limits,
+    queries,
+    release,
+    rivals,
+    startup,
+    traffic,
+)
 
 SUITES = {
     "discover": discovery.speed,
@@ -21,6 +33,7 @@ SUITES = {
     "workers": limits.workers,
     "budget": limits.budget,
     "startup": startup.startup,
+    "release": release.release,
     "io": traffic.io,
     "cluster": cluster.cluster,
 }

@@ -39,10 +39,7 @@ def queries(harness: Harness) -> None:
 
 
 def _top(harness: Harness, name: str, store: Path, parquet: Path) -> dict[str, object]:
-    """Opening the store, which verifies its structure, counts as start-up and is shown apart.
-
-    Ties leave the rules open, so the measures are compared.
-    """
+    """Ties leave the rules open, so the measures are compared."""
     sort, options, condition = _QUERIES[name]
     opened, top = f"rulevault.open({str(store)!r})", f"top(20, {sort!r}, **{options})"
     from_closed, _ = harness.call(f"len({opened}.{top})")
@@ -56,6 +53,8 @@ def _top(harness: Harness, name: str, store: Path, parquet: Path) -> dict[str, o
         "database.execute('SET enable_progress_bar = false')",
     )
     harness.same(name, [[round(v, 9) for v in each] for each in (our_values, their_values)])
-    harness.report.at_most(f"Top 20, {name}: time / DuckDB's", ours / theirs, 1, "x")
+    harness.report.at_most(
+        f"Top 20, {name}: time with opening / DuckDB's", from_closed / theirs, 1, "x"
+    )
     times = {"RuleVault s": ours, "With opening s": from_closed, "DuckDB s": theirs}
     return {"Filter": name, "Sorted by": sort} | times

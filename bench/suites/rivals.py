@@ -7,8 +7,7 @@ import sys
 from harness import TO_CSV, Harness, Job, product
 from race import PEERS, Race, race
 
-_WORTH_JUDGING = 3  # seconds that the peer takes
-_ITEMSETS_WORTH_JUDGING = 2
+_LONG_ENOUGH = 2  # seconds that the peer takes, from which the higher target holds
 _PYFIM_ITEMSETS = PEERS["pyfim"].with_name("pyfim_itemsets.py")
 _CAREN_SUPPORTS = (0.02, 0.01, 0.005, 0.0025, 0.001)
 
@@ -19,6 +18,7 @@ def classes(harness: Harness) -> None:
     tables = [
         inputs.paper_100k(),
         inputs.paper(1_000_000),
+        inputs.paper(2_000_000, 8),
         inputs.paper(10_000_000),
         inputs.paper(attributes=12),
         inputs.public("poker-hand-train.csv"),
@@ -32,8 +32,10 @@ def classes(harness: Harness) -> None:
     report.table([each.row() for each in races])
     finishes = [(each, best) for each in races if (best := each.best())]
     for each, best in finishes:
-        if best.seconds >= _WORTH_JUDGING:
-            _judge(harness, each, 2)
+        is_long = (each.best("DuckDB") or best).seconds >= _LONG_ENOUGH
+        _judge(harness, each, 2)
+        if is_long:
+            _judge(harness, each, 4, "DuckDB")
     if finishes:
         report.at_least(
             f"Class rules against the faster peer: geometric mean of {len(finishes)}",
@@ -102,9 +104,10 @@ def itemsets(harness: Harness) -> None:
             # It leaves out the closed itemset of the items that every basket has.
             if found - int(theirs.out) not in ((0, 1) if kind == "--closed" else (0,)):
                 harness.report.fault(f"{job.name}: {found} itemsets, and pyfim has {theirs.out}")
-        if not theirs.status and theirs.seconds >= _ITEMSETS_WORTH_JUDGING:
+        if not theirs.status:
+            goal = 3 if theirs.seconds >= _LONG_ENOUGH else 2
             ratio, what = theirs.seconds / ours.seconds, f"{job.name}: against pyfim"
-            harness.report.at_least(what, ratio, 3, "x", over=theirs.status is None)
+            harness.report.at_least(what, ratio, goal, "x", over=theirs.status is None)
     harness.report.table(rows)
 
 
@@ -136,7 +139,8 @@ def caren(harness: Harness) -> None:
             count = math.ceil(support * total)
             job = Job(file, ("--min-support", support))
             if count >= 10 and harness.wants(job.name):
-                rows.append(race(harness, job, "0.5", count, ["rusket", "pyfim"]).row())
+                rows.append((each := race(harness, job, "0.5", count, ["rusket", "pyfim"])).row())
+                _judge(harness, each, 2)
     harness.report.table(rows)
 
 
