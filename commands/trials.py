@@ -80,7 +80,7 @@ def _apriori(folder: Path) -> None:
 def _findings(folder: Path) -> None:
     with api.discover(file := _mixed_file(folder), workers=1) as findings:
         findings.apply(file, violations=True)
-    api.mine(file, **_TIGHT | {"memory": "1MB"}).close()
+    api.mine(file, memory="1MB", workers=1).close()
     orders = folder / "orders.txt"
     orders.write_text("".join(f"order{row // 3} item{row % 7}\n" for row in range(_ROWS)))
     api.mine(orders, id_column="column1", item_column="column2", workers=1).close()

@@ -86,7 +86,7 @@ def _remainder_hash(frequencies: Array, size: int) -> Array:
 
 
 def plan_partition(
-    frequencies: Sequence[Array], blocks: int, buckets: int, *, fine: bool = False
+    frequencies: Sequence[Array], blocks: int, buckets: int, *, fine: bool = False, cuts: int = 1
 ) -> Partition:
     """Aim at `buckets` T-buckets that fall into `blocks` T-blocks along few attributes.
 
@@ -94,7 +94,7 @@ def plan_partition(
     spread ones, because the most candidates have them. The other attributes are cut coarsely, so
     that a C-bucket which lacks one of them is still small. A `fine` partition is for T-buckets
     so small that this is no concern. It cuts as few attributes as it can, because a rule is read
-    once more for each.
+    once more for each. With more `cuts`, that many attributes can each divide T into the blocks.
     """
     cut, least = (max(4, math.isqrt(buckets)), 2) if fine else (4, 1)
     blocks *= math.ceil(cut / blocks) if fine else 1
@@ -103,6 +103,7 @@ def plan_partition(
     reached = 1.0
     for attribute in sorted(range(len(spread)), key=lambda attribute: -spread[attribute]):
         wanted = blocks / reached if reached < blocks else min(buckets / reached, cut)
+        wanted = max(wanted, blocks) if 0 < len(sizes) < cuts else wanted
         room = _PLANNED_CELLS // math.prod(size + 1 for size in sizes.values()) - 1
         size = min(math.ceil(wanted), math.ceil(spread[attribute]), room)
         if size > 1 and (reached < blocks or wanted > least):

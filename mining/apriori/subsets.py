@@ -13,12 +13,13 @@ import numpy as np
 
 from ...jit import Array, Records, kernel
 from ...jit.intrinsics import prefetch
-from ...model.hashing import RUN, Index, find, find_all, index_bytes, new_index
+from ...model.hashing import RUN, Index, find, find_all, home, index_bytes, new_index
 from ...model.layout import high_of, low_of, pack_pair
 from ...storage import Bucket, BufferManager, Extent, grouped
 from .trie import ANTECEDENT_COUNT, BEST_ANTECEDENT_COUNT, BEST_COUNT, COUNT, HEAD, NO_ROOT, ROOT
 
 NOT_FOUND = -1
+_AHEAD = 12  # nodes between a prefetch and its use
 
 
 class _Searchable(NamedTuple):
@@ -114,6 +115,10 @@ def _enter(piece: _Searchable) -> bool:
     slots[:] = 0
     for entry in range(1, len(entries)):
         entries[entry, 0] = _signature(piece.words, piece.nodes[entry - 1])
+    for entry in range(1, len(entries)):
+        ahead = min(entry + _AHEAD, len(entries) - 1)
+        prefetch(slots, home(slots, entries, min(ahead + _AHEAD, len(entries) - 1), piece.mask))
+        prefetch(entries, 2 * slots[home(slots, entries, ahead, piece.mask)])
         slot = find(slots, entries, entries, entry, piece.mask)
         if slots[slot]:
             return False
@@ -124,7 +129,7 @@ def _enter(piece: _Searchable) -> bool:
 @kernel
 def _look_up(piece: _Searchable, children: Array, subset_counts: Array) -> None:
     lowest, highest = _prefix(piece.nodes[0], HEAD), _prefix(piece.nodes[-1], HEAD)
-    waiting = 0
+    slots, waiting = piece.table.slots, 0
     for row in range(len(children)):
         child = children[row]
         first = 0 if lowest <= _prefix(child, HEAD + 1) <= highest else 1
@@ -133,6 +138,7 @@ def _look_up(piece: _Searchable, children: Array, subset_counts: Array) -> None:
         for lacking in range(first, stop):
             piece.probes[waiting, 0] = whole ^ piece.words[0, child[HEAD + lacking]]
             piece.probes[waiting, 1] = pack_pair(row, lacking)
+            prefetch(slots, home(slots, piece.probes, waiting, piece.mask))
             waiting += 1
             if waiting == RUN:
                 _answer(piece, waiting, children, subset_counts)
@@ -145,7 +151,7 @@ def _answer(piece: _Searchable, probes: int, children: Array, subset_counts: Arr
     find_all(piece.table, piece.probes[:probes], piece.mask)
     found, nodes = piece.table.found, piece.nodes
     for probe in range(probes):
-        prefetch(nodes, (found[min(probe + 8, probes - 1)] - 1) * nodes.shape[1] + ROOT)
+        prefetch(nodes, (found[min(probe + _AHEAD, probes - 1)] - 1) * nodes.shape[1] + ROOT)
         if found[probe]:
             row, lacking = high_of(piece.probes[probe, 1]), low_of(piece.probes[probe, 1])
             subset = nodes[found[probe] - 1]

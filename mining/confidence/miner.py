@@ -38,6 +38,7 @@ T = TypeVar("T")
 _MOST_WORK_BYTES = 8 << 20  # beyond this, more memory only costs cache misses
 _CACHED_BUCKET = 512 << 10  # a T-bucket whose candidates' index stays in the cache
 _SMALLEST_BUCKET = 256  # tuples, below which a T-bucket costs more to handle than it saves
+_FEW_WORKERS = 8  # whose square is a number of cells that costs little to plan
 _PLANNING_ROOM = 16 << 20  # for the bucket ids that a finer partition adds
 
 
@@ -273,7 +274,10 @@ def _plan_partition(table: Table, tuples: Chain, budget: Budget) -> Partition:
         _PLANNING_ROOM // planning_bytes(attributes),
     )
     fine = work_bytes < _MOST_WORK_BYTES and finer > buckets
-    return plan_partition(frequencies(table), blocks, finer if fine else buckets, fine=fine)
+    # Where only the workers divide T, a C-bucket is stored only if it lacks every such attribute.
+    cuts = 2 if 1 < blocks == workers <= _FEW_WORKERS and not fine else 1
+    buckets = finer if fine else buckets
+    return plan_partition(frequencies(table), blocks, buckets, fine=fine, cuts=cuts)
 
 
 def _partition_tuples(
