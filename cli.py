@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from rulevault import RuleVaultError, TooLargeError, __version__
-from rulevault.commands.arguments import Parser, amended
+from rulevault.commands.arguments import CommandParser, amended
 from rulevault.text import printable
 
 VERBS = {
@@ -32,7 +32,7 @@ VERBS = {
 
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
-    parser = Parser(prog="rulevault", description="Find every confident rule, however rare.")
+    parser = CommandParser(prog="rulevault", description="Find every confident rule, however rare.")
     parser.add_argument("--version", action="version", version=f"rulevault {__version__}")
     verbs = parser.add_subparsers(metavar="VERB", required=True)
     for name, summary in VERBS.items():

@@ -1,5 +1,6 @@
 """Output files that appear whole or not at all."""
 
+import itertools
 import os
 import shutil
 from collections.abc import Iterator
@@ -43,15 +44,18 @@ def _nameless_file(folder: Path) -> int | None:
 
 @contextmanager
 def whole_folder(path: str) -> Iterator[Path]:
-    """As `whole_file`, for a folder of files. One that is there already is replaced."""
+    """As `whole_file`, for a folder of files. One that is there already is replaced, and
+    passes on its permissions."""
     final = Path(path).expanduser().resolve()
     partial, old = _beside(final), _beside(final)
-    partial.mkdir()
+    partial.mkdir(0o700 if final.exists() else 0o777)
     try:
-        if final.exists():
-            partial.chmod(final.stat().st_mode)
         yield partial
         if final.exists():
+            for earlier in itertools.islice(final.iterdir(), 1):
+                for file in partial.iterdir():
+                    shutil.copymode(earlier, file)
+            shutil.copymode(final, partial)
             final.rename(old)
         partial.rename(final)
         shutil.rmtree(old, ignore_errors=True)

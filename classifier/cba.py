@@ -16,7 +16,7 @@ from ..model.layout import NO_ITEM
 from ..options.classifier import Training
 from ..storage import PageStore
 from .model import ModelRule
-from .sample import Sample, Span
+from .sample import Span, TrainingSample
 from .seeds import NO_RULE, mine_spans, span_items, spans_of
 
 _SUPPORT, _CONFIDENCE = Fraction(1, 100), Fraction(1, 2)
@@ -25,7 +25,9 @@ _PROBES, _PROBED_ROWS = 128, 2000
 _WEIGHT_STEPS = 64  # whole numbers for an average weight, as the engine counts rows
 
 
-def build_cba(sample: Sample, training: Training, store: PageStore, memory: int) -> list[ModelRule]:
+def build_cba(
+    sample: TrainingSample, training: Training, store: PageStore, memory: int
+) -> list[ModelRule]:
     """The paper's M1: each rule in order of precedence that is right about a row that is left."""
     weights = sample.weights / sample.weights.mean()
     steps = 1 if np.ptp(weights) == 0 else _WEIGHT_STEPS
@@ -53,7 +55,7 @@ def build_cba(sample: Sample, training: Training, store: PageStore, memory: int)
     return [*rules, ModelRule((), int(left[kept].argmax()))]
 
 
-def _items(sample: Sample, at: int, repeats: Array, min_count: int) -> list[Span]:
+def _items(sample: TrainingSample, at: int, repeats: Array, min_count: int) -> list[Span]:
     """A feature's frequent values. Numbers are first cut by Fayyad and Irani's MDLP."""
     feature = sample.features[at]
     cells = sample.codes[:, at].astype(np.int64) * sample.classes + sample.labels
@@ -67,7 +69,7 @@ def _items(sample: Sample, at: int, repeats: Array, min_count: int) -> list[Span
     return [each for each in spans if counts[each[1] : each[2] + 1].sum(axis=0).max() >= min_count]
 
 
-def _reachable_length(sample: Sample, groups: list[list[Span]]) -> int:
+def _reachable_length(sample: TrainingSample, groups: list[list[Span]]) -> int:
     """The length at which the frequent ruleitems reach the paper's limit on those in memory.
 
     They are counted by probes. A probe takes some cells of one row, and a ruleitem that c rows

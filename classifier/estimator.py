@@ -30,7 +30,7 @@ from ..options.engine import Resources
 from ..options.input import Format, Input, Method
 from .exports import write_model
 from .modelfile import from_version_1
-from .predictor import Decisions, Predictor
+from .predictor import Predictions, Predictor
 from .train import training_run
 
 
@@ -144,12 +144,12 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return Predictor(self.model_, Predicting.take({"threshold": threshold}).threshold)
 
-    def _decide(self, X: Any, predictor: Predictor, *, probabilities: bool = False) -> Decisions:
+    def _decide(self, X: Any, predictor: Predictor, *, probabilities: bool = False) -> Predictions:
         X = _checked(X)
         validate_data(self, X, reset=False, skip_check_array=True)
         source = _source(X, self._names, {})
         batches = predictor.classify(source, Format(), probabilities=probabilities)
-        return Decisions(*map(np.concatenate, zip(*(made for *_, made in batches), strict=True)))
+        return Predictions(*map(np.concatenate, zip(*(made for *_, made in batches), strict=True)))
 
 
 def _checked(X: Any) -> Any:

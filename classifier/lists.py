@@ -18,7 +18,7 @@ from ..model.conditions import Condition
 from ..options.classifier import Training
 from ..progress import Progress
 from .refine import Climber, Evidence, Merit, climb
-from .sample import Draft, Sample
+from .sample import Draft, TrainingSample
 from .seeds import NO_RULE, Seeds
 
 _MOST_RULES = 1000
@@ -43,13 +43,13 @@ class _Step(NamedTuple):
     taken: Array  # float[class]: the weight of those that it matches
 
 
-def rarer_classes(sample: Sample) -> list[int]:
+def rarer_classes(sample: TrainingSample) -> list[int]:
     """Those that rules may name: all but a common class, if there is one."""
     return [k for k in range(sample.classes) if k != sample.common_class]
 
 
 def build_list(
-    sample: Sample, seeds: Seeds, training: Training, progress: Progress
+    sample: TrainingSample, seeds: Seeds, training: Training, progress: Progress
 ) -> list[tuple[Condition, ...]]:
     """The antecedents, with the default rule's last."""
     climber = Climber.of(sample, training.max_length)
@@ -60,7 +60,7 @@ def build_list(
 
 @dataclass
 class _Builder:
-    sample: Sample
+    sample: TrainingSample
     best: Array  # the seeds' cover
     seeds: Seeds
     climber: Climber

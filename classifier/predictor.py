@@ -25,7 +25,7 @@ _MOST_ROWS, _MOST_SCORES = 4096, 1 << 17  # at a time, so that a vote's scores s
 _MOST_PROBABILITIES = 1 << 21
 
 
-class Decisions(NamedTuple):
+class Predictions(NamedTuple):
     labels: Array  # int32[row]: the predicted class
     rules: Array  # int32[row]: the place of the deciding rule in `Predictor.texts`
     confidences: Array  # float[row]: the probability of the predicted class
@@ -67,7 +67,7 @@ class Predictor:
 
     def classify(
         self, source: Any, options: Format, probabilities: bool = False, scored: bool = False
-    ) -> Iterator[tuple[Applied, slice, Decisions]]:
+    ) -> Iterator[tuple[Applied, slice, Predictions]]:
         """Any source's rows, some of a batch at a time.
 
         Rows that are `scored` get their probabilities if the source has the class.
@@ -81,7 +81,7 @@ class Predictor:
                 rows = len(applied.weights[here])
                 yield applied, here, self.decide(cells, rows, probabilities=probabilities)
 
-    def decide(self, cells: list[Array], rows: int, *, probabilities: bool = False) -> Decisions:
+    def decide(self, cells: list[Array], rows: int, *, probabilities: bool = False) -> Predictions:
         if self._model.is_vote:
             return self._vote(cells, rows, probabilities or self._threshold is not None)
         first, shares = np.empty(rows, np.int32), self._model.shares
@@ -90,7 +90,7 @@ class Predictor:
         labels, places = self._chosen(shares), np.arange(len(shares), dtype=np.int32)
         rules = np.where(labels == self._rules.labels, places, self._rules.defaults[labels])
         made = (each.take(first) for each in (labels, rules, shares[places, labels]))
-        return Decisions._make([*made, shares.take(first[: rows * probabilities], axis=0)])
+        return Predictions._make([*made, shares.take(first[: rows * probabilities], axis=0)])
 
     def count(
         self, slices: Iterable[tuple[list[Array], Array, Array, Array]]
@@ -107,10 +107,12 @@ class Predictor:
             np.add.at(first, (rules, labels), weights)
         return matched, first
 
-    def _vote(self, cells: list[Array], rows: int, probabilities: bool) -> Decisions:
+    def _vote(self, cells: list[Array], rows: int, probabilities: bool) -> Predictions:
         rules, classes = self._rules, len(self._model.classes)
         shares = np.empty((rows * probabilities, classes))
-        made = Decisions(np.empty(rows, np.int32), np.empty(rows, np.int32), np.empty(rows), shares)
+        made = Predictions(
+            np.empty(rows, np.int32), np.empty(rows, np.int32), np.empty(rows), shares
+        )
         for bitmaps in self._conditions.bitmaps(cells, rows, _MOST_SCORES // classes):
             scores = np.repeat(rules.start[:, None], len(bitmaps.rows), axis=1)
             strongest = np.repeat(rules.defaults[:, None], len(bitmaps.rows), axis=1)
@@ -229,7 +231,7 @@ def _add_points(
 
 
 @kernel
-def _elect(rows: Array, scores: Array, strongest: Array, made: Decisions) -> None:
+def _elect(rows: Array, scores: Array, strongest: Array, made: Predictions) -> None:
     """The first class with the most points wins, and the probabilities are their softmax."""
     for bit in range(len(rows)):
         row, winner, odds = rows[bit], 0, 0.0

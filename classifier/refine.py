@@ -10,7 +10,7 @@ import numpy as np
 
 from ..jit import Array, kernel
 from ..model.measures import wilson
-from .sample import Draft, Sample
+from .sample import Draft, TrainingSample
 
 _MOST_VALUES = 16  # in one condition on a text column
 _MOST_STEPS = 24
@@ -51,7 +51,7 @@ class Climber(NamedTuple):
     found: Array  # float[merit | cost] of the last one
 
     @classmethod
-    def of(cls, sample: Sample, max_length: int | None) -> "Climber":
+    def of(cls, sample: TrainingSample, max_length: int | None) -> "Climber":
         slots, columns = int(sample.starts[-1]), len(sample.sizes)
         return cls(
             sample.codes,

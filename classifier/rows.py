@@ -25,7 +25,7 @@ _FEWEST_ROWS = 1 << 12
 _MOST_AMOUNTS = 1 << 19  # of a target that is an amount, from which its cuts are chosen
 
 
-class Slice(NamedTuple):
+class RowSlice(NamedTuple):
     cells: list[Array]  # of the columns that were asked for
     labels: Array  # each row's class
     repeats: Array  # int64: how many rows it stands for
@@ -60,7 +60,7 @@ class TrainingRows:
         self._indices = {column.name: at for at, column in enumerate(features)}
         self.schema = replace(schema, columns=(*(column for column, _ in merged.values()), target))
 
-    def slices(self, columns: Sequence[Column]) -> Iterator[Slice]:
+    def slices(self, columns: Sequence[Column]) -> Iterator[RowSlice]:
         target, last = self.schema.columns[-1], len(self._table.columns) - 1
         indices = [last, *(self._indices[column.name] for column in columns)]
         indices += [] if self._weight is None else [self._weight]
@@ -72,7 +72,7 @@ class TrainingRows:
             if self._weight is not None:
                 weights = np.nan_to_num(cells.pop()) / self._mean_weight
             cells = list(map(self._respelled, columns, cells))
-            yield Slice(cells, labels.astype(np.int32), repeats, weights)
+            yield RowSlice(cells, labels.astype(np.int32), repeats, weights)
 
     def cells(self, column: Column, rows: Array) -> Array:
         """One column's cells at these places in the table, which rise."""

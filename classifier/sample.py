@@ -94,7 +94,7 @@ class Codebook:
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class TrainingSample:
     """Rows in random order. Slots number the codes of all the features end to end."""
 
     features: tuple[Codebook, ...]
@@ -138,7 +138,7 @@ class Sample:
         return tuple(self.features[at].condition(self.allowed_codes(draft, at)) for at in used)
 
 
-def draw(table: TrainingRows) -> Sample:
+def draw(table: TrainingRows) -> TrainingSample:
     """A row that stands for several is repeated. The order depends only on what the rows hold."""
     *columns, target = table.schema.columns
     chance, classes = np.random.default_rng(0), len(target.values)
@@ -158,7 +158,7 @@ def draw(table: TrainingRows) -> Sample:
             codes[:, len(features)], keys = its_codes, keys * 1_000_003 + its_codes
             features.append(feature)
     order = np.argsort(keys, kind="stable")[chance.permutation(len(rows))]
-    return Sample(tuple(features), codes[order], labels[order], weights[order], classes)
+    return TrainingSample(tuple(features), codes[order], labels[order], weights[order], classes)
 
 
 def _drawn_rows(

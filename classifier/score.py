@@ -6,7 +6,7 @@ import numpy as np
 
 from ..jit import Array
 from .model import Model
-from .predictor import Decisions
+from .predictor import Predictions
 
 MOST_RANKED = 20  # classes; with more, no average precision is worked out
 
@@ -22,7 +22,7 @@ class Score:
         self.confusion = np.zeros((classes + 1, classes))  # [true class, predicted class]
         self._levels = np.zeros((classes * self.ranks, _LEVELS, 2))  # [class, level, is it true]
 
-    def add(self, labels: Array, weights: Array, made: Decisions) -> None:
+    def add(self, labels: Array, weights: Array, made: Predictions) -> None:
         """A label is -1 for an unseen class. If the score `ranks`, it needs the probabilities."""
         weights = weights.astype(float)
         np.add.at(self.confusion, (labels, made.labels), weights)

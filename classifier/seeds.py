@@ -25,7 +25,7 @@ from ..model.rows import TUPLES, Table
 from ..model.rules import RuleBatch
 from ..options.engine import Engine
 from ..storage import Chain, PageStore
-from .sample import Sample, Span
+from .sample import Span, TrainingSample
 
 NO_RULE = -1
 _MOST_ROWS = 20_000  # the sample's first, which are mined
@@ -64,7 +64,11 @@ class Seeds(NamedTuple):
 
 
 def mine_seeds(
-    sample: Sample, classes: Sequence[int], max_length: int | None, store: PageStore, memory: int
+    sample: TrainingSample,
+    classes: Sequence[int],
+    max_length: int | None,
+    store: PageStore,
+    memory: int,
 ) -> Seeds:
     """With no support threshold, as long as the table's shape keeps the search small."""
     groups = [_groups(sample, column) for column in _telling_columns(sample)]
@@ -74,7 +78,7 @@ def mine_seeds(
     return mine_spans(sample, groups, repeats, goal, "wilson", store, memory)
 
 
-def span_items(sample: Sample, groups: list[list[Span]], rows: int) -> Array:
+def span_items(sample: TrainingSample, groups: list[list[Span]], rows: int) -> Array:
     """int32[row, field] of the first rows. Field 0 has the class, and each other a group's span."""
     items = np.full((rows, len(groups) + 1), NO_ITEM, np.int32)
     item = 0
@@ -88,7 +92,7 @@ def span_items(sample: Sample, groups: list[list[Span]], rows: int) -> Array:
 
 
 def mine_spans(
-    sample: Sample,
+    sample: TrainingSample,
     groups: list[list[Span]],
     repeats: Array,
     goal: Goal,
@@ -157,7 +161,7 @@ def spans_of(feature: int, size: int, starts: Sequence[int]) -> list[Span]:
     return [(feature, before + 1, last) for before, last in edges]
 
 
-def _groups(sample: Sample, column: int) -> list[Span]:
+def _groups(sample: TrainingSample, column: int) -> list[Span]:
     """A feature's most frequent values, or a few spans with about equally many rows."""
     size = int(sample.sizes[column])
     counts = np.bincount(sample.codes[:, column], minlength=size + 1)[1:]
@@ -167,7 +171,7 @@ def _groups(sample: Sample, column: int) -> list[Span]:
     return [(column, code, code) for code in codes.tolist()]
 
 
-def _telling_columns(sample: Sample) -> list[int]:
+def _telling_columns(sample: TrainingSample) -> list[int]:
     """All columns, or on a wide table those with the highest standardized chi-squared."""
 
     def strength(column: int) -> float:

@@ -25,7 +25,7 @@ from .lists import build_list, rarer_classes
 from .model import POINTS, Model, ModelRule
 from .predictor import Predictor
 from .rows import TrainingRows
-from .sample import Sample, draw
+from .sample import TrainingSample, draw
 from .score import Score
 from .seeds import mine_seeds
 from .vote import build_vote
@@ -92,7 +92,7 @@ def _class_weights(training: Training, classes: tuple[str, ...], totals: Array) 
 
 
 def _rules(
-    sample: Sample,
+    sample: TrainingSample,
     class_weights: Array,
     training: Training,
     store: PageStore,
@@ -117,7 +117,7 @@ def _rules(
     return [*rules, ModelRule((), int(start.argmax()))], tuple(start.tolist())
 
 
-def _counted(model: Model, rows: TrainingRows, sample: Sample) -> Model:
+def _counted(model: Model, rows: TrainingRows, sample: TrainingSample) -> Model:
     """Outside a vote, a rule names its likeliest class, of those that it may name."""
     matched, first = Predictor(model).count(rows.slices([*model.features.values()]))
     counts = {"vote": matched, "list": first, "cba": np.vstack([matched[:-1], first[-1]])}

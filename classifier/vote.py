@@ -19,7 +19,7 @@ from ..options.classifier import Training
 from ..progress import Progress
 from .model import POINTS, ModelRule
 from .refine import Climber, Evidence, Merit, climb, keep_matching
-from .sample import Draft, Sample
+from .sample import Draft, TrainingSample
 from .seeds import NO_RULE, Seeds
 
 _ROUNDS, _ROUNDS_A_CLASS, _MOST_ROUNDS = 1000, 100, 5000
@@ -66,7 +66,7 @@ class _Round(NamedTuple):
 
 
 def build_vote(
-    sample: Sample, seeds: Seeds, training: Training, progress: Progress
+    sample: TrainingSample, seeds: Seeds, training: Training, progress: Progress
 ) -> tuple[list[ModelRule], Array]:
     """The rules but for the default rule, and each class's starting log-odds."""
     chance, size, width = np.random.default_rng(0), len(sample.labels), len(sample.features)

@@ -16,7 +16,7 @@ from ..errors import UsageError
 from ..options.base import Options, fields_of, flag
 
 
-class Parser(argparse.ArgumentParser):
+class CommandParser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         super().__init__(allow_abbrev=False, **settings)
 

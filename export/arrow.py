@@ -18,7 +18,7 @@ from ..model.layout import Layout
 from ..model.rules import RuleBatch
 from ..query.itemsets import ItemsetView
 from ..query.stream import RuleStream
-from .listing import AnyListing, ItemsetListing, Listing, Rows, encoded
+from .listing import AnyListing, ItemsetListing, ListedRows, Listing, encoded
 from .size import check_fits_memory
 
 _BATCH_BYTES = 1 << 20
@@ -142,7 +142,7 @@ class _BatchBuilder:
             columns = self._of_itemsets(rows) if is_itemsets else self._of_rules(rows)
             yield pa.RecordBatch.from_arrays(columns, schema=self.schema)
 
-    def _of_itemsets(self, rows: Rows) -> list[Any]:
+    def _of_itemsets(self, rows: ListedRows) -> list[Any]:
         batch, total = ItemsetBatch(rows.layout, rows.records), self._listing.stored.rows.total
         figures = [_array(batch.counts, np.int64), _array(batch.counts / total, np.float64)]
         return [
@@ -150,7 +150,7 @@ class _BatchBuilder:
             *figures[: len(self._listing.figures)],
         ]
 
-    def _of_rules(self, rows: Rows) -> list[Any]:
+    def _of_rules(self, rows: ListedRows) -> list[Any]:
         batch, mined = RuleBatch(rows.layout, rows.records), self._listing.stored.rows
         consequents = batch.consequents
         columns = [self._lists(batch.layout, batch.records), self._items(consequents)]

@@ -49,7 +49,7 @@ from .lines import (
     Program,
     longest_segments,
 )
-from .listing import AnyListing, Rows
+from .listing import AnyListing, ListedRows
 
 _BUFFER_BYTES = 1 << 20
 _RUN, _RUN_BYTES = 128, 256 << 10  # the most rows, and the most that their lines could take
@@ -86,13 +86,13 @@ def text_of_rows(listing: AnyListing, program: Program) -> Iterator[tuple[int, m
     own, room, rows_at_once = threading.local(), _BUFFER_BYTES + run * sizes.sum(), 1024
     spare: list[Array] = []
 
-    def numbered() -> Iterator[tuple[Rows, int]]:
+    def numbered() -> Iterator[tuple[ListedRows, int]]:
         first = program.numbered_from
         for rows in listing.rows(lambda: rows_at_once):
             yield rows, first
             first += len(rows.records)
 
-    def format_rows(job: tuple[Rows, int]) -> list[tuple[int, int, Array]]:
+    def format_rows(job: tuple[ListedRows, int]) -> list[tuple[int, int, Array]]:
         """The rows, the bytes and the buffer of each part of the text."""
         (layout, records, values), first = job
         columns = values() + [first + np.arange(len(records))] * bool(program.numbered_from)

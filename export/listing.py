@@ -27,7 +27,7 @@ FIGURES = ("count", "antecedent_count", "support", "confidence", "lift")
 _SMALL_DICTIONARY = 1 << 15  # items, which cost less to format than to look for
 
 
-class Rows(NamedTuple):
+class ListedRows(NamedTuple):
     """Some packed records. `values` gives an array for each of the listing's `columns`."""
 
     layout: Layout
@@ -66,7 +66,7 @@ class AnyListing(ABC):
         return {}
 
     @abstractmethod
-    def rows(self, most: Callable[[], int]) -> Generator[Rows, None, None]:
+    def rows(self, most: Callable[[], int]) -> Generator[ListedRows, None, None]:
         """In order, at most `most()` at a time, and never none."""
 
     @abstractmethod
@@ -119,9 +119,9 @@ class ItemsetListing(AnyListing):
     def figures(self) -> tuple[str, ...]:
         return ("count",) if self.counts_only else ("count", "support")
 
-    def rows(self, most: Callable[[], int]) -> Generator[Rows, None, None]:
+    def rows(self, most: Callable[[], int]) -> Generator[ListedRows, None, None]:
         for layout, records in self._keys():
-            yield from (Rows(layout, records[some]) for some in _slices(len(records), most))
+            yield from (ListedRows(layout, records[some]) for some in _slices(len(records), most))
 
     def _keys(self) -> Iterator[tuple[Layout, Array]]:
         return self.view.batches() if self.sample is None else iter(self.sample)
@@ -200,9 +200,9 @@ class Listing(AnyListing):
         for chunk in self._whole_families() if self.compact else self.stream.plain_chunks():
             yield from map(chunk.rows, _slices(len(chunk.batch.records), most))
 
-    def rows(self, most: Callable[[], int]) -> Generator[Rows, None, None]:
+    def rows(self, most: Callable[[], int]) -> Generator[ListedRows, None, None]:
         for chunk in self.chunks(most):
-            yield Rows(*chunk.batch, functools.partial(self.values, chunk))
+            yield ListedRows(*chunk.batch, functools.partial(self.values, chunk))
 
     def _whole_families(self) -> Iterator[RuleChunk]:
         for chunk in self.stream.chunks():

@@ -45,7 +45,7 @@ def as_cells(column: Cells | Parsed) -> Cells:
     )
 
 
-class Parser:
+class NumberParser:
     """Reads the arrays that can be taken in only one way, and gives None for the others."""
 
     def __init__(self, markers: Sequence[str]) -> None:

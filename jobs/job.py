@@ -13,7 +13,8 @@ import msgpack
 from .. import __version__
 from ..errors import TooLargeError, UsageError
 from ..ingest.load import Loaded
-from ..model.raw import ConditionRows
+from ..model.raw import ConditionRows, RawTable
+from ..model.rows import rows_from_plain, rows_to_plain
 from ..model.stored import Stored
 from ..options.base import flag
 from ..options.engine import Workspace
@@ -51,7 +52,7 @@ class Job(ABC):
             loaded = self._load(store) if self.source is not None else self._copy(folder, store)
             if engine.store:  # a run that can be resumed has all its buckets in its own store
                 cluster.close()
-                store = self._draft(vault, store, loaded)
+                store, loaded = self._draft(vault, store, loaded)
                 stack.callback(store.close, commit=False)
             try:
                 stored = self._search(store, loaded)
@@ -102,15 +103,19 @@ class Job(ABC):
         rows = stored.rows.table if isinstance(stored.rows, ConditionRows) else stored.rows
         return Loaded(replace(stored.schema, conditions=()), rows, stored.reading)
 
-    def _draft(self, vault: Vault, incoming: PageStore, loaded: Loaded) -> PageStore:
-        """The store to mine into: the unfinished run of this very job, or else the incoming one."""
+    def _draft(self, vault: Vault, incoming: PageStore, loaded: Loaded) -> tuple[PageStore, Loaded]:
+        """The store to mine into: the unfinished run of this very job, or else the incoming one.
+
+        The same rows can lie in other buckets there, as workers shared out their loading otherwise.
+        """
         job = repr([__version__, *self._identity(loaded)])
         incoming.catalog = {"data": _digest(incoming, loaded), "job": job}
         draft = vault.draft()
         if draft is not None:
             if all(draft.catalog.get(key) == value for key, value in incoming.catalog.items()):
                 incoming.close(commit=False)
-                return draft
+                rows = draft.catalog.get("rows")
+                return draft, loaded._replace(rows=rows_from_plain(rows)) if rows else loaded
             draft.close(commit=False)
         if not self.engine.overwrite and (previous := vault.finished() or draft):
             previous.close(commit=False)
@@ -119,7 +124,9 @@ class Job(ABC):
                     f"The store {self.engine.store} holds other data, or the same data read in "
                     "another way; add --overwrite to replace it."
                 )
-        return vault.adopt(incoming)
+        if not isinstance(loaded.rows, RawTable):
+            incoming.catalog["rows"] = rows_to_plain(loaded.rows)
+        return vault.adopt(incoming), loaded
 
 
 def _digest(store: PageStore, loaded: Loaded) -> str:

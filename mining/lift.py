@@ -14,8 +14,10 @@ from ..model.layout import BASE, code_at
 from ..model.rows import Rows
 from ..model.rules import RuleBatch, RuleBucket
 from ..scheduler import Pool
-from ..storage import BufferManager
+from ..storage import BufferManager, in_batches
 from .checkpoint import Checkpoint
+
+_WAVE_BYTES = 8 << 20
 
 
 def with_implied_confidence(goal: Goal, rows: Rows) -> Goal:
@@ -35,21 +37,24 @@ def drop_low_lift(pool: Pool, checkpoint: Checkpoint, lift: Lift) -> None:
     """Replace the checkpoint's rules with those that have the lift, and count them again."""
     found, checkpoint.rules = checkpoint.rules, []
     checkpoint.levels = {length: (tried, 0) for length, (tried, _) in checkpoint.levels.items()}
-    for kept, by_length in pool.each(None, _with_lift, found, lift):
-        checkpoint.rules += kept
-        for length, rules in by_length.items():
-            checkpoint.tally(length, 0, rules)
-    pool.store.drop(*(each.bucket for each in found))
+    # A few at a time, so that the kept rules take the pages of those that have gone.
+    waves = in_batches(found, _WAVE_BYTES * pool.budget.workers, lambda each: each.bucket.nbytes)
+    for wave, some in enumerate(waves):
+        for kept, by_length in pool.each(None, _with_lift, some, wave, lift):
+            checkpoint.rules += kept
+            for length, rules in by_length.items():
+                checkpoint.tally(length, 0, rules)
+        pool.store.drop(*(each.bucket for each in some))
 
 
 def _with_lift(
-    buffers: BufferManager, number: int, found: RuleBucket, lift: Lift
+    buffers: BufferManager, number: int, found: RuleBucket, wave: int, lift: Lift
 ) -> tuple[list[RuleBucket], Counter[int]]:
     (bucket, layout, _), kept, by_length = found, [], Counter[int]()
     for piece, records in enumerate(buffers.scan(bucket)):
         batch = RuleBatch(layout, records[: _keep(records, layout.fields, lift)])
         if len(batch.records):
-            name = "lift", number, piece
+            name = "lift", wave, number, piece
             kept.append(RuleBucket.write(buffers.store, bucket.level, name, batch))
             by_length.update(_rules_by_length(batch, bucket.level))
     return kept, by_length

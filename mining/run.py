@@ -86,7 +86,7 @@ def default_count(
 
     If none does, the goal's count stands, and the limits of size and time decide.
     """
-    from .families.census import Allowance, lowest_support
+    from .families.items.default_support import Allowance, lowest_support
 
     def of_whole_search(stage: str, done: float, total: float | None) -> None:
         if stage != UNREPORTED:
@@ -101,7 +101,7 @@ def default_count(
 
 def _offer_support(error: TooLargeError, store: PageStore, limits: Limits) -> None:
     """Where the search by items applies, a higher support is a better remedy than a length."""
-    from .families.census import Allowance, lowest_support
+    from .families.items.default_support import Allowance, lowest_support
 
     rows, goal, engine = limits.miner.rows, limits.miner.goal, limits.miner.engine
     if goal.top or goal.compares_subsets or (isinstance(rows, Table) and goal.kind == "rules"):

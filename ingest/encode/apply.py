@@ -18,7 +18,7 @@ from ...model.schema import PARTIAL, Schema
 from ...options.input import Format
 from ...storage import scratch_store
 from ..cells import Cells, StringSet, cells_of
-from ..direct_parsing import Parser
+from ..direct_parsing import NumberParser
 from ..log import ReadingLog
 from ..readers.frame import Frame
 from ..readers.lists import ListReader
@@ -176,7 +176,7 @@ def _table(
     coders = [Coder(column, missing) for column in schema.columns]
     weight = None if options.weight is None else frame.find(options.weight)
     target = len(places) - 1 if schema.has_class else None
-    parser = Parser([*schema.markers, *markers_of(options)])
+    parser = NumberParser([*schema.markers, *markers_of(options)])
     step = max(1, _MOST_TESTS // max(1, len(schema.conditions)))
     batches = (piece().rename_columns(frame.names) for piece in frame.pieces)
     for batch in (b.slice(at, step) for b in batches for at in range(0, b.num_rows or 1, step)):
@@ -213,7 +213,7 @@ def _table(
             tally.warn()
 
 
-def _parsed(parser: Parser, array: Any, column: Column, mark: str | None) -> Array | None:
+def _parsed(parser: NumberParser, array: Any, column: Column, mark: str | None) -> Array | None:
     """The numbers or dates of a column that is raw or cut, if they can be had the short way."""
     if column.dtype is None and (column.cuts is None or not pa.types.is_primitive(array.type)):
         return None

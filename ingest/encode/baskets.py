@@ -73,7 +73,7 @@ def load_baskets(
     return Schema(products=tuple(products), markers=markers), rows
 
 
-class _Staged(NamedTuple):
+class _StagedBaskets(NamedTuple):
     """For each batch its baskets' lengths, their items and their tags; last, the items' `Texts`."""
 
     spill: SpillBuffer
@@ -92,18 +92,18 @@ class _Stager:
 
     def stage_all(
         self, frame: Frame, pool: Pool, log: ReadingLog, sections: Sections | None
-    ) -> tuple[Dictionary, list[_Staged]]:
+    ) -> tuple[Dictionary, list[_StagedBaskets]]:
         if sections and self.reader and (batch := frame.peek()) and batch.num_rows:
             self.reader.read(frame, batch, log)
             with suppress(SectionFailed):
                 known, parts = Dictionary(), []
                 for (spill, values), before in sections.staged(pool, frame, log, self.section):
                     self._add(known, values)
-                    parts.append(_Staged(spill.attach(pool.store), before))
+                    parts.append(_StagedBaskets(spill.attach(pool.store), before))
                 check_rows(max(log.total, log.rows_read))
                 return known, parts
         known, spill = self._stage(frame, pool.store, log, "staged baskets")
-        return known, [_Staged(spill)]
+        return known, [_StagedBaskets(spill)]
 
     def section(
         self, frame: Frame, store: PageStore, log: ReadingLog, number: int
@@ -164,7 +164,7 @@ class _Coder:
         return Dictionary(self.products)
 
     def store(
-        self, buffers: BufferManager, number: int, part: _Staged
+        self, buffers: BufferManager, number: int, part: _StagedBaskets
     ) -> tuple[Bucket, Bucket, Array, int]:
         """The heads, the contents, the weight of each item, and the most items in a basket."""
         store, spill = buffers.store, part.spill.attach(buffers.store)

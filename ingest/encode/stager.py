@@ -11,7 +11,7 @@ from ...jit import Array
 from ...options.input import Input
 from ...storage import PageStore
 from ..cells import Cells, StringSet, cells_of
-from ..direct_parsing import Parsed, Parser
+from ..direct_parsing import NumberParser, Parsed
 from ..inference.field import is_id_name
 from ..log import ReadingLog
 from ..readers.frame import Frame
@@ -44,7 +44,7 @@ class TableStager:
 
     def _chunks(self, frame: Frame, log: ReadingLog, threads: int) -> Generator[Chunk, None, None]:
         names, decimal, markers = frame.names, self.options.decimal, markers_of(self.options)
-        parser, missing = Parser(markers), StringSet(markers)
+        parser, missing = NumberParser(markers), StringSet(markers)
 
         def read(at: int, array: Any) -> Cells | Parsed:
             if at not in self.uncut:

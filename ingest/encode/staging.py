@@ -31,7 +31,7 @@ class _Spills(NamedTuple):
     texts: SpillBuffer  # two arrays for each column that was parsed
 
 
-class _Staged(NamedTuple):
+class _StagedChunk(NamedTuple):
     """Where one chunk is."""
 
     spills: _Spills
@@ -44,7 +44,7 @@ class _Staged(NamedTuple):
 class StagingTable:
     """The chunks of a table, or of one section of it."""
 
-    def __init__(self, chunks: Iterable[_Staged] = ()) -> None:
+    def __init__(self, chunks: Iterable[_StagedChunk] = ()) -> None:
         self.rows = self.total = 0
         self._chunks = list(chunks)
         self._tallies: dict[int, Group] = {}  # of the columns that are known to have few values
@@ -179,7 +179,7 @@ class StagingTable:
         forms = (
             _FORMS.index(c.numbers.dtype.name) if isinstance(c, Parsed) else 0 for c in columns
         )
-        self._chunks.append(_Staged(spills, self.chunks, bytes(forms), len(spills.texts)))
+        self._chunks.append(_StagedChunk(spills, self.chunks, bytes(forms), len(spills.texts)))
         for column in columns:
             if isinstance(column, Parsed):
                 spills.values.add(*NO_TEXTS, weights[:0])

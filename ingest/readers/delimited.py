@@ -34,7 +34,7 @@ _LIST_LINE = re.compile(rb"^[\[{].*[\]}]$", re.MULTILINE)
 _QUOTED_LINE = re.compile(rb'^"(?:[^"\n]|"")*[,;|](?:[^"\n]|"")*"$', re.MULTILINE)
 
 
-class _Block(NamedTuple):
+class _TextBlock(NamedTuple):
     data: bytes
     line: int  # the number of its first
 
@@ -173,14 +173,14 @@ def _find_delimiter(head: bytes, hints: HeaderHints, separator: str | None) -> s
 
 def _blocks(
     pending: bytes, text: TextIO, line: int, delimiter: str, clean: Callable[[bytes], bytes]
-) -> Iterator[_Block]:
+) -> Iterator[_TextBlock]:
     while True:
         more = text.read(BLOCK_CHARACTERS)
         ended = len(more) < BLOCK_CHARACTERS
         pending += _encoded(more + text.readline(1) if more.endswith("\r") else more)
         pending = clean(_terminated(pending) if ended else pending)
         if end := whole_rows_end(pending, delimiter):
-            yield _Block(pending[:end], line)
+            yield _TextBlock(pending[:end], line)
         line += int(np.count_nonzero(np.frombuffer(pending, np.uint8, end) == ord("\n")))
         pending = pending[end:]
         if len(pending) > MAX_ROW_BYTES:
@@ -198,7 +198,7 @@ def _too_long(line: int) -> UsageError:
     )
 
 
-def _table(delimiter: str, names: list[str], by_arrow: bool, block: _Block) -> Any:
+def _table(delimiter: str, names: list[str], by_arrow: bool, block: _TextBlock) -> Any:
     if by_arrow and (batch := _read_by_arrow(block.data, delimiter, names)) is not None:
         return batch
     rows, width = split(block.data, delimiter), len(names)
@@ -244,6 +244,6 @@ def _spaced_quote(delimiter: str) -> bytes:
     return f'[{re.escape(delimiter)}\n] +"'.encode()
 
 
-def _baskets(delimiter: str, block: _Block) -> Any:
+def _baskets(delimiter: str, block: _TextBlock) -> Any:
     rows = split(block.data, delimiter)
     return ragged_batch(rows.starts, rows.cells)

@@ -23,7 +23,7 @@ _MAX_WORDS = 256
 _MAX_BITMAP_BYTES = 1 << 20
 
 
-class Bitmaps(NamedTuple):
+class SparseBitmaps(NamedTuple):
     """Room for the bitmaps of up to `words` * 64 rows. The rows of a word share one weight."""
 
     lines: Array  # uint32[rank]: the item's bitmap; all 0, "not needed", between uses
@@ -36,7 +36,7 @@ class Bitmaps(NamedTuple):
 
 
 @contextmanager
-def new_bitmaps(buffer: Buffer, room: int, ranks: int, length: int) -> Iterator[Bitmaps]:
+def new_bitmaps(buffer: Buffer, room: int, ranks: int, length: int) -> Iterator[SparseBitmaps]:
     words = max(1, min(_MAX_WORDS, room // (48 * length)))
     cells = max(ranks + 1, min(room // 2, _MAX_BITMAP_BYTES) // 8)
     with (
@@ -46,14 +46,14 @@ def new_bitmaps(buffer: Buffer, room: int, ranks: int, length: int) -> Iterator[
         buffer.array((length, words)) as values,
     ):
         lines, sibling_lines = np.zeros((2, ranks), np.uint32)
-        yield Bitmaps(
+        yield SparseBitmaps(
             lines, sibling_lines, bits, weights, places, values, np.zeros(length, np.int64)
         )
 
 
 @kernel
 def count_joins(
-    block: TBlock, nodes: Array, last_items: Array, bitmaps: Bitmaps, counters: Array
+    block: TBlock, nodes: Array, last_items: Array, bitmaps: SparseBitmaps, counters: Array
 ) -> None:
     """Add the packed counts to the counter of each node and later sibling."""
     at = start = 0
@@ -92,7 +92,7 @@ def _assign_lines(subtree: Array, last_items: Array, lines: Array) -> int:
 
 @kernel
 def _fill_bitmaps(
-    block: TBlock, rows: Array, node: Array, bitmaps: Bitmaps, lines: int, words: int
+    block: TBlock, rows: Array, node: Array, bitmaps: SparseBitmaps, lines: int, words: int
 ) -> int:
     """Fill the bitmaps and depth 0 from as many rows as fit, and return how many that was."""
     first, root, length = node[HEAD], node[ROOT], len(node) - HEAD
@@ -124,7 +124,9 @@ def _fill_bitmaps(
 
 
 @kernel
-def _walk(subtree: Array, last_items: Array, bitmaps: Bitmaps, lines: int, counters: Array) -> None:
+def _walk(
+    subtree: Array, last_items: Array, bitmaps: SparseBitmaps, lines: int, counters: Array
+) -> None:
     root, deepest = subtree[0, ROOT], subtree.shape[1] - HEAD - 1
     root_line = NO_ROOT if root == NO_ROOT else bitmaps.lines[root] + 0
     at, previous, eldest, adjacent = 0, -1, 0, False
@@ -147,7 +149,7 @@ def _walk(subtree: Array, last_items: Array, bitmaps: Bitmaps, lines: int, count
 
 
 @kernel
-def _narrow(bitmaps: Bitmaps, depth: int, lines: int, line: int) -> None:
+def _narrow(bitmaps: SparseBitmaps, depth: int, lines: int, line: int) -> None:
     """Intersect the depth above with an item's bitmap, and keep the words that are not zero."""
     above, above_values = bitmaps.places[depth - 1], bitmaps.values[depth - 1]
     places, values, size = bitmaps.places[depth], bitmaps.values[depth], np.uint64(0)
@@ -160,7 +162,7 @@ def _narrow(bitmaps: Bitmaps, depth: int, lines: int, line: int) -> None:
 
 @kernel
 def _add_counts(
-    bitmaps: Bitmaps,
+    bitmaps: SparseBitmaps,
     depth: int,
     lines: int,
     siblings: Array,

@@ -48,7 +48,7 @@ class ColumnsMiner(Miner):
         return Fraction(4, 5)
 
     def run(self, pool: Pool, checkpoint: Checkpoint) -> None:
-        from .miner import mine_families
+        from .columns.miner import mine_families
 
         mine_families(pool, checkpoint, self.table, self.goal)
 
@@ -96,6 +96,6 @@ class ItemsMiner(Miner):
         return items_m1_share(memory)
 
     def run(self, pool: Pool, checkpoint: Checkpoint) -> None:
-        from .items import mine_items
+        from .items.miner import mine_items
 
         mine_items(pool, checkpoint, self.rows, self.goal)

@@ -24,7 +24,7 @@ _COMMON = 16  # an item is common if it is in one word of so many
 _CALL_WORK = 20_000  # what a call of a kernel costs, in words visited
 
 
-class Slice(NamedTuple):
+class BitmapSlice(NamedTuple):
     """An item's line has `places[starts[line] : starts[line + 1]]`, and those `words` at them."""
 
     weight: int
@@ -35,7 +35,7 @@ class Slice(NamedTuple):
     full: Array  # int64[row, place]
 
     @classmethod
-    def of(cls, stored: Array, lines: int) -> "Slice":
+    def of(cls, stored: Array, lines: int) -> "BitmapSlice":
         """Views of an array whose first three words are the weight, the width and the entries."""
         weight, width, entries = stored[:3].tolist()
         cuts = list(itertools.accumulate([3, lines + 1, lines, entries, entries]))
@@ -43,7 +43,7 @@ class Slice(NamedTuple):
         return cls(weight, starts, full_rows, places, words, stored[cuts[-1] :].reshape(-1, width))
 
 
-class Bitmaps(NamedTuple):
+class SlicedBitmaps(NamedTuple):
     lines: Array  # int32[item]: its line in each slice, or -1 for an item that no node has
     slices: list[Bucket]
 
@@ -56,7 +56,7 @@ class _Match(NamedTuple):
     full: Array
 
 
-def write_slices(buffers: BufferManager, rows: Rows, used: Array) -> Bitmaps:
+def write_slices(buffers: BufferManager, rows: Rows, used: Array) -> SlicedBitmaps:
     """`used` is bool[item]. A slice takes about half of M1 at most."""
     lines = np.where(used, np.cumsum(used) - 1, -1).astype(np.int32)
     room, store = min(buffers.m1.capacity, 128 << 20), buffers.store
@@ -75,7 +75,7 @@ def write_slices(buffers: BufferManager, rows: Rows, used: Array) -> Bitmaps:
             for stored in _slices(batches(weight), batches(weight), weight, lines, room // 2):
                 name = ("slice", len(slices))
                 slices.append(store.write(CANDIDATES, 0, name, stored, scratch=True))
-    return Bitmaps(lines, slices)
+    return SlicedBitmaps(lines, slices)
 
 
 def _slices(
@@ -97,7 +97,7 @@ def _slices(
         if not offsets[-1]:
             return
         stored = _empty_slice(weight, -(-offsets[-1] // 64), sizes, max_bytes)
-        part = Slice.of(stored, height)
+        part = BitmapSlice.of(stored, height)
         last = part.starts[:-1] - 1
         for offset, (batch, chosen) in zip(offsets[:-1], behind, strict=False):
             _fill(batch, chosen, offset, lines, last, part)
@@ -111,7 +111,7 @@ def _empty_slice(weight: int, width: int, sizes: Array, max_bytes: int) -> Array
     common = common[sizes[common] * _COMMON >= width]
     stored = np.zeros(listed + len(common) * width, np.int64)
     stored[:3] = weight, width, entries
-    part = Slice.of(stored, len(sizes))
+    part = BitmapSlice.of(stored, len(sizes))
     np.cumsum(sizes, out=part.starts[1:])
     part.full_rows[:] = -1
     part.full_rows[common] = np.arange(len(common))
@@ -126,7 +126,7 @@ class Counter:
     ) -> None:
         self._buffers, self._lines, self._others = buffers, lines, others
         self._height = int(lines.max()) + 1
-        self._held = [Slice.of(stored, self._height) for stored in held]
+        self._held = [BitmapSlice.of(stored, self._height) for stored in held]
         self.work = 0  # in words visited
 
     def count(self, nodes: Array) -> None:
@@ -142,16 +142,16 @@ class Counter:
             match = _Match(*np.zeros((3, part.full.shape[1]), np.int64))
             self.work += _CALL_WORK + _count(part, self._lines, nodes, first, match)
 
-    def _slices(self) -> Iterator[Slice]:
+    def _slices(self) -> Iterator[BitmapSlice]:
         yield from self._held
         for bucket in self._others:
             with holding(self._buffers.m1, bucket.nbytes):
                 self.work += bucket.records
-                yield Slice.of(self._buffers.store.read(bucket), self._height)
+                yield BitmapSlice.of(self._buffers.store.read(bucket), self._height)
 
 
 @contextmanager
-def open_counter(buffers: BufferManager, bitmaps: Bitmaps) -> Iterator[Counter]:
+def open_counter(buffers: BufferManager, bitmaps: SlicedBitmaps) -> Iterator[Counter]:
     """Hold all the slices in M1, or else as many as leave room to read the largest."""
     sizes = [bucket.nbytes for bucket in bitmaps.slices]
     room = buffers.m1.free - (0 if sum(sizes) <= buffers.m1.free else max(sizes))
@@ -175,7 +175,7 @@ def _measure(
 
 @kernel
 def _fill(
-    batch: RowBatch, chosen: Array, offset: int, lines: Array, last: Array, part: Slice
+    batch: RowBatch, chosen: Array, offset: int, lines: Array, last: Array, part: BitmapSlice
 ) -> None:
     """`last` is each line's latest entry, and starts just before its first."""
     for at in range(len(chosen)):
@@ -192,7 +192,7 @@ def _fill(
 
 
 @kernel
-def _count(part: Slice, lines: Array, nodes: Array, first: int, match: _Match) -> int:
+def _count(part: BitmapSlice, lines: Array, nodes: Array, first: int, match: _Match) -> int:
     """Count the rows that have each node's items from column `first` on; return the work done."""
     last, target = nodes.shape[1] - 1, COUNT if first == CONSEQUENT else MATCHED
     work = start = 0
@@ -217,7 +217,7 @@ def _count(part: Slice, lines: Array, nodes: Array, first: int, match: _Match) -
 
 
 @kernel
-def _select(part: Slice, lines: Array, items: Array, match: _Match) -> int:
+def _select(part: BitmapSlice, lines: Array, items: Array, match: _Match) -> int:
     """List the words of the rows that have all the items, and return how many there are."""
     rarest, size = 0, len(match.words) + 1
     for item in items:
@@ -234,7 +234,7 @@ def _select(part: Slice, lines: Array, items: Array, match: _Match) -> int:
 
 
 @kernel
-def _narrow(part: Slice, line: int, flip: int, match: _Match, size: int) -> int:
+def _narrow(part: BitmapSlice, line: int, flip: int, match: _Match, size: int) -> int:
     """Keep the rows that have an item, or with a `flip` of -1 those that lack it."""
     places, words, kept = match.places, match.words, np.uint64(0)
     if part.full_rows[line] >= 0:
@@ -259,7 +259,7 @@ def _narrow(part: Slice, line: int, flip: int, match: _Match, size: int) -> int:
 
 @kernel
 def _add_overlaps(
-    part: Slice, lines: Array, group: Array, target: int, match: _Match, size: int
+    part: BitmapSlice, lines: Array, group: Array, target: int, match: _Match, size: int
 ) -> None:
     is_spread = False
     for row in range(len(group)):

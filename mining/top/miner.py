@@ -20,11 +20,11 @@ from ...options.search import duration_text
 from ...scheduler import Pool, Task
 from ...storage import Bucket
 from ..checkpoint import Checkpoint
-from .bitmaps import Bitmaps, write_slices
-from .nodes import Criteria
+from .bitmaps import SlicedBitmaps, write_slices
+from .nodes import Requirements
 from .pairs import search_pairs
 from .ranks import CONSEQUENT, COUNTS, LOG_FACTORIALS, Best
-from .search import Order, Share, best_bytes, search_shares
+from .search import RoundPlan, Share, best_bytes, search_shares
 
 TASK_WORK = 100_000_000  # words visited: some tenths of a second
 FRONTIER_BYTES = 64 << 20
@@ -40,8 +40,10 @@ def mine_top(pool: Pool, checkpoint: Checkpoint, rows: Rows, goal: Goal) -> None
     assert goal.top is not None
     lift = goal.lift(rows)
     counts = lift.item_counts
-    criteria = Criteria(counts, rows.total, goal.thresholds, lift, REMAINDERS, LOG_FACTORIALS)
-    search = _Search(pool, checkpoint, criteria, goal.top)
+    requirements = Requirements(
+        counts, rows.total, goal.thresholds, lift, REMAINDERS, LOG_FACTORIALS
+    )
+    search = _Search(pool, checkpoint, requirements, goal.top)
     longest = goal.max_length or len(counts)
     consequents = np.array(goal.consequents or range(len(counts)), np.int64)
     roots, used = search.pairs(rows, consequents, longest)
@@ -58,8 +60,10 @@ def mine_top(pool: Pool, checkpoint: Checkpoint, rows: Rows, goal: Goal) -> None
 
 
 class _Search:
-    def __init__(self, pool: Pool, checkpoint: Checkpoint, criteria: Criteria, size: int) -> None:
-        self._pool, self._checkpoint, self._criteria = pool, checkpoint, criteria
+    def __init__(
+        self, pool: Pool, checkpoint: Checkpoint, requirements: Requirements, size: int
+    ) -> None:
+        self._pool, self._checkpoint, self._requirements = pool, checkpoint, requirements
         self._max_bytes = best_bytes(pool.budget.m2)
         self._serials = itertools.count()
         self.best = Best(size, np.empty(0, np.int64), self._max_bytes)
@@ -71,13 +75,13 @@ class _Search:
 
     def pairs(self, rows: Rows, consequents: Array, longest: int) -> tuple[list[Bucket], Array]:
         """Find the rules of one item. Returns the nodes to go on from, and the items in them."""
-        sizes, workers = self._criteria.item_counts, self._pool.budget.workers
+        sizes, workers = self._requirements.item_counts, self._pool.budget.workers
         consequents = consequents[np.argsort(-sizes[consequents], kind="stable")]
         rounds = min(-(-len(consequents) * len(sizes) // (_PAIRS_A_TASK * workers)), 100)
         roots, used = [], np.zeros(len(sizes), bool)
         for number, some in enumerate(np.array_split(consequents, max(rounds, 1)), 1):
             tasks = [
-                Task(search_pairs, self._order(longest), rows, some[first::workers].copy())
+                Task(search_pairs, self._plan(longest), rows, some[first::workers].copy())
                 for first in range(min(workers, len(some)))
             ]
             with self._checkpoint.charging(1):
@@ -88,7 +92,7 @@ class _Search:
         self._finish(max(self.searched, 1))
         return roots, used
 
-    def deepen(self, bitmaps: Bitmaps, roots: list[Bucket], longest: int) -> list[Bucket]:
+    def deepen(self, bitmaps: SlicedBitmaps, roots: list[Bucket], longest: int) -> list[Bucket]:
         """Find the rules up to the next limit of length. Returns the nodes to go on from.
 
         Those are the promising ones at the limit or, if there are too many to store, `roots` again.
@@ -109,7 +113,7 @@ class _Search:
             shares.sort(key=lambda share: -share.nodes.level)
             allowed = room // workers if is_whole else 0
             tasks = [
-                Task(search_shares, self._order(limit, work, allowed), bitmaps, some)
+                Task(search_shares, self._plan(limit, work, allowed), bitmaps, some)
                 for first in range(workers)
                 if (some := shares[first::workers])
             ]
@@ -143,10 +147,12 @@ class _Search:
             lambda: [length, [(rules.shape[1], rules.astype("<i8").tobytes()) for rules in found]]
         )
 
-    def _order(self, limit: int, work: int = 0, frontier_bytes: int = 0) -> Order:
+    def _plan(self, limit: int, work: int = 0, frontier_bytes: int = 0) -> RoundPlan:
         name, best = ("nodes", next(self._serials)), self.best
         limits = self.searched, limit, work, frontier_bytes
-        return Order(name, self._criteria, best.size, best.ranks(), self._max_bytes, *limits)
+        return RoundPlan(
+            name, self._requirements, best.size, best.ranks(), self._max_bytes, *limits
+        )
 
     def _merge(self, found: list[Array], counted: dict[int, int]) -> None:
         for rules in found:

@@ -36,7 +36,7 @@ from .ranks import rank_of, score_at_most, score_in, score_of, score_to_beat, sc
 SPARE_BYTES = 4 << 20  # of a process's fixed allowance, for what grows only with the dictionary
 
 
-class Criteria(NamedTuple):
+class Requirements(NamedTuple):
     """What a rule is judged by, in the form that kernels take."""
 
     item_counts: Array
@@ -63,38 +63,40 @@ def holding(buffer: Buffer, nbytes: int) -> Iterator[None]:
         yield
 
 
-def pruned(nodes: Array, criteria: Criteria, bar: int, *, judged: bool) -> Array:
+def pruned(nodes: Array, requirements: Requirements, bar: int, *, judged: bool) -> Array:
     """The nodes that may lead to one of the best rules, moved to the start of the array."""
-    return nodes[: _prune(nodes, criteria, bar, judged)]
+    return nodes[: _prune(nodes, requirements, bar, judged)]
 
 
 @kernel
-def judge(nodes: Array, criteria: Criteria, bar: int) -> None:
+def judge(nodes: Array, requirements: Requirements, bar: int) -> None:
     """Give a RANK to the counted nodes that reach the bar, the thresholds and SHORTER."""
-    length, total = nodes.shape[1] - ANTECEDENT, criteria.total
+    length, total = nodes.shape[1] - ANTECEDENT, requirements.total
     for row in range(len(nodes)):
         count, matched = nodes[row, COUNT], nodes[row, MATCHED]
-        size = criteria.item_counts[nodes[row, CONSEQUENT]]
+        size = requirements.item_counts[nodes[row, CONSEQUENT]]
         nodes[row, RANK] = 0
         if matched - count >= nodes[row, CEILING]:
             continue
         matters = max(nodes[row, SHORTER], score_in(bar) - 1)
-        if score_at_most(count, matched, size, total, criteria.log_factorials) >= matters:
-            score = score_of(count, matched, size, total, criteria.remainders)
+        if score_at_most(count, matched, size, total, requirements.log_factorials) >= matters:
+            score = score_of(count, matched, size, total, requirements.remainders)
             needed = max(score_to_beat(nodes[row, SHORTER]), score_to_reach(bar, length))
-            if score >= needed and _passes(count, matched, size, criteria):
+            if score >= needed and _passes(count, matched, size, requirements):
                 nodes[row, RANK] = rank_of(score, length)
             nodes[row, SHORTER] = max(nodes[row, SHORTER], score)
 
 
 @kernel
-def expand(nodes: Array, cursor: Array, criteria: Criteria, bar: int, children: Array) -> int:
+def expand(
+    nodes: Array, cursor: Array, requirements: Requirements, bar: int, children: Array
+) -> int:
     """Write whole groups of children, from `cursor[0]` on and while they fit; return how many."""
     width, made = nodes.shape[1], 0
     while cursor[0] < len(nodes):
         row = cursor[0]
         later = nodes[row, LATER]
-        if is_promising(nodes, row, criteria, bar):
+        if is_promising(nodes, row, requirements, bar):
             if made + later > len(children):
                 break
             for other in range(row + 1, row + 1 + later):
@@ -111,36 +113,36 @@ def expand(nodes: Array, cursor: Array, criteria: Criteria, bar: int, children: 
 
 
 @kernel
-def is_promising(nodes: Array, row: int, criteria: Criteria, bar: int) -> bool:
+def is_promising(nodes: Array, row: int, requirements: Requirements, bar: int) -> bool:
     """Whether one of the best rules may lie below a judged node."""
     if not (nodes[row, OPEN] and nodes[row, LATER] and nodes[row, FLOOR] < _exceptions(nodes, row)):
         return False
-    return _may_lead(nodes, row, nodes[row, FLOOR], 1, criteria, bar)
+    return _may_lead(nodes, row, nodes[row, FLOOR], 1, requirements, bar)
 
 
 @kernel
-def any_promising(nodes: Array, criteria: Criteria, bar: int) -> int:
+def any_promising(nodes: Array, requirements: Requirements, bar: int) -> int:
     for row in range(len(nodes)):
-        if is_promising(nodes, row, criteria, bar):
+        if is_promising(nodes, row, requirements, bar):
             return 1
     return 0
 
 
 @kernel
-def reaches(count: int, matched: int, size: int, score: int, criteria: Criteria) -> bool:
-    total = criteria.total
-    if score_at_most(count, matched, size, total, criteria.log_factorials) < score:
+def reaches(count: int, matched: int, size: int, score: int, requirements: Requirements) -> bool:
+    total = requirements.total
+    if score_at_most(count, matched, size, total, requirements.log_factorials) < score:
         return False
-    return score_of(count, matched, size, total, criteria.remainders) >= score
+    return score_of(count, matched, size, total, requirements.remainders) >= score
 
 
 @kernel
-def least_count(size: int, criteria: Criteria, bar: int) -> int:
+def least_count(size: int, requirements: Requirements, bar: int) -> int:
     """Below this count, no rule with a consequent of this size ties with the bar."""
-    low, high = criteria.thresholds.min_count, size + 1
+    low, high = requirements.thresholds.min_count, size + 1
     while low < high:
         middle = (low + high) // 2
-        if reaches(middle, middle, size, max(score_in(bar), 1), criteria):
+        if reaches(middle, middle, size, max(score_in(bar), 1), requirements):
             high = middle
         else:
             low = middle + 1
@@ -148,7 +150,7 @@ def least_count(size: int, criteria: Criteria, bar: int) -> int:
 
 
 @kernel
-def _prune(nodes: Array, criteria: Criteria, bar: int, judged: int) -> int:
+def _prune(nodes: Array, requirements: Requirements, bar: int, judged: int) -> int:
     """Before they are judged, nodes have only their COUNT, and may be among the best themselves."""
     kept = start = 0
     while start < len(nodes):
@@ -157,7 +159,7 @@ def _prune(nodes: Array, criteria: Criteria, bar: int, judged: int) -> int:
         for row in range(start, stop):
             if judged and not floor < _exceptions(nodes, row) < nodes[row, CEILING]:
                 continue
-            if _may_lead(nodes, row, floor, judged, criteria, bar):
+            if _may_lead(nodes, row, floor, judged, requirements, bar):
                 for column in range(nodes.shape[1]):
                     nodes[kept, column] = nodes[row, column]
                 kept += 1
@@ -171,22 +173,22 @@ def _prune(nodes: Array, criteria: Criteria, bar: int, judged: int) -> int:
 
 @kernel
 def _may_lead(
-    nodes: Array, row: int, floor: int, longer: int, criteria: Criteria, bar: int
+    nodes: Array, row: int, floor: int, longer: int, requirements: Requirements, bar: int
 ) -> bool:
     """Whether a rule with the node's count and `floor` exceptions would be taken."""
-    count, size = nodes[row, COUNT], criteria.item_counts[nodes[row, CONSEQUENT]]
+    count, size = nodes[row, COUNT], requirements.item_counts[nodes[row, CONSEQUENT]]
     length = nodes.shape[1] - ANTECEDENT + longer
     needed = max(score_to_beat(nodes[row, SHORTER]), score_to_reach(bar, length))
     matched = count + floor
-    return _passes(count, matched, size, criteria) and reaches(
-        count, matched, size, needed, criteria
+    return _passes(count, matched, size, requirements) and reaches(
+        count, matched, size, needed, requirements
     )
 
 
 @kernel
-def _passes(count: int, matched: int, size: int, criteria: Criteria) -> bool:
+def _passes(count: int, matched: int, size: int, requirements: Requirements) -> bool:
     counts = pack_counts(count, matched)
-    return clears(counts, criteria.thresholds) and has_lift(counts, size, criteria.lift)
+    return clears(counts, requirements.thresholds) and has_lift(counts, size, requirements.lift)
 
 
 @kernel

@@ -17,7 +17,7 @@ from .nodes import (
     MATCHED,
     OPEN,
     RANK,
-    Criteria,
+    Requirements,
     batch_bytes,
     holding,
     judge,
@@ -26,7 +26,7 @@ from .nodes import (
     pruned,
 )
 from .ranks import Best
-from .search import Order, as_rules, write_nodes
+from .search import RoundPlan, as_rules, write_nodes
 
 _LARGEST_BLOCK = 16 << 20
 _BYTES_AN_ITEM = 32  # of a batch of rows
@@ -47,24 +47,24 @@ class _Block(NamedTuple):
     counts: Array  # int32[consequent, item]
 
 
-def search_pairs(buffers: BufferManager, order: Order, rows: Rows, consequents: Array) -> Roots:
+def search_pairs(buffers: BufferManager, order: RoundPlan, rows: Rows, consequents: Array) -> Roots:
     """`consequents` are in falling order of their counts, which raises the bar soonest."""
-    criteria, best = order.criteria, order.new_best()
+    requirements, best = order.requirements, order.new_best()
     written: list[Bucket] = []
     used, counted = np.zeros(len(rows.item_counts), bool), 0
-    for block in _blocks(buffers, rows, consequents, criteria, best):
+    for block in _blocks(buffers, rows, consequents, requirements, best):
         room = batch_bytes(buffers.m2.capacity) // new_nodes(1, 1).nbytes
         room = min(max(room, len(block.items)), block.counts.size)
         cursor = np.zeros(1, np.int64)
         while cursor[0] < len(block.consequents):
             nodes = new_nodes(room, 1)
             with holding(buffers.m2, 3 * nodes.nbytes):
-                nodes = nodes[: _list(block, cursor, criteria, best.bar, nodes)]
+                nodes = nodes[: _list(block, cursor, requirements, best.bar, nodes)]
                 counted += len(nodes)
-                judge(nodes, criteria, best.bar)
+                judge(nodes, requirements, best.bar)
                 if not order.searched:
                     best.add(as_rules(nodes[nodes[:, RANK] > 0]))
-                nodes = pruned(nodes, criteria, best.bar, judged=True)
+                nodes = pruned(nodes, requirements, best.bar, judged=True)
                 if len(nodes) and order.limit > 1:
                     used[nodes[:, CONSEQUENT:]] = True
                     name = (*order.name, len(written))
@@ -73,12 +73,12 @@ def search_pairs(buffers: BufferManager, order: Order, rows: Rows, consequents: 
 
 
 def _blocks(
-    buffers: BufferManager, rows: Rows, consequents: Array, criteria: Criteria, best: Best
+    buffers: BufferManager, rows: Rows, consequents: Array, requirements: Requirements, best: Best
 ) -> Iterator[_Block]:
-    sizes = criteria.item_counts
+    sizes = requirements.item_counts
     while True:
         least = np.empty_like(consequents)
-        _least_counts(consequents, criteria, best.bar, least)
+        _least_counts(consequents, requirements, best.bar, least)
         possible = least <= sizes[consequents]
         consequents, least = consequents[possible], least[possible]
         if not len(consequents):
@@ -107,12 +107,12 @@ def _strongest_first(nodes: Array) -> Array:
 
 
 @kernel
-def _least_counts(consequents: Array, criteria: Criteria, bar: int, least: Array) -> None:
+def _least_counts(consequents: Array, requirements: Requirements, bar: int, least: Array) -> None:
     previous = count = -1
     for at in range(len(consequents)):
-        size = criteria.item_counts[consequents[at]]
+        size = requirements.item_counts[consequents[at]]
         if size != previous:
-            previous, count = size, least_count(size, criteria, bar)
+            previous, count = size, least_count(size, requirements, bar)
         least[at] = count
 
 
@@ -131,13 +131,13 @@ def _count(batch: RowBatch, places: Array, counts: Array) -> None:
 
 
 @kernel
-def _list(block: _Block, cursor: Array, criteria: Criteria, bar: int, nodes: Array) -> int:
+def _list(block: _Block, cursor: Array, requirements: Requirements, bar: int, nodes: Array) -> int:
     """Write a group for each consequent from `cursor[0]` on while they fit; return how many."""
     made = 0
     while cursor[0] < len(block.consequents):
         consequent, counts, first = block.consequents[cursor[0]], block.counts[cursor[0]], made
-        size = criteria.item_counts[consequent]
-        least = least_count(size, criteria, bar)
+        size = requirements.item_counts[consequent]
+        least = least_count(size, requirements, bar)
         for column in range(len(counts)):
             if counts[column] >= least and block.items[column] != consequent:
                 if made == len(nodes):
@@ -145,9 +145,9 @@ def _list(block: _Block, cursor: Array, criteria: Criteria, bar: int, nodes: Arr
                 item = block.items[column]
                 nodes[made, COUNT], nodes[made, MATCHED] = (
                     counts[column],
-                    criteria.item_counts[item],
+                    requirements.item_counts[item],
                 )
-                nodes[made, CEILING], nodes[made, OPEN] = criteria.total - size, 1
+                nodes[made, CEILING], nodes[made, OPEN] = requirements.total - size, 1
                 nodes[made, CONSEQUENT], nodes[made, ANTECEDENT] = consequent, item
                 made += 1
         for row in range(first, made):

@@ -15,7 +15,7 @@ from ...jit import Array, kernel
 from ...model.layout import pack_counts
 from ...model.rules import CANDIDATES
 from ...storage import Bucket, BucketId, BufferManager
-from .bitmaps import Bitmaps, Counter, open_counter
+from .bitmaps import Counter, SlicedBitmaps, open_counter
 from .nodes import (
     ANTECEDENT,
     CONSEQUENT,
@@ -25,7 +25,7 @@ from .nodes import (
     OPEN,
     RANK,
     SPARE_BYTES,
-    Criteria,
+    Requirements,
     any_promising,
     batch_bytes,
     expand,
@@ -41,11 +41,11 @@ from .ranks import Best, score_in
 _FIRST_BATCH = 1024  # nodes; batches start small, while the bar rises fastest
 
 
-class Order(NamedTuple):
+class RoundPlan(NamedTuple):
     """What a task is told."""
 
     name: tuple[int | str, ...]  # starts the ids of the buckets that it writes
-    criteria: Criteria
+    requirements: Requirements
     size: int  # the K of the best K
     known: Array  # the ranks of the best so far
     max_bytes: int  # for the best rules
@@ -95,10 +95,10 @@ def write_nodes(buffers: BufferManager, name: BucketId, nodes: Array) -> Bucket:
 
 
 def search_shares(
-    buffers: BufferManager, order: Order, bitmaps: Bitmaps, shares: list[Share]
+    buffers: BufferManager, plan: RoundPlan, bitmaps: SlicedBitmaps, shares: list[Share]
 ) -> Found:
     with open_counter(buffers, bitmaps) as counter:
-        searcher = _Searcher(buffers, order, counter)
+        searcher = _Searcher(buffers, plan, counter)
         for share in shares:
             searcher.take(share)
     searcher.output.found = list(searcher.best.rules.values())
@@ -106,64 +106,64 @@ def search_shares(
 
 
 class _Searcher:
-    def __init__(self, buffers: BufferManager, order: Order, counter: Counter) -> None:
-        self._buffers, self._order, self._counter = buffers, order, counter
-        self._criteria = order.criteria
+    def __init__(self, buffers: BufferManager, plan: RoundPlan, counter: Counter) -> None:
+        self._buffers, self._plan, self._counter = buffers, plan, counter
+        self._requirements = plan.requirements
         self._batch = _FIRST_BATCH
-        self._names = ((*order.name, serial) for serial in itertools.count())
-        self.best, self.output = order.new_best(), Found()
+        self._names = ((*plan.name, serial) for serial in itertools.count())
+        self.best, self.output = plan.new_best(), Found()
 
     def take(self, share: Share) -> None:
-        if self._counter.work > self._order.work:
+        if self._counter.work > self._plan.work:
             self.output.left.append(share)
             return
         with holding(self._buffers.m2, share.nodes.nbytes):
             nodes = self._buffers.store.read(share.nodes)
             nodes[np.arange(len(nodes)) % share.step != share.first, OPEN] = 0
-            self._descend(pruned(nodes, self._criteria, self.best.bar, judged=True))
+            self._descend(pruned(nodes, self._requirements, self.best.bar, judged=True))
 
     def _descend(self, nodes: Array) -> None:
         """Visit what lies below some judged nodes, or leave it for another task."""
         m2, cursor = self._buffers.m2, np.zeros(1, np.int64)
         while cursor[0] < len(nodes):
             children = self._visit_children(nodes, cursor)
-            if length_of(children) == self._order.limit:
+            if length_of(children) == self._plan.limit:
                 self._add_to_frontier(children)
-            elif self._counter.work > self._order.work or m2.used + children.nbytes > m2.free:
+            elif self._counter.work > self._plan.work or m2.used + children.nbytes > m2.free:
                 self._leave(children)
             else:
                 with m2.hold(children.nbytes):
                     self._descend(children)
-            if self._counter.work > self._order.work:
+            if self._counter.work > self._plan.work:
                 self._leave(nodes[cursor[0] :])
                 return
 
     def _leave(self, nodes: Array) -> None:
-        if any_promising(nodes, self._criteria, self.best.bar):
+        if any_promising(nodes, self._requirements, self.best.bar):
             self.output.left.append(Share(write_nodes(self._buffers, next(self._names), nodes)))
 
     def _add_to_frontier(self, nodes: Array) -> None:
-        if any_promising(nodes, self._criteria, self.best.bar):
+        if any_promising(nodes, self._requirements, self.best.bar):
             self.output.frontier_bytes += nodes.nbytes
-            if self.output.frontier_bytes <= self._order.frontier_bytes:
+            if self.output.frontier_bytes <= self._plan.frontier_bytes:
                 self.output.frontier.append(write_nodes(self._buffers, next(self._names), nodes))
 
     def _visit_children(self, nodes: Array, cursor: Array) -> Array:
         """Count and judge the next batch, and return those that may lead further."""
-        criteria, best, length = self._criteria, self.best, length_of(nodes) + 1
+        requirements, best, length = self._requirements, self.best, length_of(nodes) + 1
         room = max(min(self._room(length), self._batch), nodes[cursor[0], LATER])
         children = np.empty((room, ANTECEDENT + length), np.int64)
         with holding(self._buffers.m2, 4 * children.nbytes):
-            children = children[: expand(nodes, cursor, criteria, best.bar, children)]
+            children = children[: expand(nodes, cursor, requirements, best.bar, children)]
             self._batch += len(children) // 2
             self.output.counted[length] = self.output.counted.get(length, 0) + len(children)
             self._counter.count(children)
-            children = pruned(children, criteria, best.bar, judged=False)
+            children = pruned(children, requirements, best.bar, judged=False)
             self._counter.match(children)
-            judge(children, criteria, best.bar)
-            if length > self._order.searched:
+            judge(children, requirements, best.bar)
+            if length > self._plan.searched:
                 self._offer(children[children[:, RANK] > 0])
-            return pruned(children, criteria, best.bar, judged=True).copy()
+            return pruned(children, requirements, best.bar, judged=True).copy()
 
     def _room(self, length: int) -> int:
         return max(1, batch_bytes(self._buffers.m2.capacity) // new_nodes(1, length).nbytes)
@@ -197,18 +197,18 @@ class _Searcher:
             parts[:, ANTECEDENT:] = nodes[rows[:, None], ANTECEDENT + kept]
             self._counter.count(parts)
             self._counter.match(parts)
-            _compare(parts, owners[rows], self._criteria, stands)
+            _compare(parts, owners[rows], self._requirements, stands)
             further = parts[:, OPEN] > 0
             self._compare(parts[further], owners[rows[further]], dropped[further], stands)
 
 
 @kernel
-def _compare(parts: Array, owners: Array, criteria: Criteria, stands: Array) -> None:
+def _compare(parts: Array, owners: Array, requirements: Requirements, stands: Array) -> None:
     """A part is OPEN if its own parts, which have its exceptions or more, might equal the rule."""
     for row in range(len(parts)):
         count, matched = parts[row, COUNT], parts[row, MATCHED]
-        size, tie = criteria.item_counts[parts[row, CONSEQUENT]], score_in(parts[row, RANK]) - 1
-        if reaches(count, matched, size, tie, criteria):
+        size, tie = requirements.item_counts[parts[row, CONSEQUENT]], score_in(parts[row, RANK]) - 1
+        if reaches(count, matched, size, tie, requirements):
             stands[owners[row]] = False
         else:
-            parts[row, OPEN] = reaches(size, size + matched - count, size, tie, criteria)
+            parts[row, OPEN] = reaches(size, size + matched - count, size, tie, requirements)

@@ -17,7 +17,7 @@ from ..budget import Budget
 from .actor import Call
 from .base import Keep, Outcome, Part, Task, WorkerLost, WorkerPool
 from .connection import POLL_SECONDS, Connection, Worker
-from .placement import Order, Placement
+from .placement import Placement, Submission
 from .scaling import Scaling
 from .transfer import dump_with_buckets
 
@@ -29,6 +29,7 @@ _LOOK_SECONDS = 0.5  # between looks for new workers
 _LARGEST_PAYLOAD = 8 << 20
 _FIGURES = ["tasks", "repeated_tasks", "busy_seconds", "cpu_seconds"]
 _FIGURES += ["bytes_sent", "bytes_received", "bytes_borrowed"]
+_CLOCKS = "parallel_seconds", "driver_seconds", "critical_seconds"
 
 
 class ClusterPool(WorkerPool[str]):
@@ -42,11 +43,13 @@ class ClusterPool(WorkerPool[str]):
         self._workers: dict[str, Worker] = {}
         self._everyone: list[Worker] = []  # lost ones too
         self._running: dict[str, Future[Outcome]] = {}
-        self._orders: weakref.WeakKeyDictionary[Task[Any], Order] = weakref.WeakKeyDictionary()
+        self._submissions: weakref.WeakKeyDictionary[Task[Any], Submission] = (
+            weakref.WeakKeyDictionary()
+        )
         self._stale: dict[str, set[Bucket]] = {}  # by worker
         self._read_kinds: set[str] = set()  # of the lasting buckets that any task has named
         self._used: set[Bucket] = set()  # by earlier tasks
-        self._clocks = {"driver_seconds": 0.0, "critical_seconds": 0.0}
+        self._clocks = dict.fromkeys(_CLOCKS, 0.0)
         self._threads, self._fetching = (
             ThreadPoolExecutor(engine.workers or 1024),
             threading.RLock(),
@@ -102,8 +105,7 @@ class ClusterPool(WorkerPool[str]):
         return self.map(None, [task])[0] if self._placement.away else self.here(task)
 
     def network_stats(self) -> dict[str, Any]:
-        """Both clocks are CPU time while tasks run: the driver's, and step by step the busiest
-        process's."""
+        """docs/mining.md defines them."""
         totals, by_address = Counter[str](), {}
         for worker in self._everyone:
             totals.update(worker.figures)
@@ -114,16 +116,19 @@ class ClusterPool(WorkerPool[str]):
     def _outcomes(self, tasks: Sequence[Task[T]]) -> Iterator[tuple[int, T]]:
         for task, version in zip(tasks, self.store.reserve_versions(len(tasks)), strict=True):
             pickled, named = dump_with_buckets(task)
-            self._orders[task] = Order(Call(pickled, self.budget, version, len(tasks)), named)
+            self._submissions[task] = Submission(
+                Call(pickled, self.budget, version, len(tasks)), named
+            )
         if not self._busy:
-            self._find_stale({bucket for task in tasks for bucket in self._orders[task].named})
+            self._find_stale({bucket for task in tasks for bucket in self._submissions[task].named})
         before = Counter({each: each.figures["cpu_seconds"] for each in self._everyone})
-        started, clocks = time.process_time(), dict(self._clocks)  # this step includes nested ones
+        started, computed, clocks = time.perf_counter(), time.process_time(), self._clocks
         yield from super()._outcomes(tasks)
         spent = [each.figures["cpu_seconds"] - before[each] for each in self._everyone]
-        own = time.process_time() - started
-        self._clocks["driver_seconds"] = clocks["driver_seconds"] + own
-        self._clocks["critical_seconds"] = clocks["critical_seconds"] + max([own, *spent])
+        own = time.process_time() - computed
+        step = time.perf_counter() - started, own, max([own, *spent])
+        # This step includes any that ran inside it, whose own times are thus left out.
+        self._clocks = {name: clocks[name] + more for name, more in zip(_CLOCKS, step, strict=True)}
 
     def _find_stale(self, wanted: set[Bucket]) -> None:
         """What the driver has dropped, and its own parts of the result that have had their use."""
@@ -153,10 +158,10 @@ class ClusterPool(WorkerPool[str]):
 
     def _choose(self, worker: str, tasks: Sequence[Task[Any]], waiting: list[int]) -> int:
         holds, first = self._workers[worker].holds, waiting[: 8 * len(self._workers)]
-        return max(first, key=lambda index: _locality(holds, self._orders[tasks[index]].named))
+        return max(first, key=lambda index: _locality(holds, self._submissions[tasks[index]].named))
 
     def _send(self, worker: str, task: Task[Any]) -> None:
-        arguments = self._workers[worker], self._orders[task], self._stale.pop(worker, ())
+        arguments = self._workers[worker], self._submissions[task], self._stale.pop(worker, ())
         self._running[worker] = self._threads.submit(self._placement.run, *arguments)
 
     def _wait(self, busy: Collection[str]) -> list[str]:

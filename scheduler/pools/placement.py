@@ -18,7 +18,7 @@ from .transfer import in_payloads
 _FETCH_SECONDS = 10
 
 
-class Order(NamedTuple):
+class Submission(NamedTuple):
     """A call, and the buckets that it names."""
 
     call: Call
@@ -36,22 +36,24 @@ class Placement:
         payload_bytes: int,
     ) -> None:
         self.away: set[Bucket] = set()  # those whose pages the driver lacks
-        self.lineage: dict[Bucket, Order] = {}  # what wrote each bucket that was ever away
-        self.inputs: set[Bucket] = set()  # all that those orders name
+        self.lineage: dict[Bucket, Submission] = {}  # what wrote each bucket that was ever away
+        self.inputs: set[Bucket] = set()  # all that those calls name
         self._connection, self._workers = connection, workers
         self._keep, self._payload_bytes = keep, payload_bytes
         self._failed_peers: set[str] = set()  # workers that another has failed to fetch from
         self._random = random.Random(0)
 
-    def run(self, worker: Worker, order: Order, stale: Collection[Bucket] = ()) -> Outcome:
+    def run(
+        self, worker: Worker, submission: Submission, stale: Collection[Bucket] = ()
+    ) -> Outcome:
         """Run a new task. What the worker is not to keep is copied to the driver."""
-        outcome = self._run(worker, order, stale)
+        outcome = self._run(worker, submission, stale)
         written = [*filter(None, outcome.changes.buckets.values())]
         kept = {bucket for bucket in written if self._is_kept(bucket)}
         self._download(worker, set(written) - kept)
         if kept:
-            self.inputs.update(order.named)
-            self.lineage.update(dict.fromkeys(kept, order))
+            self.inputs.update(submission.named)
+            self.lineage.update(dict.fromkeys(kept, submission))
             self.away.update(kept)
         return outcome
 
@@ -79,11 +81,11 @@ class Placement:
     def _is_kept(self, bucket: Bucket) -> bool:
         return self._keep is Keep.ALL or (self._keep is Keep.SCRATCH and bucket.scratch)
 
-    def _run(self, worker: Worker, order: Order, stale: Collection[Bucket]) -> Outcome:
+    def _run(self, worker: Worker, submission: Submission, stale: Collection[Bucket]) -> Outcome:
         """Supply the call's buckets, from other workers if they can, and else by the driver."""
-        request = Request(list(stale), call=order.call)
+        request = Request(list(stale), call=submission.call)
         while True:
-            asked, unheld = self._sources(order.named - worker.holds)
+            asked, unheld = self._sources(submission.named - worker.holds)
             if lost := [bucket for bucket in unheld if bucket in self.away]:
                 self._recover(worker, lost, request.drop)
                 request = request._replace(drop=())
@@ -103,7 +105,7 @@ class Placement:
                 fetched = sum(extent.nbytes for fetch in fetches for extent in fetch.extents)
                 worker.figures["bytes_borrowed"] += fetched
                 written = filter(None, reply.outcome.changes.buckets.values())
-                worker.holds = worker.holds.union(order.named, written)
+                worker.holds = worker.holds.union(submission.named, written)
                 return reply.outcome
             worker.holds, request = worker.holds.union(unheld), request._replace(drop=())
             self._failed_peers.add(str(reply.failed_peer))

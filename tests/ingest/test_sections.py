@@ -147,3 +147,20 @@ def test_every_miner_mines_rows_in_several_buckets(tmp_path, monkeypatch, algori
     with rulevault.mine(min_confidence=0.6, max_length=2, min_count=2, store=store) as result:
         expected = oracle.class_rules(header, rows, 0.6, min_count=2, max_length=2)
         assert oracle.as_dict(result) == expected
+
+
+def test_a_run_resumes_although_its_rows_are_cut_otherwise(tmp_path, monkeypatch):
+    header, rows = oracle.random_table(random.Random(5), 1500, [12, 9, 4, 3], 3)
+    path = oracle.write_table(tmp_path / "t.csv", header, rows)
+    options = {"store": tmp_path / "s", "min_confidence": 0.6, "workers": 2}
+
+    def interrupt(stage, *_):
+        if stage.startswith("Length 2"):
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(sections, "SMALLEST_BYTES", 3000)
+        rulevault.mine(path, progress=interrupt, **options)
+    with rulevault.mine(path, **options) as result:
+        assert result.stats["resumed"] and len(result.stored.rows.buckets) > 4
+        assert oracle.as_dict(result) == oracle.class_rules(header, rows, 0.6)

@@ -7,7 +7,7 @@ import oracle
 import pytest
 
 import rulevault
-from rulevault.mining.families import branches
+from rulevault.mining.families.items import tasks as branches
 
 KINDS = ["frequent", "closed", "maximal"]
 

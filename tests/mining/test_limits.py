@@ -29,9 +29,9 @@ def unestimated(monkeypatch):
 
 @pytest.fixture
 def short_tasks(monkeypatch):
-    monkeypatch.setattr("rulevault.mining.families.tasks._TASK_STEPS", 3000)
-    monkeypatch.setattr("rulevault.mining.families.tasks._STEPS_A_TUPLE", 0)
-    monkeypatch.setattr("rulevault.mining.families.tasks._LARGEST_BUCKET", 2000)
+    monkeypatch.setattr("rulevault.mining.families.columns.tasks._TASK_STEPS", 3000)
+    monkeypatch.setattr("rulevault.mining.families.columns.tasks._STEPS_A_TUPLE", 0)
+    monkeypatch.setattr("rulevault.mining.families.columns.tasks._LARGEST_BUCKET", 2000)
     monkeypatch.setattr("rulevault.mining.apriori.tasks._TASK_STEPS", 3000)
     monkeypatch.setattr("rulevault.mining.apriori.tasks._STEPS_A_BYTE", 0)
     monkeypatch.setattr("rulevault.mining.apriori.tasks._CACHED_BYTES", 2000)
@@ -184,7 +184,7 @@ def test_io_is_in_bytes_with_itemsets_and_the_export(tmp_path, cli):
 
 def test_a_hopeless_search_that_the_first_sample_misses_is_refused_early(monkeypatch):
     for name in "_WORTH_A_SECOND_ESTIMATE", "_LARGEST_QUOTA":
-        monkeypatch.setattr(f"rulevault.mining.families.items.{name}", 1 << 20)
+        monkeypatch.setattr(f"rulevault.mining.families.items.miner.{name}", 1 << 20)
     monkeypatch.setattr("rulevault.mining.planner.Limits.review", lambda _: None)
     stages, baskets = [], [[*map(str, range(30))]] * 2 + [["a", "b"]] * 9
     options = {"min_count": 2, "max_size": "100MB", "workers": 1}

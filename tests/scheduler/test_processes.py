@@ -77,3 +77,13 @@ def test_threads_mine_side_by_side_each_with_its_own_workers(small_table):
 def test_works_inside_someone_else_s_daemon_process(small_table):
     with multiprocessing.get_context("fork").Pool(1) as theirs:
         assert theirs.apply(mine_with_workers, [small_table[0]]) == small_table[1]
+
+
+def test_tasks_can_be_run_while_others_are_awaited(pool):
+    outer = [Task(write_number, n, None) for n in range(5)]
+    seen = []
+    for index, (_, bucket) in pool.as_completed("", outer):
+        inner = pool.map(None, [Task(write_number, 10 + 2 * index + n, None) for n in (0, 1)])
+        seen += [pool.store.read(each).sum() for each in (bucket, *(b for _, b in inner))]
+    assert sorted(seen) == [100 * n for n in (*range(5), *range(10, 20))]
+    assert pool.store.io().pages_written == 15

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...jit import Array, kernel
-from ...jit.intrinsics import popcount
-from ...model.itemsets import ITEMSETS
-from ...model.layout import BASE, SHIFT, WORD, Layout, high_of, low_of, pack_counts, pack_pair
-from ...model.rules import RULES as RULE_PAGES
-from ...storage import Bucket, BucketWriter, Buffer, PageStore
+from ....jit import Array, kernel
+from ....jit.intrinsics import popcount
+from ....model.itemsets import ITEMSETS
+from ....model.layout import BASE, SHIFT, WORD, Layout, high_of, low_of, pack_counts, pack_pair
+from ....model.rules import RULES as RULE_PAGES
+from ....storage import Bucket, BucketWriter, Buffer, PageStore
 from .nodes import (
     BASE_ITEMS,
     CLOSED,

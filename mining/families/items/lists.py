@@ -6,10 +6,10 @@ the last row. Each open item has a list of the cells at which its rows start.
 
 import numpy as np
 
-from ...jit import Array, kernel
-from ...jit.intrinsics import prefetch
-from ...model.layout import pack_pair
-from .nodes import FIRST, PLACE, SIZE, STEPS, STOP, TOP, WIDTH, Stack
+from ....jit import Array, kernel
+from ....jit.intrinsics import prefetch
+from ....model.layout import pack_pair
+from .nodes import FIRST, PLACE, SIZE, STEPS, STOP, TOP, WIDTH, ItemStack
 
 HEADER = 1 << 31
 _ONE = np.uint64(1)
@@ -18,7 +18,7 @@ _STEPS_A_CELL = 3
 
 
 @kernel
-def count_lists(stack: Stack, rows: Array, place: int, min_count: int) -> tuple[int, int]:
+def count_lists(stack: ItemStack, rows: Array, place: int, min_count: int) -> tuple[int, int]:
     """Fill `stack.frequent` from the rows. Returns its length, and how many cells they have."""
     cells, tally, seen = stack.cells, stack.tally, stack.seen
     distinct, scanned = np.uint64(0), 0
@@ -41,7 +41,7 @@ def count_lists(stack: Stack, rows: Array, place: int, min_count: int) -> tuple[
 
 
 @kernel
-def copy_lists(stack: Stack, depth: int, rows: Array, top: int) -> None:
+def copy_lists(stack: ItemStack, depth: int, rows: Array, top: int) -> None:
     """Give a frame these rows of its parent. `tally` has each kept item's new place plus 1."""
     cells, start = stack.cells, np.uint64(2 * top)
     to = start
@@ -57,7 +57,7 @@ def copy_lists(stack: Stack, depth: int, rows: Array, top: int) -> None:
 
 
 @kernel
-def index_lists(stack: Stack, depth: int, start: int, stop: int) -> None:
+def index_lists(stack: ItemStack, depth: int, start: int, stop: int) -> None:
     """Make the frame one of the rows in these cells. The arena has room for as many again."""
     frame = stack.frames[depth]
     rows, size, is_open = stack.cells[start:stop], np.uint32(frame[SIZE]), stack.seen

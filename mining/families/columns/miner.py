@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...jit import Array
-from ...model.goal import Goal
-from ...model.rows import Table
-from ...scheduler import Pool, Task, balanced_hash
-from ..checkpoint import SEARCHING, Checkpoint
-from ..tuples import frequencies, merge_all, selective_first
-from .frontier import Frontier
+from ....jit import Array
+from ....model.goal import Goal
+from ....model.rows import Table
+from ....scheduler import Pool, Task, balanced_hash
+from ...checkpoint import SEARCHING, Checkpoint
+from ...tuples import frequencies, merge_all, selective_first
+from ..frontier import Frontier
 from .search import Wanted
 from .tasks import Branch, BranchResult, search_branch
 

@@ -11,23 +11,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...jit import Array, kernel
-from ...model.goal import KINDS, Goal, Lift, Thresholds, clears, has_lift
-from ...model.layout import high_of, low_of, pack_counts
-from ...model.rows import Rows
+from ....jit import Array, kernel
+from ....model.goal import KINDS, Goal, Lift, Thresholds, clears, has_lift
+from ....model.layout import high_of, low_of, pack_counts
+from ....model.rows import Rows
 
 RULES, FREQUENT, CLOSED, MAXIMAL = range(len(KINDS))
 
-# The columns of `Stack.frames`. A frame has SIZE live items from FIRST, and its children from PLACE
+# The columns of `frames`. A frame has SIZE live items from FIRST, and its children from PLACE
 # up to STOP are still to be visited. The arena is free from word TOP. Its rows are lists if WIDTH
 # is 0, and otherwise bitmaps of WIDTH words, with their ROWS and their SHIFTS in the arena.
 # A frame whose children have none lists its WATCHED places in `seen`; that is -1 until it has.
 FIRST, SIZE, PLACE, STOP, OPTIONALS, TOP, WIDTH, ROWS, SHIFTS, WATCHED = range(10)
 
-# The entries of `Stack.state`. The MADE cells of `found` stand for at most OWED records.
+# The entries of `ItemStack.state`. The MADE cells of `found` stand for at most OWED records.
 DEPTH, FLOOR, MADE, OWED, STEPS = range(5)
 
-# A family in `Stack.found` is these numbers, its base, its optional items of which the first SURE
+# A family in `found` is these numbers, its base, its optional items of which the first SURE
 # are consequents too, and then a pair of item and count for each of its other consequents.
 COUNT, BASE_ITEMS, OPTIONAL_ITEMS, SURE, OTHERS, HEAD = range(6)
 
@@ -52,7 +52,7 @@ class Target(NamedTuple):
         return cls(kind, goal.thresholds, goal.lift(rows), watched, max_length, longest_row)
 
 
-class Stack(NamedTuple):
+class ItemStack(NamedTuple):
     """Frame k is the node whose base has k items. A *place* is an index among its live items."""
 
     frames: Array  # int64[depth, 10]
@@ -74,12 +74,12 @@ class Stack(NamedTuple):
     found: Array  # uint32: families, end to end
 
 
-def new_stack(live: int, longest_row: int, arena: Array, found: Array) -> Stack:
+def new_stack(live: int, longest_row: int, arena: Array, found: Array) -> ItemStack:
     depths = longest_row + 2
     base, optional = np.zeros((2, depths), np.uint32)
     items, counts, starts, ends = np.zeros((4, 3 * live + 1024), np.uint32)
     origins, tally, seen = np.zeros((3, live + 1), np.uint32)
-    return Stack(
+    return ItemStack(
         frames=np.zeros((depths, 10), np.int64),
         state=np.zeros(5, np.int64),
         visits=np.zeros(depths, np.int64),
@@ -101,7 +101,7 @@ def new_stack(live: int, longest_row: int, arena: Array, found: Array) -> Stack:
 
 
 @kernel
-def visit(stack: Stack, depth: int, place: int, frequent: int, target: Target) -> bool:
+def visit(stack: ItemStack, depth: int, place: int, frequent: int, target: Target) -> bool:
     """Make the child on a place from `stack.frequent[:frequent]`, and record its family.
 
     Returns whether it has children, for which the caller must give frame `depth + 1` its rows.
@@ -144,14 +144,16 @@ def visit(stack: Stack, depth: int, place: int, frequent: int, target: Target) -
 
 
 @kernel
-def _make_live(stack: Stack, first: int, place: int, parents: Array, pair: int) -> None:
+def _make_live(stack: ItemStack, first: int, place: int, parents: Array, pair: int) -> None:
     at = np.uint64(first + place)
     stack.items[at], stack.counts[at] = parents[low_of(pair)], high_of(pair)
     stack.origins[np.uint64(place)] = low_of(pair)
 
 
 @kernel
-def record_itemsets(stack: Stack, length: int, optionals: int, count: int, target: Target) -> None:
+def record_itemsets(
+    stack: ItemStack, length: int, optionals: int, count: int, target: Target
+) -> None:
     """A closed itemset has all of its node's optional items."""
     joined = optionals if target.kind >= CLOSED else 0
     if length + joined <= target.max_length:
@@ -167,7 +169,7 @@ def record_itemsets(stack: Stack, length: int, optionals: int, count: int, targe
 
 
 @kernel
-def _record_rules(stack: Stack, length: int, count: int, target: Target) -> bool:
+def _record_rules(stack: ItemStack, length: int, count: int, target: Target) -> bool:
     """Returns whether any consequent is still frequent here."""
     node, family = stack.frames[length], stack.found[stack.state[MADE] :]
     optionals, sure, has_consequent = node[OPTIONALS], 0, False

@@ -7,9 +7,9 @@ TOP there is always room for one more bitmap, which holds the rows of the child 
 
 import numpy as np
 
-from ...jit import Array, jitable, kernel
-from ...jit.intrinsics import lowest_bit, popcount
-from ...model.layout import pack_pair
+from ....jit import Array, jitable, kernel
+from ....jit.intrinsics import lowest_bit, popcount
+from ....model.layout import pack_pair
 from .lists import HEADER
 from .nodes import (
     CLOSED,
@@ -24,7 +24,7 @@ from .nodes import (
     TOP,
     WATCHED,
     WIDTH,
-    Stack,
+    ItemStack,
     Target,
     record_itemsets,
 )
@@ -60,7 +60,7 @@ def tally_weights(cells: Array, rows: Array, cursors: Array) -> int:
 
 
 @kernel
-def start_bitmaps(stack: Stack, depth: int, width: int, top: int) -> None:
+def start_bitmaps(stack: ItemStack, depth: int, width: int, top: int) -> None:
     """Give a frame empty bitmaps, and turn the counts in `cursors` into the next free bits."""
     frame, words = stack.frames[depth], stack.words
     _lay_out(stack, depth, width, top)
@@ -74,7 +74,7 @@ def start_bitmaps(stack: Stack, depth: int, width: int, top: int) -> None:
 
 
 @kernel
-def _lay_out(stack: Stack, depth: int, width: int, top: int) -> None:
+def _lay_out(stack: ItemStack, depth: int, width: int, top: int) -> None:
     frame = stack.frames[depth]
     frame[WIDTH], frame[ROWS], frame[SHIFTS] = width, top, top + width
     frame[TOP] = top + (frame[SIZE] + 2) * width
@@ -83,7 +83,7 @@ def _lay_out(stack: Stack, depth: int, width: int, top: int) -> None:
 
 
 @kernel
-def fill_bitmaps(stack: Stack, depth: int, rows: Array) -> None:
+def fill_bitmaps(stack: ItemStack, depth: int, rows: Array) -> None:
     """Enter rows that are lists. `tally` has each kept item's place in this frame plus 1.
 
     The others' bits go to the frame's own bitmap, which is full anyway.
@@ -104,7 +104,7 @@ def fill_bitmaps(stack: Stack, depth: int, rows: Array) -> None:
 
 
 @kernel
-def count_bitmaps(stack: Stack, depth: int, place: int, target: Target) -> int:
+def count_bitmaps(stack: ItemStack, depth: int, place: int, target: Target) -> int:
     """Fill `stack.frequent` for the child on a place. Returns its length."""
     frame, words = stack.frames[depth], stack.words
     width, starts = frame[WIDTH], stack.starts[frame[FIRST] :]
@@ -139,7 +139,7 @@ def count_bitmaps(stack: Stack, depth: int, place: int, target: Target) -> int:
 
 
 @kernel
-def narrow_bitmaps(stack: Stack, depth: int) -> bool:
+def narrow_bitmaps(stack: ItemStack, depth: int) -> bool:
     """Give a frame the rows that were just counted in its parent. Returns whether they fit."""
     parent, frame, words = stack.frames[depth - 1], stack.frames[depth], stack.words
     width, top, starts = parent[WIDTH], parent[TOP], stack.starts[parent[FIRST] :]
@@ -168,7 +168,7 @@ def narrow_bitmaps(stack: Stack, depth: int) -> bool:
 
 
 @kernel
-def skip_covered(stack: Stack, depth: int, target: Target) -> None:
+def skip_covered(stack: ItemStack, depth: int, target: Target) -> None:
     """For maximal itemsets: add open items greedily while they stay frequent, and put those last.
 
     Any other maximal itemset below has an item that was left out, so only those give children.

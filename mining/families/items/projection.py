@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...errors import BudgetError
-from ...jit import Array, kernel
-from ...jit.intrinsics import scramble
-from ...model.hashing import power_of_two
-from ...model.rows import TUPLES, RowBatch, Rows
-from ...scheduler import Pool
-from ...storage import Bucket, BucketId, BufferManager, Chain
+from ....errors import BudgetError
+from ....jit import Array, kernel
+from ....jit.intrinsics import scramble
+from ....model.hashing import power_of_two
+from ....model.rows import TUPLES, RowBatch, Rows
+from ....scheduler import Pool
+from ....storage import Bucket, BucketId, BufferManager, Chain
 from .lists import HEADER
 
 MOST_PARTS = 63  # that one pass deals, since a row's parts are the bits of a word

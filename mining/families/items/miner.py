@@ -9,19 +9,19 @@ from typing import TypeVar
 
 import numpy as np
 
-from ...model.goal import Goal
-from ...model.itemsets import ItemsetBucket, itemset_layout
-from ...model.layout import Layout
-from ...model.rows import Rows
-from ...model.rules import RuleBucket
-from ...scheduler import Pool, Task
-from ...storage import BufferManager
-from ..checkpoint import SEARCHING, Checkpoint
-from .branches import Searched, search_items
+from ....model.goal import Goal
+from ....model.itemsets import ItemsetBucket, itemset_layout
+from ....model.layout import Layout
+from ....model.rows import Rows
+from ....model.rules import RuleBucket
+from ....scheduler import Pool, Task
+from ....storage import BufferManager
+from ...checkpoint import SEARCHING, Checkpoint
+from ..frontier import Frontier
 from .expansion import Expander, Written, output_bytes
-from .frontier import Frontier
 from .nodes import Target
 from .projection import ItemBranch, write_root
+from .tasks import Searched, search_items
 
 T = TypeVar("T")
 

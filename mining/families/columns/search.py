@@ -12,16 +12,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...jit import Array, Records, kernel
-from ...model.goal import Thresholds, clears
-from ...model.hashing import copy_record
-from ...model.layout import MASK, SHIFT, WORD, code_at, pack_counts
+from ....jit import Array, Records, kernel
+from ....model.goal import Thresholds, clears
+from ....model.hashing import copy_record
+from ....model.layout import MASK, SHIFT, WORD, code_at, pack_counts
 
-# The columns of `Stack.frames`. A frame's tuples are sorted by its open column at PLACE, and the
+# The columns of `frames`. A frame's tuples are sorted by its open column at PLACE, and the
 # children from CURSOR on are still to be visited.
 START, STOP, CURSOR, PLACE, OPEN, LENGTH, OPTIONALS = range(7)
 
-# The entries of `Stack.state`.
+# The entries of `ColumnStack.state`.
 DEPTH, MADE, STEPS = range(3)
 
 _CALL_STEPS = 1 << 21  # tuples and columns scanned in one call, so that a signal is seen soon
@@ -34,7 +34,7 @@ class Wanted(NamedTuple):
     fields: Array
 
 
-class Stack(NamedTuple):
+class ColumnStack(NamedTuple):
     frames: Array  # int64[depth, 7]
     columns: Array  # int32[depth, column]: the open fields
     keys: Array  # int64[depth, 2 * words]: the base, then the optional items
@@ -45,9 +45,9 @@ class Stack(NamedTuple):
     visits: Array  # int64[base length]
 
 
-def new_stack(fields: Array) -> Stack:
+def new_stack(fields: Array) -> ColumnStack:
     size, codes = len(fields) + 1, int(fields[:, MASK].max()) + 2
-    return Stack(
+    return ColumnStack(
         np.zeros((size, 7), np.int64),
         np.zeros((size, size), np.int32),
         np.zeros((size, 2 * (int(fields[-1, WORD]) + 1)), np.int64),
@@ -70,7 +70,7 @@ def choose(tuples: Records, field: Array, codes: Array, out: Records) -> int:
 
 
 @kernel
-def search(stack: Stack, tuples: Records, spare: Records, wanted: Wanted, out: Array) -> bool:
+def search(stack: ColumnStack, tuples: Records, spare: Records, wanted: Wanted, out: Array) -> bool:
     """Visit the children of frame 0's first open column, and all below. Returns whether it is done.
 
     Frame 0 starts with PLACE -1 and CURSOR at STOP. Families are added at `out[state[MADE]]`.
@@ -107,7 +107,7 @@ def search(stack: Stack, tuples: Records, spare: Records, wanted: Wanted, out: A
 
 
 @kernel
-def visit(stack: Stack, depth: int, tuples: Records, wanted: Wanted, out: Array) -> bool:
+def visit(stack: ColumnStack, depth: int, tuples: Records, wanted: Wanted, out: Array) -> bool:
     """Fill frame `depth + 1` for the child that has these tuples, and write its families.
 
     Returns whether the child has children of its own.
@@ -163,7 +163,7 @@ def visit(stack: Stack, depth: int, tuples: Records, wanted: Wanted, out: Array)
 
 
 @kernel
-def _tally(stack: Stack, tuples: Records, field: Array, weighted: bool) -> int:
+def _tally(stack: ColumnStack, tuples: Records, field: Array, weighted: bool) -> int:
     """Sum the tuples by one field into `tally`, list the codes in `seen`, and return how many."""
     word, shift, mask, distinct = field[WORD], field[SHIFT], field[MASK], 0
     for row in range(len(tuples)):
@@ -175,7 +175,7 @@ def _tally(stack: Stack, tuples: Records, field: Array, weighted: bool) -> int:
 
 
 @kernel
-def _group(stack: Stack, tuples: Records, spare: Records, field: Array) -> None:
+def _group(stack: ColumnStack, tuples: Records, spare: Records, field: Array) -> None:
     """Bring equal codes together, in time that does not depend on how many codes there could be."""
     codes = stack.seen[: _tally(stack, tuples, field, False)]
     word, shift, mask, start = field[WORD], field[SHIFT], field[MASK], 0

@@ -3,7 +3,7 @@
 The recursion is a stack in arrays, so that the kernel can return when its output is full.
 """
 
-from ...jit import Array, jitable, kernel
+from ....jit import Array, jitable, kernel
 from .bitmaps import (
     bitmap_words,
     count_bitmaps,
@@ -30,7 +30,7 @@ from .nodes import (
     STOP,
     TOP,
     WIDTH,
-    Stack,
+    ItemStack,
     Target,
     visit,
 )
@@ -45,12 +45,12 @@ _FAMILIES_A_CALL = 4  # of the largest size, so that a task passes its quota by 
 
 @jitable
 def family_cells(live: int, longest_row: int) -> int:
-    """The most that a node adds to `Stack.found`."""
+    """The most that a node adds to `ItemStack.found`."""
     return HEAD + longest_row + 2 * live + 2
 
 
 @kernel
-def descend(stack: Stack, target: Target) -> int:
+def descend(stack: ItemStack, target: Target) -> int:
     """Visit the children that are left in the frames from FLOOR to DEPTH, and all below them."""
     state, min_count = stack.state, target.thresholds.min_count
     last_step = state[STEPS] + _CALL_STEPS
@@ -96,7 +96,7 @@ def descend(stack: Stack, target: Target) -> int:
 
 
 @kernel
-def _project(stack: Stack, depth: int, rows: Array, cells: int, count: int) -> bool:
+def _project(stack: ItemStack, depth: int, rows: Array, cells: int, count: int) -> bool:
     """Give a frame its rows from its parent's lists, in the better form. Returns if they fit."""
     frame, top = stack.frames[depth], stack.frames[depth - 1, TOP]
     size, room, held = frame[SIZE], len(stack.words) - top, 0.0

@@ -10,18 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...jit import Array, kernel
-from ...model.goal import Goal
-from ...model.rows import Rows
-from ...scheduler import Pool, Task
-from ...storage import BufferManager
-from ..supports import round_counts
-from .branches import Searched, search_items
+from ....jit import Array, kernel
+from ....model.goal import Goal
+from ....model.rows import Rows
+from ....scheduler import Pool, Task
+from ....storage import BufferManager
+from ...supports import round_counts
+from ..frontier import Frontier
 from .expansion import family_size
-from .frontier import Frontier
-from .items import divided, search
+from .miner import divided, search
 from .nodes import BASE_ITEMS, COUNT, HEAD, OPTIONAL_ITEMS, OTHERS, RULES, SURE, Target
 from .projection import ItemBranch, write_root
+from .tasks import Searched, search_items
 
 _NAME = "census"
 _STEPS_A_SECOND = 2e9

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...jit import Array
-from ...model.layout import MASK, NO_ITEM, Layout
-from ...model.rules import RuleBatch, RuleBucket
-from ...scheduler import balanced_hash, scatter
-from ...storage import BufferManager, Chain
+from ....jit import Array
+from ....model.layout import MASK, NO_ITEM, Layout
+from ....model.rules import RuleBatch, RuleBucket
+from ....scheduler import balanced_hash, scatter
+from ....storage import BufferManager, Chain
 from .search import (
     CURSOR,
     DEPTH,
@@ -80,12 +80,12 @@ def search_branch(
     width = 2 * layout.words + 1
     room = min(buffers.m2.capacity // 2, _LARGEST_BUCKET, quota) // (8 * width)
     with buffers.m2.array((max(room, 2 * len(wanted.classes)), width)) as out:
-        searcher = _Searcher(buffers, number, layout, wanted, out, quota, tuples)
+        searcher = _ColumnSearcher(buffers, number, layout, wanted, out, quota, tuples)
         searcher.start(branch)
     return searcher.result()
 
 
-class _Searcher:
+class _ColumnSearcher:
     def __init__(
         self,
         buffers: BufferManager,

@@ -6,9 +6,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ...jit import Array
-from ...model.layout import pack_pair
-from ...storage import BufferManager, in_batches
+from ....jit import Array
+from ....model.layout import pack_pair
+from ....storage import BufferManager, in_batches
 from .bitmaps import bitmap_words, fill_bitmaps, is_dense, start_bitmaps, tally_weights
 from .descent import CROWDED, DONE, descend, family_cells
 from .lists import index_lists
@@ -72,10 +72,10 @@ def search_items(
         buffers.m2.hold(spare),
     ):
         found = np.empty(spare // 4 + family_cells(len(branch.items), longest), np.uint32)
-        return _Searcher(buffers, name, branch, sink, arena, found).run()
+        return _ItemSearcher(buffers, name, branch, sink, arena, found).run()
 
 
-class _Searcher:
+class _ItemSearcher:
     """The first part of the arena takes the rows as they are read."""
 
     def __init__(

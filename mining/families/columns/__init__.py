@@ -1,0 +1,1 @@
+"""The search by columns, for a table's class rules."""

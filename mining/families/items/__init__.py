@@ -1,0 +1,1 @@
+"""The search by items, for any rules or itemsets."""
