@@ -32,6 +32,14 @@ class RowBatch(NamedTuple):
         items = np.nonzero(met.T)[1].astype(np.int32)
         return cls(np.append(0, np.cumsum(met.sum(axis=0))), items, weights, numbers)
 
+    @classmethod
+    def joined(cls, batches: Sequence["RowBatch"]) -> "RowBatch":
+        if len(batches) == 1:
+            return batches[0]
+        starts, *rest = zip(*batches, strict=True)
+        lengths = np.concatenate([[0], *map(np.diff, starts)])
+        return cls(np.cumsum(lengths), *map(np.concatenate, rest))
+
     def recoded(self, codes: Array) -> "RowBatch":
         """The same rows, with `codes[item]` for each item, unless that is NO_ITEM."""
         starts, items = np.zeros(len(self.starts), np.int64), np.empty(len(self.items), np.int32)
@@ -40,9 +48,11 @@ class RowBatch(NamedTuple):
 
     def where(self, kept: Array) -> "RowBatch":
         """The rows that `kept` marks."""
-        lengths = np.diff(self.starts)
-        starts, items = np.append(0, np.cumsum(lengths[kept])), self.items[kept.repeat(lengths)]
-        return RowBatch(starts, items, self.weights[kept], self.numbers[kept])
+        rows = np.flatnonzero(kept)
+        starts = np.append(0, np.cumsum(self.starts[rows + 1] - self.starts[rows]))
+        items = np.empty(starts[-1], np.int32)
+        _copy_rows(self.starts, np.ascontiguousarray(self.items, np.int32), rows, items)
+        return RowBatch(starts, items, self.weights[rows], self.numbers[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,3 +188,12 @@ def _recode(starts: Array, items: Array, codes: Array, new_starts: Array, new_it
             new_items[used] = code = codes[item]
             used += np.uint64(code != NO_ITEM)
         new_starts[row + 1] = used
+
+
+@kernel
+def _copy_rows(starts: Array, items: Array, rows: Array, out: Array) -> None:
+    used = np.uint64(0)
+    for row in rows:
+        for item in items[starts[row] : starts[row + 1]]:
+            out[used] = item
+            used += np.uint64(1)

@@ -1,6 +1,5 @@
 """Puts rules to work on new rows: the rule that decides each, violations, and recommendations."""
 
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -10,7 +9,7 @@ from ..errors import UsageError
 from ..ingest.cells import Cells, cells_of, text_of
 from ..ingest.encode.apply import Applied, Needs
 from ..ingest.encode.passthrough import indices
-from ..ingest.texts import Dictionary, Texts, starts_of
+from ..ingest.texts import Dictionary, Texts
 from ..jit import Array
 from ..model import names as naming
 from ..model.layout import NO_ITEM
@@ -116,7 +115,7 @@ def _first(ranking: Ranking, group: Sequence[Applied], violations: bool) -> Iter
             tested, places = np.unique(columns, return_inverse=True)
             conditions[ranking.consequents] = schema.item_count + places
             batches = [_with_filled(*pair, tested) for pair in zip(group, batches, strict=True)]
-    rules, places = ranking.first(_joined(batches), conditions)
+    rules, places = ranking.first(RowBatch.joined(batches), conditions)
     for part in group:
         own, places = np.split(places, [len(part.numbers)])
         rows = np.flatnonzero(own >= 0) if violations else np.arange(len(own))
@@ -182,14 +181,6 @@ def _with_filled(part: Applied, rows: RowBatch, columns: Array) -> RowBatch:
     ends = rows.starts[1:].repeat(np.diff(more.starts))
     items = np.insert(rows.items, ends, more.items + part.schema.item_count)
     return rows._replace(starts=rows.starts + more.starts, items=items)
-
-
-def _joined(batches: Sequence[RowBatch]) -> RowBatch:
-    if len(batches) == 1:
-        return batches[0]
-    lengths = np.concatenate([np.diff(batch.starts) for batch in batches])
-    rest = itertools.islice(zip(*batches, strict=True), 1, None)
-    return RowBatch(starts_of(lengths), *map(np.concatenate, rest))
 
 
 def _actual(part: Applied, rows: Array, consequents: Array) -> Cells:

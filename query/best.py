@@ -20,11 +20,12 @@ from ..model.stored import Stored
 from ..options.query import DEFAULT_ALPHA
 from .criteria import Criteria, scores_of
 from .order import Order
-from .overlap import ItemCounter
+from .overlap import ItemCounter, SampleCounter
 from .parallel import on_rows
 from .shortlist import shortlist
 from .significance import critical_scores
 
+MANY_ROWS = 250_000  # beyond which rules are compared on a sample
 _FIRST_TRIED = 8  # of a queue, at one turn
 _CELLS = 1 << 18  # items that are unpacked at a time
 
@@ -95,7 +96,11 @@ class _Shown:
     def __init__(self, stored: Stored, rules: RuleBatch) -> None:
         self.items, self._counts = rules.layout.unpack(rules.records), rules.records[:, -1]
         self.places: list[int] = []
-        self._rows = ItemCounter(stored, self.items)
+        if stored.rows.records <= MANY_ROWS:
+            self._rows = ItemCounter(stored, self.items)
+        else:  # shares of one sample err far less than its counts do
+            self._rows = SampleCounter(stored, self.items, rules.counts)
+            self._counts = self._rows.rule_counts(self.items)
         self._uncovered: dict[int, ItemCounter] = {}
 
     def show_first(self, queue: Array) -> Array:

@@ -1,14 +1,21 @@
 """Counts the rows that a few rules share, with bitmaps of their own items alone."""
 
+import functools
 from typing import Self
 
 import numpy as np
 
 from ..jit import Array
+from ..jit.intrinsics import GOLDEN
 from ..model.layout import NO_ITEM, count_of
+from ..model.matching import row_bitmaps
 from ..model.rows import RowBatch
 from ..model.stored import Stored
+from ..storage import in_batches
+from ..threads import ordered_map
 from .counter import BATCH_ITEMS, RowCounter
+
+ROWS_A_RULE = 512  # in a sample
 
 
 class ItemCounter(RowCounter):
@@ -23,12 +30,12 @@ class ItemCounter(RowCounter):
         self.known[itemsets] = self.known[NO_ITEM] = True
         self._codes = np.cumsum(self.known, dtype=np.int32) * self.known - 1
         self._codes[NO_ITEM] = NO_ITEM
+        self._items = int(self.known.sum()) - 1
         size = min(max(stored.resources.memory >> 9, BATCH_ITEMS // 8), BATCH_ITEMS)
-        batches = stored.rows.batches(stored.store, size)
-        items = int(self.known.sum()) - 1
-        super().__init__(
-            stored, batches if self.known.all() else map(self._recoded, batches), items
-        )
+        batches, threads = stored.rows.batches(stored.store, size), min(stored.resources.cores, 4)
+        prepared = ordered_map(self._prepared, batches, threads, ahead=threads)
+        groups = in_batches(prepared, size, lambda batch: len(batch.items) + len(batch.weights))
+        super().__init__(stored, map(RowBatch.joined, groups), self._items)
 
     def having(self, itemsets: Array) -> Array:
         counts: Array = count_of(self.count(self._codes[itemsets], np.full(len(itemsets), NO_ITEM)))
@@ -41,10 +48,44 @@ class ItemCounter(RowCounter):
             other.remove(itemset)
         return other
 
-    def _recoded(self, batch: RowBatch) -> RowBatch:
+    def rule_counts(self, rules: Array) -> Array:
+        """The `pack_counts` of rules, each of which is its consequent and then its antecedent."""
+        return self.count(self._codes[rules[:, 1:]], self._codes[rules[:, 0]])
+
+    def _prepared(self, batch: RowBatch) -> RowBatch:
+        if self.known.all():
+            return batch
         batch = batch.recoded(self._codes)
         is_filled = batch.starts[1:] > batch.starts[:-1]
         return batch if is_filled.mean() > 0.9 else batch.where(is_filled)
+
+
+class SampleCounter(ItemCounter):
+    """Estimates, from a weighted sample of the rows that match some rules.
+
+    The rarest rule that a row matches sets its chance, so each rule has enough rows or all its own.
+    """
+
+    def __init__(self, stored: Stored, rules: Array, counts: Array) -> None:
+        order = np.argsort(counts, kind="stable")
+        self._antecedents = rules[order, 1:]
+        # One row in so many is drawn. Powers of 2 make few weights, which bitmaps need.
+        self._steps = 1 << np.log2(np.maximum(counts[order] / ROWS_A_RULE, 1)).astype(np.int64)
+        super().__init__(stored, rules)
+
+    @functools.cached_property
+    def _coded(self) -> Array:
+        return self._codes[self._antecedents]
+
+    def _prepared(self, batch: RowBatch) -> RowBatch:
+        batch = super()._prepared(batch)
+        firsts = np.full(len(batch.weights), -1)
+        for bitmaps in row_bitmaps(batch, self._items):
+            bitmaps.mark_first(self._coded, firsts)
+        steps = self._steps[firsts]
+        draws = (batch.numbers.astype(np.uint64) * np.uint64(GOLDEN)) * 2.0**-64
+        weighted = batch._replace(weights=np.maximum(batch.weights, steps))
+        return weighted.where((firsts >= 0) & (draws * steps < batch.weights))
 
 
 def covered(rows: ItemCounter, itemsets: Array) -> int:

@@ -8,6 +8,7 @@ from collections import Counter
 from fractions import Fraction
 from typing import NamedTuple
 
+import numpy as np
 import oracle
 import pytest
 
@@ -15,7 +16,7 @@ import rulevault
 from rulevault.model import families
 from rulevault.model.rule import Rule
 from rulevault.options.query import ORDERS
-from rulevault.query import counter, cover, shortlist
+from rulevault.query import counter, cover, overlap, shortlist
 from rulevault.query.criteria import Criteria
 from rulevault.query.order import Order
 from rulevault.query.stream import RuleChunk, rules_of
@@ -360,3 +361,19 @@ def test_explain(case):
         if rows:
             strongest = max(Fraction(*counts) for counts in shorter.values())
             assert found.improvement == float(Fraction(found.rule.count, len(rows)) - strongest)
+
+
+def test_on_many_rows_a_sample_picks_the_same_best_and_keeps_a_rare_rule(monkeypatch):
+    chance = np.random.default_rng(0)
+    cells = chance.integers(0, 4, (60_000, 6))
+    cells[:, 1] = np.where(chance.random(60_000) < 0.97, cells[:, 0], cells[:, 1])  # nearly a twin
+    cells[:, 5] = np.where(chance.random(60_000) < 0.9, cells[:, 0] % 2, 1 - cells[:, 0] % 2)
+    cells[:25, 4], cells[:25, 5] = 9, 2
+    with rulevault.mine(cells, max_length=1, discretize="none") as rules:
+        exact = rules.top()
+        monkeypatch.setattr("rulevault.query.best.MANY_ROWS", 1000)
+        assert rules.top() == exact and len(exact) == 5 < rules.count and exact[0].count == 25
+        items = np.array([[rules.stored.schema.find_item(f"column{n}=0") for n in (6, 1)]])
+        sample = overlap.SampleCounter(rules.stored, items, np.array([13_500]))
+        assert sum(int(each.occupied.size) for each in sample._held) < 2000 / 64
+        assert sample.having(items)[0] == pytest.approx(13_500, rel=0.1)
