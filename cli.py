@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from rulevault import RuleVaultError, TooLargeError, __version__
-from rulevault.commands.arguments import CommandParser, amended
+from rulevault.commands.arguments import CommandParser, command_with_options
 from rulevault.text import printable
 
 VERBS = {
@@ -63,7 +63,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except TooLargeError as error:
-        advice = f" This fits:\n  {amended(arguments, error.remedy)}" if error.remedy else ""
+        advice = (
+            f" This fits:\n  {command_with_options(arguments, error.remedy)}"
+            if error.remedy
+            else ""
+        )
         return fail(error.args[0] + advice, error.exit_status)
     except RuleVaultError as error:
         return fail(str(error), error.exit_status)

@@ -143,13 +143,15 @@ class Rules:
         """
         from .export.decisions import to_table
         from .ingest.encode.apply import apply_schema
-        from .query.apply import decide, needs
+        from .query.apply import decide, wanted_columns
 
         application, query = Application.take(options), Query.take(options)
         reading, view = Format.take(options), self._open()
         reject_unknown(options)
         ranking = (view.narrowed(query, reading.given(), silent) if query.names else view).ranking
-        parts = apply_schema(source, reading, self.stored.schema, needs(ranking, application))
+        parts = apply_schema(
+            source, reading, self.stored.schema, wanted_columns(ranking, application)
+        )
         return to_table(decide(ranking, parts, application))
 
     def recommend(self, basket: Iterable[Any], n: int = 5) -> RuleList:

@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit import Array
-from ..model.binning import thinning
+from ..model.binning import class_sampling_rates
 from ..model.conditions import Condition
 from ..options.classifier import Training
 from ..progress import Progress
-from .refine import Climber, Evidence, Merit, climb
-from .sample import Draft, TrainingSample
+from .refine import HillClimber, Objective, SearchRows, climb
+from .sample import CodedAntecedent, TrainingSample
 from .seeds import NO_RULE, Seeds
 
 _MOST_RULES = 1000
@@ -32,27 +32,27 @@ _PATIENCE = 3  # rules in a row that do not pay, after which the search ends
 _NATS = 4.5  # of log-likelihood that a rule must gain, for each unit of its cost
 
 # Each of these runs from its value on a table with no noise to its value on pure noise.
-_CAUTION = (4, 20)  # z * z of the Wilson bound
-_CHARGE = (0.3, 2.3)  # right rows, for each condition
+_SMOOTHING = (4, 20)  # z * z of the Wilson bound
+_PENALTY = (0.3, 2.3)  # right rows, for each condition
 _PRICE = (1, 4)  # errors that a rule must save
 
 
 class _Step(NamedTuple):
-    draft: Draft
+    draft: CodedAntecedent
     left: Array  # the rows that no earlier rule takes
     taken: Array  # float[class]: the weight of those that it matches
 
 
 def rarer_classes(sample: TrainingSample) -> list[int]:
-    """Those that rules may name: all but a common class, if there is one."""
+    """The classes that a list's rules may name: all but a common class, if there is one."""
     return [k for k in range(sample.classes) if k != sample.common_class]
 
 
 def build_list(
     sample: TrainingSample, seeds: Seeds, training: Training, progress: Progress
 ) -> list[tuple[Condition, ...]]:
-    """The antecedents, with the default rule's last."""
-    climber = Climber.of(sample, training.max_length)
+    """The antecedents of a decision list in order, ending with the default rule's empty one."""
+    climber = HillClimber.of(sample, training.max_length)
     builder = _Builder(sample, seeds.cover(_SEEDS_A_ROW), seeds, climber, training, progress)
     steps = builder.steps(np.arange(len(sample.labels)), builder.noise(), ranks=True)
     return [*map(builder.worded, steps), ()]
@@ -63,7 +63,7 @@ class _Builder:
     sample: TrainingSample
     best: Array  # the seeds' cover
     seeds: Seeds
-    climber: Climber
+    climber: HillClimber
     training: Training
     progress: Progress
 
@@ -107,7 +107,7 @@ class _Builder:
     def worded(self, step: _Step) -> tuple[Condition, ...]:
         """Each bound has the fewest digits that leave the rule the same rows."""
         sample, climber, conditions = self.sample, self.climber, []
-        draft = Draft(step.draft.allowed.copy(), step.draft.costs)
+        draft = CodedAntecedent(step.draft.allowed.copy(), step.draft.costs)
         for at in draft.costs.nonzero()[0].tolist():
             feature, codes = sample.features[at], sample.allowed_codes(draft, at)
             if sample.ordered[at] and codes[0]:
@@ -124,7 +124,7 @@ class _Builder:
         """Each rule has the best Wilson bound, on the rows that are left, of several climbs."""
         sample, seeds, chance = self.sample, self.seeds, np.random.default_rng(0)
         columns, rarer = np.arange(len(sample.features)), np.array(rarer_classes(sample), int)
-        merit = Merit(False, _between(_CAUTION, noise), _between(_CHARGE, noise))
+        objective = Objective(False, _between(_SMOOTHING, noise), _between(_PENALTY, noise))
         while (counts := sample.by_class(left))[rarer].any():
             rows, weights = self._searched(left)
             labels = sample.labels[rows]
@@ -136,7 +136,8 @@ class _Builder:
             classes = {label for label, _ in starts}
             sums = {k: np.column_stack([(labels == k) * weights, weights]) for k in classes}
             climbs = [
-                self._climb(merit, Evidence(rows, sums[k], columns), seed) for k, seed in starts
+                self._climb(objective, SearchRows(rows, sums[k], columns), seed)
+                for k, seed in starts
             ]
             # A bound is judged by how far it gets from its class's share towards certainty.
             shares = counts[[label for label, _ in starts]] / (counts.sum() + 1)
@@ -154,13 +155,15 @@ class _Builder:
         if len(left) <= _SEARCHED_ROWS:
             return left, sample.weights[left]
         labels = sample.labels[left]
-        shares = thinning(np.bincount(labels), _SEARCHED_ROWS)[labels]
+        shares = class_sampling_rates(np.bincount(labels), _SEARCHED_ROWS)[labels]
         kept = np.arange(len(left)) < shares * len(left)
         return left[kept], sample.weights[left[kept]] * shares.max() / shares[kept]
 
-    def _climb(self, merit: Merit, evidence: Evidence, seed: int) -> tuple[float, Draft]:
+    def _climb(
+        self, objective: Objective, searched: SearchRows, seed: int
+    ) -> tuple[float, CodedAntecedent]:
         draft = self.climber.blank()
-        climb(self.climber, merit, evidence, self.seeds.conditions(seed), draft)
+        climb(self.climber, objective, searched, self.seeds.conditions(seed), draft)
         return float(self.climber.found[0]), draft
 
 

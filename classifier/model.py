@@ -102,8 +102,8 @@ class Model:
         return replace(self, schema=replace(self.schema, columns=(*columns, self.target)))
 
 
-def exported(column: Column) -> Column:
-    """Marked as INTEGERS if its numbers are whole, and a double would round some of them."""
+def with_export_dtype(column: Column) -> Column:
+    """The column, marked as INTEGERS if its numbers are whole and a double would round some."""
     numbers = (column.cuts or [*map(exact_number, column.values)]) if column.numeric else ()
     is_whole = all(number % 1 == 0 and abs(number) < 2**63 for number in numbers)
     is_wide = is_whole and any(isinstance(n, int) and abs(n) >= 2**53 for n in numbers)

@@ -13,7 +13,7 @@ from ..export.predicates import date_range
 from ..export.quoting import PMML_NAMESPACE, xml_attribute
 from ..model.column import DATES, INTEGERS, TIME_OF_DAY, Column
 from ..model.conditions import WEEKDAYS, Condition, Cut, cut_text, exact_number
-from .model import Model, exported
+from .model import Model, with_export_dtype
 
 # Where each derived number has its digits in 2024-03-01 14:30:00.000000: starts and lengths.
 _DIGITS = {
@@ -70,7 +70,7 @@ def _lines(model: Model) -> Iterator[str]:
 
 
 def _data_type(column: Column) -> str:
-    if exported(column).dtype == INTEGERS:
+    if with_export_dtype(column).dtype == INTEGERS:
         return "integer"
     return "double" if column.numeric else "string"
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..ingest.encode.apply import Applied, apply_schema
+from ..ingest.encode.apply import CodedBatch, apply_schema
 from ..jit import Array, kernel
 from ..jit.intrinsics import lowest_bit
 from ..model import names as naming
@@ -41,7 +41,7 @@ class _RuleArrays(NamedTuple):
 
 
 class Predictor:
-    """Cells come as a list with an array for each of the model's features."""
+    """Classifies rows by a model. Cells come as a list with an array for each of its features."""
 
     def __init__(self, model: Model, threshold: Threshold | None = None) -> None:
         self._model, self._threshold = model, threshold
@@ -67,7 +67,7 @@ class Predictor:
 
     def classify(
         self, source: Any, options: Format, probabilities: bool = False, scored: bool = False
-    ) -> Iterator[tuple[Applied, slice, Predictions]]:
+    ) -> Iterator[tuple[CodedBatch, slice, Predictions]]:
         """Any source's rows, some of a batch at a time.
 
         Rows that are `scored` get their probabilities if the source has the class.

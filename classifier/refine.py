@@ -10,26 +10,26 @@ import numpy as np
 
 from ..jit import Array, kernel
 from ..model.measures import wilson
-from .sample import Draft, TrainingSample
+from .sample import CodedAntecedent, TrainingSample
 
 _MOST_VALUES = 16  # in one condition on a text column
 _MOST_STEPS = 24
 _VALUE_COST = 0.5  # of each further value in a condition, where a bound or a first value costs 1
 
 
-class Merit(NamedTuple):
-    """How a rule is judged.
+class Objective(NamedTuple):
+    """The score that hill climbing maximizes.
 
-    For a list, gain counts the right rows and mass all of them: the merit is a Wilson bound with
-    z * z = `caution`. For a vote they are a loss's two derivatives, and `caution` is a ridge.
+    For a list, gain counts the right rows and mass all of them: the score is a Wilson bound with z
+    * z = `smoothing`. For a vote they are a loss's two derivatives, and `smoothing` is a ridge.
     """
 
     is_vote: bool
-    caution: float
-    charge: float  # for each unit of cost
+    smoothing: float
+    penalty: float  # for each unit of cost
 
 
-class Evidence(NamedTuple):
+class SearchRows(NamedTuple):
     """The rows and the columns that a climb may look at."""
 
     rows: Array  # int64
@@ -37,7 +37,7 @@ class Evidence(NamedTuple):
     columns: Array  # int64
 
 
-class Climber(NamedTuple):
+class HillClimber(NamedTuple):
     """The sample's arrays, and those that a climb writes."""
 
     codes: Array
@@ -48,10 +48,10 @@ class Climber(NamedTuple):
     sums: Array  # float[slot, gain | mass], over the rows that pass the other columns' conditions
     used: Array  # int64[column]: the columns with a condition come first
     trial: Array  # bool[slot]: each column's best condition
-    found: Array  # float[merit | cost] of the last one
+    found: Array  # float[score | cost] of the last one
 
     @classmethod
-    def of(cls, sample: TrainingSample, max_length: int | None) -> "Climber":
+    def of(cls, sample: TrainingSample, max_length: int | None) -> "HillClimber":
         slots, columns = int(sample.starts[-1]), len(sample.sizes)
         return cls(
             sample.codes,
@@ -65,17 +65,17 @@ class Climber(NamedTuple):
             np.zeros(2),
         )
 
-    def blank(self) -> Draft:
-        return Draft(np.zeros(len(self.trial), bool), np.zeros(len(self.used)))
+    def blank(self) -> CodedAntecedent:
+        return CodedAntecedent(np.zeros(len(self.trial), bool), np.zeros(len(self.used)))
 
-    def matching(self, draft: Draft, rows: Array) -> Array:
+    def matching(self, draft: CodedAntecedent, rows: Array) -> Array:
         """Those of the rows that the rule matches."""
         kept = rows.copy()
         return kept[: keep_matching(self, draft, kept)]
 
 
 @kernel
-def keep_matching(work: Climber, draft: Draft, rows: Array) -> int:
+def keep_matching(work: HillClimber, draft: CodedAntecedent, rows: Array) -> int:
     """Move the rows that match to the front, and count them.
 
     NumPy's masks measure about as quick, but a vote's round is one kernel and cannot call them.
@@ -92,10 +92,16 @@ def keep_matching(work: Climber, draft: Draft, rows: Array) -> int:
 
 
 @kernel
-def climb(work: Climber, merit: Merit, evidence: Evidence, spans: Array, draft: Draft) -> None:
+def climb(
+    work: HillClimber,
+    objective: Objective,
+    searched: SearchRows,
+    spans: Array,
+    draft: CodedAntecedent,
+) -> None:
     """Start the draft anew from int64[span, column | first code | last code], and improve it.
 
-    The evidence must have those columns. This leaves the merit in `work.found[0]`, where a rule
+    `searched` must have those columns. This leaves the score in `work.found[0]`, where a rule
     with no condition has none.
     """
     for column in range(len(draft.costs)):
@@ -114,13 +120,13 @@ def climb(work: Climber, merit: Merit, evidence: Evidence, spans: Array, draft: 
             work.used[length] = column
             length += draft.costs[column] > 0
             cost += draft.costs[column]
-        gain, mass = _tally(work, evidence, draft, length)
-        reached = _judge(merit, gain, mass, cost) if length else 0.0
+        gain, mass = _tally(work, searched, draft, length)
+        reached = _judge(objective, gain, mass, cost) if length else 0.0
         chosen, chosen_cost, best = -1, 0.0, reached * (1 + 1e-9)
-        for column in evidence.columns:
+        for column in searched.columns:
             if draft.costs[column] or length < work.max_length:
                 others = max(cost - draft.costs[column], 0.0)
-                _best_condition(work, merit, draft, column, others)
+                _best_condition(work, objective, draft, column, others)
                 if work.found[0] > best:
                     chosen, best, chosen_cost = column, work.found[0], work.found[1]
         if chosen < 0:
@@ -132,51 +138,57 @@ def climb(work: Climber, merit: Merit, evidence: Evidence, spans: Array, draft: 
 
 
 @kernel
-def _tally(work: Climber, evidence: Evidence, draft: Draft, length: int) -> tuple[float, float]:
+def _tally(
+    work: HillClimber, searched: SearchRows, draft: CodedAntecedent, length: int
+) -> tuple[float, float]:
     """Fill `work.sums`, and return the sums of the rows that match."""
     sums, starts, total_gain, total_mass = work.sums, work.starts, 0.0, 0.0
-    for column in evidence.columns:
+    for column in searched.columns:
         sums[starts[column] : starts[column + 1]] = 0
-    for place in range(len(evidence.rows)):
-        codes, failures, failed = work.codes[evidence.rows[place]], 0, 0
+    for place in range(len(searched.rows)):
+        codes, failures, failed = work.codes[searched.rows[place]], 0, 0
         for column in work.used[:length]:
             fails = 1 - draft.allowed[starts[column] + codes[column]]
             failures += fails
             failed += fails * column
-        gain, mass = evidence.sums[place, 0], evidence.sums[place, 1]
+        gain, mass = searched.sums[place, 0], searched.sums[place, 1]
         if failures == 1:
             sums[starts[failed] + codes[failed], 0] += gain
             sums[starts[failed] + codes[failed], 1] += mass
         elif failures == 0:
             total_gain, total_mass = total_gain + gain, total_mass + mass
-            for column in evidence.columns:
+            for column in searched.columns:
                 sums[starts[column] + codes[column], 0] += gain
                 sums[starts[column] + codes[column], 1] += mass
     return total_gain, total_mass
 
 
 @kernel
-def _judge(merit: Merit, gain: float, mass: float, cost: float) -> float:
-    if merit.is_vote:
-        return max(gain, 0.0) / (math.sqrt(mass + merit.caution) * (1 + merit.charge * cost))
-    right = gain - merit.charge * cost
+def _judge(objective: Objective, gain: float, mass: float, cost: float) -> float:
+    if objective.is_vote:
+        return max(gain, 0.0) / (
+            math.sqrt(mass + objective.smoothing) * (1 + objective.penalty * cost)
+        )
+    right = gain - objective.penalty * cost
     if right <= 0:  # below any real bound, but still a slope to climb
         return gain * 1e-9 / (mass + 1) / (1 + cost)
-    bound: float = wilson(right, mass, math.sqrt(merit.caution))
+    bound: float = wilson(right, mass, math.sqrt(objective.smoothing))
     return bound
 
 
 @kernel
-def _best_condition(work: Climber, merit: Merit, draft: Draft, column: int, others: float) -> None:
+def _best_condition(
+    work: HillClimber, objective: Objective, draft: CodedAntecedent, column: int, others: float
+) -> None:
     """Put the column's best condition in `work.trial`. `others` is the cost of the rest."""
     first, end = work.starts[column], work.starts[column + 1]
     sums, trial, found = work.sums[first:end], work.trial[first:end], work.found
     found[0] = 0
     if work.ordered[column]:
-        _best_interval(merit, sums, draft.allowed[first:end], others, trial, found)
+        _best_interval(objective, sums, draft.allowed[first:end], others, trial, found)
     else:
-        _best_values(merit, sums, others, trial, found)
-    if_missing = _judge(merit, sums[0, 0], sums[0, 1], others + 1)
+        _best_values(objective, sums, others, trial, found)
+    if_missing = _judge(objective, sums[0, 0], sums[0, 1], others + 1)
     if work.has_missing[column] and if_missing > found[0]:
         trial[:] = False
         trial[0], found[0], found[1] = True, if_missing, 1.0
@@ -184,7 +196,7 @@ def _best_condition(work: Climber, merit: Merit, draft: Draft, column: int, othe
         gain, mass = 0.0, 0.0
         for code in range(len(sums)):
             gain, mass = gain + sums[code, 0], mass + sums[code, 1]
-        without = _judge(merit, gain, mass, others)
+        without = _judge(objective, gain, mass, others)
         if without >= found[0]:
             trial[:] = False
             found[0], found[1] = without, 0.0
@@ -192,7 +204,7 @@ def _best_condition(work: Climber, merit: Merit, draft: Draft, column: int, othe
 
 @kernel
 def _best_interval(
-    merit: Merit, sums: Array, allowed: Array, others: float, trial: Array, found: Array
+    objective: Objective, sums: Array, allowed: Array, others: float, trial: Array, found: Array
 ) -> None:
     """Hold one end and move the other. An end with no rows near it goes to the gap's middle."""
     top, low, high = len(sums) - 1, 0, 0
@@ -213,7 +225,7 @@ def _best_interval(
                 code += step
             cost = max(held_cost + (code != last), 1.0)
             pays = sums[near, 0] > 0 or code == last  # or else the bound before it was better
-            value = _judge(merit, gain, mass, others + cost) if pays else 0.0
+            value = _judge(objective, gain, mass, others + cost) if pays else 0.0
             if value > found[0]:
                 moved = last if code == last else (near + code + side) >> 1
                 best_low, best_high = min(held, moved), max(held, moved)
@@ -224,7 +236,9 @@ def _best_interval(
 
 
 @kernel
-def _best_values(merit: Merit, sums: Array, others: float, trial: Array, found: Array) -> None:
+def _best_values(
+    objective: Objective, sums: Array, others: float, trial: Array, found: Array
+) -> None:
     """Take values by falling gain for their mass, and keep the best few of the first."""
     values, kept = len(sums) - 1, 0
     for recording in range(2):
@@ -241,6 +255,6 @@ def _best_values(merit: Merit, sums: Array, others: float, trial: Array, found: 
             trial[chosen] = True
             gain, mass = gain + sums[chosen, 0], mass + sums[chosen, 1]
             cost = 1 + _VALUE_COST * max(min(taken, values - taken) - 1, 0)
-            value = _judge(merit, gain, mass, others + cost)
+            value = _judge(objective, gain, mass, others + cost)
             if value > found[0]:
                 kept, found[0], found[1] = taken, value, cost

@@ -33,7 +33,7 @@ class RowSlice(NamedTuple):
 
 
 class TrainingRows:
-    """`schema` has the columns that rules may name, and then the classes."""
+    """Reads the stored table. `schema` has the columns that rules may name, and then the class."""
 
     def __init__(self, store: PageStore, loaded: Loaded, sample_weight: str | None) -> None:
         schema, table, reading = loaded

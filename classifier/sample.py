@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..jit import Array
-from ..mining.discovery.features import Feature, Ranked, parts_of
+from ..mining.discovery.features import Feature, RankedFeature, parts_of
 from ..mining.discovery.wording import shortest_cut
-from ..model.binning import equal_frequency_starts, thinning
+from ..model.binning import class_sampling_rates, equal_frequency_starts
 from ..model.column import FLOATS
 from ..model.conditions import Condition, Cut, cut_text, date_part
 from .rows import TrainingRows
@@ -29,8 +29,8 @@ _COMMON = 2 / 3  # of the rows
 Span = tuple[int, int, int]  # a feature, and the first and last of some codes in it
 
 
-class Draft(NamedTuple):
-    """An antecedent in the sample's terms."""
+class CodedAntecedent(NamedTuple):
+    """An antecedent as the sample's codes that it allows. Hill climbing edits a `draft` of one."""
 
     allowed: Array  # bool[slot]; False in a feature with no condition
     costs: Array  # float[feature]: how complex its condition is; 0 for none
@@ -129,17 +129,20 @@ class TrainingSample:
     def by_class(self, rows: Array) -> Array:
         return np.bincount(self.labels[rows], self.weights[rows], self.classes)
 
-    def allowed_codes(self, draft: Draft, feature: int) -> Sequence[int]:
+    def allowed_codes(self, draft: CodedAntecedent, feature: int) -> Sequence[int]:
         codes = draft.allowed[self.starts[feature] : self.starts[feature + 1]].nonzero()[0]
         return codes.tolist() if self.features[feature].texts else range(codes[0], codes[-1] + 1)
 
-    def conditions(self, draft: Draft) -> tuple[Condition, ...]:
+    def conditions(self, draft: CodedAntecedent) -> tuple[Condition, ...]:
         used = draft.costs.nonzero()[0].tolist()
         return tuple(self.features[at].condition(self.allowed_codes(draft, at)) for at in used)
 
 
 def draw(table: TrainingRows) -> TrainingSample:
-    """A row that stands for several is repeated. The order depends only on what the rows hold."""
+    """Sample the training rows and code their cells.
+
+    A row that stands for several is repeated. The order depends only on what the rows hold.
+    """
     *columns, target = table.schema.columns
     chance, classes = np.random.default_rng(0), len(target.values)
     width = sum(len(parts_of(column)) for column in columns)
@@ -153,7 +156,7 @@ def draw(table: TrainingRows) -> TrainingSample:
         cells = table.cells(column, rows)
         for part in parts_of(column):
             tested = date_part(column, cells, part) if part else (column, cells)
-            ranked = Ranked.of(Feature(index, part), *tested)
+            ranked = RankedFeature.of(Feature(index, part), *tested)
             feature, its_codes = _coded(column.name, ranked, balanced)
             codes[:, len(features)], keys = its_codes, keys * 1_000_003 + its_codes
             features.append(feature)
@@ -168,7 +171,7 @@ def _drawn_rows(
     sizes = np.zeros(len(table.schema.columns[-1].values))
     for _, labels, repeats, weights in table.slices(()):
         sizes += np.bincount(labels, repeats * (weights > 0), len(sizes))
-    shares, drawn, passed = thinning(sizes, most), [], 0
+    shares, drawn, passed = class_sampling_rates(sizes, most), [], 0
     for _, labels, repeats, weights in table.slices(()):
         copies = repeats * (weights > 0)
         if sizes.sum() > most:
@@ -181,7 +184,7 @@ def _drawn_rows(
     return rows, labels, weights * shares[labels].max() / shares[labels]
 
 
-def _coded(name: str, ranked: Ranked, balanced: Array) -> tuple[Codebook, Array]:
+def _coded(name: str, ranked: RankedFeature, balanced: Array) -> tuple[Codebook, Array]:
     """Bins are equal in `balanced` weight, so they are finest where the rare classes are."""
     column, values, ranks = ranked.column, ranked.values, ranked.ranks
     known: dict[str, Any] = {"has_missing": ranked.has_missing and not ranked.feature.part}

@@ -14,7 +14,10 @@ _LEVELS, _LOG_ODDS = 1 << 15, 16  # probabilities tie if their log-odds are with
 
 
 class Score:
-    """The last line of `confusion` is for true classes that training never saw."""
+    """A confusion matrix, and the histograms that give each class's average precision.
+
+    The last line of `confusion` is for true classes that training never saw.
+    """
 
     def __init__(self, model: Model) -> None:
         classes = len(model.classes)

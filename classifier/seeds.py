@@ -70,7 +70,10 @@ def mine_seeds(
     store: PageStore,
     memory: int,
 ) -> Seeds:
-    """With no support threshold, as long as the table's shape keeps the search small."""
+    """Mine the rules that hill climbing starts from.
+
+    There is no support threshold. The length is limited so that the search stays small.
+    """
     groups = [_groups(sample, column) for column in _telling_columns(sample)]
     repeats = np.ones(min(len(sample.labels), _MOST_ROWS), np.int64)
     length = _affordable_length((*map(len, groups), sample.classes), len(repeats))

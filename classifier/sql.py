@@ -8,7 +8,7 @@ import itertools
 
 from ..export.predicates import sql_cell, sql_predicate
 from ..export.quoting import sql_name, sql_string
-from .model import Model, exported
+from .model import Model, with_export_dtype
 
 _TERMS = 30  # in one bracket of a sum, as databases limit an expression's depth
 
@@ -25,7 +25,10 @@ def to_sql(model: Model) -> str:
     ]
     place = str(model.outcomes[-1])
     if tests:
-        read = (f"{sql_cell(exported(c), markers)} AS {cells[c.name]}" for c in features.values())
+        read = (
+            f"{sql_cell(with_export_dtype(c), markers)} AS {cells[c.name]}"
+            for c in features.values()
+        )
         source = "(SELECT\n  " + ",\n  ".join(read) + "\n) AS cells"
         place = f"(\n{(_vote if model.is_vote else _list)(model, tests, source)}\n)"
     cases = "".join(f"  WHEN {k} THEN {sql_string(name)}\n" for k, name in enumerate(model.classes))

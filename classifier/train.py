@@ -33,7 +33,7 @@ from .vote import build_vote
 _LEAST_WEIGHT = 1e-12  # of a class, beside the heaviest
 
 
-class Trained(NamedTuple):
+class TrainingResult(NamedTuple):
     model: Model
     rows: TrainingRows
     reading: dict[str, Any]
@@ -51,8 +51,8 @@ class Trained(NamedTuple):
 @contextmanager
 def training_run(
     source: Any, options: Input, training: Training, memory: int, progress: Progress = silent
-) -> Iterator[Trained]:
-    """The rows can be read only inside the block."""
+) -> Iterator[TrainingResult]:
+    """Train a model. The result's rows can be read only inside the block."""
     if (options.layout or default_layout(source, options)) != "table":
         raise UsageError("A classifier needs a table with a class column, and not baskets.")
     if training.sample_weight is not None:
@@ -65,7 +65,9 @@ def training_run(
         rules, start = _rules(sample, weights, training, store, memory, progress)
         given = () if training.class_weight is None else tuple(weights.tolist())
         model = Model(training.strategy, rows.schema, tuple(rules), start, given).trimmed()
-        yield Trained(_counted(model, rows, sample), rows, loaded.reading, len(sample.labels))
+        yield TrainingResult(
+            _counted(model, rows, sample), rows, loaded.reading, len(sample.labels)
+        )
 
 
 def _with_weights(source: Any, options: Input, name: str) -> Input:
@@ -118,7 +120,10 @@ def _rules(
 
 
 def _counted(model: Model, rows: TrainingRows, sample: TrainingSample) -> Model:
-    """Outside a vote, a rule names its likeliest class, of those that it may name."""
+    """The model with each rule's counts on all the rows.
+
+    Outside a vote, a rule then names its likeliest class, of those that it may name.
+    """
     matched, first = Predictor(model).count(rows.slices([*model.features.values()]))
     counts = {"vote": matched, "list": first, "cba": np.vstack([matched[:-1], first[-1]])}
     rules = zip(model.rules, map(_plain, counts[model.strategy]), strict=True)

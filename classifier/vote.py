@@ -18,14 +18,14 @@ from ..model.layout import NO_ITEM
 from ..options.classifier import Training
 from ..progress import Progress
 from .model import POINTS, ModelRule
-from .refine import Climber, Evidence, Merit, climb, keep_matching
-from .sample import Draft, TrainingSample
+from .refine import HillClimber, Objective, SearchRows, climb, keep_matching
+from .sample import CodedAntecedent, TrainingSample
 from .seeds import NO_RULE, Seeds
 
 _ROUNDS, _ROUNDS_A_CLASS, _MOST_ROUNDS = 1000, 100, 5000
 _LONGEST_STEP = 4.0  # in log-odds, before the rate
 _RIDGE, _SEARCH_RIDGE = 0.7, 0.5
-_CHARGE = 0.12
+_PENALTY = 0.12
 _SEEDS_A_ROW = 4
 _SEARCHED_ROWS = 3000  # at most about this many are drawn for a round
 _SEEN = 0.7  # the share of those that is searched
@@ -58,8 +58,8 @@ class _Round(NamedTuple):
     antecedents: Array
     all_spans: Array
     spans: Array  # of the round's seed
-    evidence: Evidence  # its columns are all of them, in any order
-    draft: Draft
+    searched: SearchRows  # its columns are all of them, in any order
+    draft: CodedAntecedent
     rows: Array  # those that the draft matches come first
     found: Array  # float[class | rows | gain | mass | gain of the rows that the search did not see]
     width: int  # how many columns it draws
@@ -79,13 +79,16 @@ def build_vote(
         1 - np.exp(start)[sample.labels],
         np.empty((size, 2)),
     )
-    climber, merit = Climber.of(sample, training.max_length), Merit(True, _SEARCH_RIDGE, _CHARGE)
+    climber, objective = (
+        HillClimber.of(sample, training.max_length),
+        Objective(True, _SEARCH_RIDGE, _PENALTY),
+    )
     room = _Round(
         seeds.cover(_SEEDS_A_ROW),
         seeds.antecedents,
         seeds.spans,
         np.empty((width, 3), np.int64),
-        Evidence(np.empty(size, np.int64), np.empty((size, 2)), np.arange(width)),
+        SearchRows(np.empty(size, np.int64), np.empty((size, 2)), np.arange(width)),
         climber.blank(),
         np.empty(size, np.int64),
         np.zeros(5),
@@ -102,7 +105,7 @@ def build_vote(
     refused = 0.0
     for done in range(rounds if width and np.count_nonzero(sample.totals) > 1 else 0):
         progress("Weighing rules", done, rounds)
-        if not _propose(odds, climber, merit, room, pool[shifts[done] :]):
+        if not _propose(odds, climber, objective, room, pool[shifts[done] :]):
             continue
         label, rows, gain, mass, unseen_gain = room.found.tolist()
         gained = round(rate * min(gain / (mass + _RIDGE), _LONGEST_STEP) * POINTS)
@@ -120,7 +123,9 @@ def build_vote(
 
 
 @kernel
-def _propose(odds: _Odds, climber: Climber, merit: Merit, room: _Round, draws: Array) -> int:
+def _propose(
+    odds: _Odds, climber: HillClimber, objective: Objective, room: _Round, draws: Array
+) -> int:
     """Find the round's rule, or return 0. `draws` are random numbers from 0 to 1."""
     is_seeded, length = draws[0] < 0.5, 0
     row = _draw_row(odds, len(room.best) if is_seeded else len(odds.labels), draws[1])
@@ -131,11 +136,17 @@ def _propose(odds: _Odds, climber: Climber, merit: Merit, room: _Round, draws: A
             room.spans[place, k] = room.all_spans[item, k]
         length += item != NO_ITEM
     label, spans = odds.labels[row], room.spans[:length]
-    rows, sums, columns = room.evidence.rows, room.evidence.sums, room.evidence.columns
+    rows, sums, columns = room.searched.rows, room.searched.sums, room.searched.columns
     width = _draw_columns(columns, room.width, spans, draws[_DRAWS:])
     by_row = draws[_DRAWS + len(columns) :]
-    count = _draw_evidence(odds, label, by_row, room.evidence)
-    climb(climber, merit, Evidence(rows[:count], sums[:count], columns[:width]), spans, room.draft)
+    count = _draw_searched(odds, label, by_row, room.searched)
+    climb(
+        climber,
+        objective,
+        SearchRows(rows[:count], sums[:count], columns[:width]),
+        spans,
+        room.draft,
+    )
     if climber.found[0] <= 0:
         return 0
     for row in range(len(room.rows)):
@@ -180,7 +191,7 @@ def _draw_row(odds: _Odds, among: int, place: float) -> int:
 
 
 @kernel
-def _draw_evidence(odds: _Odds, label: int, draws: Array, room: Evidence) -> int:
+def _draw_searched(odds: _Odds, label: int, draws: Array, room: SearchRows) -> int:
     """The rows whose draw is below _SEEN. Those that matter little are thinned and weighed up."""
     sums, its_odds, total, count = odds.sums, odds.odds[label], 1e-9, 0
     for row in range(len(sums)):

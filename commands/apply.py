@@ -18,7 +18,7 @@ from .arguments import add_options
 from .console import note, progress_bar
 
 if TYPE_CHECKING:
-    from ..ingest.encode.apply import Applied
+    from ..ingest.encode.apply import CodedBatch
     from ..query.apply import Decisions
 
 _PARQUET = (".parquet", ".pq")
@@ -57,7 +57,7 @@ def run(values: dict[str, Any]) -> None:
     from ..api import open as open_store
     from ..export.decisions import write_decisions
     from ..ingest.encode.apply import apply_schema, apply_to_frame
-    from ..query.apply import decide, needs
+    from ..query.apply import decide, wanted_columns
     from ..query.criteria import Criteria
     from ..query.view import View
 
@@ -68,13 +68,13 @@ def run(values: dict[str, Any]) -> None:
             stored = stack.enter_context(open_store(path, **resources.given())).stored
             export.check_outputs(target, result=stored)
         else:
-            from ..export.rebuild import rebuilt
+            from ..export.rebuild import open_export
 
             stored, frame, log = stack.enter_context(
-                rebuilt(path, source, options, query, resources)
+                open_export(path, source, options, query, resources)
             )
         view = View(Criteria.everything(stored)).narrowed(query, options.given(), progress)
-        wanted = needs(view.ranking, application)
+        wanted = wanted_columns(view.ranking, application)
         if is_store:
             parts = apply_schema(source, options, stored.schema, wanted)
         else:
@@ -88,8 +88,8 @@ def run(values: dict[str, Any]) -> None:
 
 
 def _counting_rows(
-    parts: Iterable["Applied"], tally: Counter[str], progress: Progress
-) -> Iterator["Applied"]:
+    parts: Iterable["CodedBatch"], tally: Counter[str], progress: Progress
+) -> Iterator["CodedBatch"]:
     for part in parts:
         tally["rows"] += len(part.numbers)
         progress("Applying", tally["rows"], None)

@@ -35,7 +35,7 @@ def add_options(parser: argparse.ArgumentParser, *groups: type[Options]) -> None
             )
 
 
-def amended(arguments: Sequence[str], options: Mapping[str, object]) -> str:
+def command_with_options(arguments: Sequence[str], options: Mapping[str, object]) -> str:
     """The command as it was typed, with these options in place of any that it had."""
     end = arguments.index("--") if "--" in arguments else len(arguments)
     words, added = list(arguments[:end]), []

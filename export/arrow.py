@@ -18,7 +18,7 @@ from ..model.layout import Layout
 from ..model.rules import RuleBatch
 from ..query.itemsets import ItemsetView
 from ..query.stream import RuleStream
-from .listing import AnyListing, ItemsetListing, ListedRows, Listing, encoded
+from .listing import AnyListing, ItemsetListing, ListedRows, Listing, join_utf8
 from .size import check_fits_memory
 
 _BATCH_BYTES = 1 << 20
@@ -112,7 +112,7 @@ class _BatchBuilder:
 
     def __init__(self, listing: AnyListing, coded: bool) -> None:
         self._listing = listing
-        text, sizes = encoded(listing.labels())
+        text, sizes = join_utf8(listing.labels())
         ends = np.cumsum(np.append(0, sizes), dtype=np.int32)
         buffers = [None, pa.py_buffer(ends), pa.py_buffer(text)]
         self._labels = pa.Array.from_buffers(pa.string(), len(sizes), buffers)

@@ -1,4 +1,4 @@
-"""Turns packed records into the lines of a `Program`.
+"""Turns packed records into the lines of a `CompiledLine`.
 
 Rows go in runs. Each step is one tight loop over a run, which adds to each row's own place in a
 working array. The lines are then joined from those places, and from the memo.
@@ -46,7 +46,7 @@ from .lines import (
     OPTIONAL,
     SLACK,
     SUPPORT,
-    Program,
+    CompiledLine,
     longest_segments,
 )
 from .listing import AnyListing, ListedRows
@@ -60,8 +60,8 @@ _MEMO_BYTES = 256 << 10, 1 << 20  # the least and the most for a thread
 _TEXT_A_SLOT = 64  # bytes of the memo
 
 
-class _Work(NamedTuple):
-    """One thread's. A *span* is the pair of a text's start in `text` and its size."""
+class _ThreadArrays(NamedTuple):
+    """One formatting thread's memory. A *span* packs a text's start in `text` and its size."""
 
     text: Array  # the memo's texts, and then for each segment a place for each row of a run
     places: Array  # int64[segment, 2]: where those start, and the size of each
@@ -76,7 +76,7 @@ class _Work(NamedTuple):
     numerals: Array
 
 
-def text_of_rows(listing: AnyListing, program: Program) -> Iterator[tuple[int, memoryview]]:
+def text_of_rows(listing: AnyListing, program: CompiledLine) -> Iterator[tuple[int, memoryview]]:
     """The lines in order, as a number of rows and their text, which is valid until the next."""
     resources, sizes = listing.stored.resources, longest_segments(program, listing.most_fields)
     sizes = (sizes + SLACK) // 32 * 32 + 32
@@ -117,11 +117,11 @@ def text_of_rows(listing: AnyListing, program: Program) -> Iterator[tuple[int, m
             spare.append(out)
 
 
-def _new_work(program: Program, sizes: Array, run: int, memo_bytes: int) -> _Work:
+def _new_work(program: CompiledLine, sizes: Array, run: int, memo_bytes: int) -> _ThreadArrays:
     memo_bytes *= MEMOIZED in program.segments[:, 2]
     stops = memo_bytes + run * (sizes.sum() + np.cumsum(sizes))  # the memo has room for a run more
     rows, ends, labels = np.empty((3, run + 1), np.uint32)
-    return _Work(
+    return _ThreadArrays(
         np.empty(stops[-1], np.uint8),
         np.column_stack([stops - run * sizes, sizes]),
         np.empty((len(sizes), run), np.int64),
@@ -138,7 +138,12 @@ def _new_work(program: Program, sizes: Array, run: int, memo_bytes: int) -> _Wor
 
 @kernel
 def _format(
-    records: Array, fields: Array, values: Array, program: Program, work: _Work, out: Array
+    records: Array,
+    fields: Array,
+    values: Array,
+    program: CompiledLine,
+    work: _ThreadArrays,
+    out: Array,
 ) -> int:
     """Write lines until _BUFFER_BYTES is passed, and return the pair of rows and bytes.
 
@@ -159,7 +164,12 @@ def _format(
 
 @kernel
 def _make_segment(
-    run: Array, fields: Array, values: Array, program: Program, work: _Work, segment: int
+    run: Array,
+    fields: Array,
+    values: Array,
+    program: CompiledLine,
+    work: _ThreadArrays,
+    segment: int,
 ) -> None:
     """Set its span for each row of the run."""
     when, spans = program.segments[segment, 2], work.spans[segment]
@@ -223,7 +233,7 @@ def _new_antecedents(run: Array, fields: Array, rows: Array, among: Array) -> in
 
 
 @kernel
-def _not_in_memo(run: Array, fields: Array, work: _Work, spans: Array) -> int:
+def _not_in_memo(run: Array, fields: Array, work: _ThreadArrays, spans: Array) -> int:
     """List those rows, and give the others their spans."""
     memo, mask, base, listed = work.memo, fields[0, MASK], fields[0, BASE], 0
     for row in range(len(run)):
@@ -241,7 +251,13 @@ def _slot(counts: int, consequent: int, slots: int) -> int:
 
 @kernel
 def _add_items(
-    run: Array, rows: Array, fields: Array, side: int, labels: int, program: Program, work: _Work
+    run: Array,
+    rows: Array,
+    fields: Array,
+    side: int,
+    labels: int,
+    program: CompiledLine,
+    work: _ThreadArrays,
 ) -> None:
     """An empty field adds the empty text, which is cheaper than an unpredictable branch."""
     key = fields[len(fields) - 1, WORD] + 1 if side == OPTIONAL else 0
@@ -266,8 +282,8 @@ def _add_numbers(
     values: Array,
     kind: int,
     column: int,
-    program: Program,
-    work: _Work,
+    program: CompiledLine,
+    work: _ThreadArrays,
 ) -> None:
     text, ends, last = work.text, work.ends, low_of(run.shape[1] - 1)
     if COUNT <= kind <= ANTECEDENT_COUNT:
@@ -299,7 +315,7 @@ def _add_numbers(
 
 
 @kernel
-def _figure(kind: int, counts: int, consequent: int, program: Program) -> float:
+def _figure(kind: int, counts: int, consequent: int, program: CompiledLine) -> float:
     count, antecedent_count = count_of(counts), antecedent_count_of(counts)
     if kind == SUPPORT:
         return float(count / program.total)
@@ -309,7 +325,7 @@ def _figure(kind: int, counts: int, consequent: int, program: Program) -> float:
 
 
 @kernel
-def _put_text(out: Array, at: int, text: int, program: Program) -> int:
+def _put_text(out: Array, at: int, text: int, program: CompiledLine) -> int:
     start = program.starts[low_of(text)] + 0
     return _copy(out, at, program.text, start, program.starts[low_of(text) + 1] - start)
 

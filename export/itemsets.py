@@ -4,17 +4,17 @@ from collections.abc import Callable
 
 from ..model.notation import AND
 from ..text import printable
-from .lines import Document, Figure, Items, Line, Side
+from .lines import Document, Figure, Items, Line, RulePart
 from .listing import AnyListing
 from .plain import (
     READABLE_DIGITS,
     csv_lists,
     csv_table,
+    item_speller,
     json_string,
-    named,
-    numbers,
+    named_pieces,
+    number_columns,
     readable,
-    spelled,
 )
 
 _PROLOG_HEAD = """\
@@ -27,8 +27,8 @@ _PROLOG_HEAD = """\
 
 
 def csv(listing: AnyListing, spell: Callable[[str], str] = str) -> Document:
-    cells = {"itemset": csv_lists(listing, spell)(Side.ITEMSET)}
-    return csv_table(cells | {name: [piece] for name, piece in numbers(listing)})
+    cells = {"itemset": csv_lists(listing, spell)(RulePart.ITEMSET)}
+    return csv_table(cells | {name: [piece] for name, piece in number_columns(listing)})
 
 
 def csv_for_terminal(listing: AnyListing) -> Document:
@@ -36,19 +36,21 @@ def csv_for_terminal(listing: AnyListing) -> Document:
 
 
 def text(listing: AnyListing) -> Document:
-    items = Items(Side.ITEMSET, spelled(listing, readable), AND)
-    rest = named(numbers(listing)[1:], ", {} ")
+    items = Items(RulePart.ITEMSET, item_speller(listing, readable), AND)
+    rest = named_pieces(number_columns(listing)[1:], ", {} ")
     yield Line([items, "  (count ", Figure.COUNT, *rest, ")\n"], digits=READABLE_DIGITS)
 
 
 def json_lines(listing: AnyListing) -> Document:
-    items = Items(Side.ITEMSET, spelled(listing, json_string), ",")
-    yield Line(['{"itemset":[', items, "]", *named(numbers(listing), ',"{}":'), "}\n"])
+    items = Items(RulePart.ITEMSET, item_speller(listing, json_string), ",")
+    yield Line(
+        ['{"itemset":[', items, "]", *named_pieces(number_columns(listing), ',"{}":'), "}\n"]
+    )
 
 
 def clauses(listing: AnyListing) -> Document:
     from .prolog import terms_of
 
-    items = Items(Side.ITEMSET, terms_of(listing), ", ")
+    items = Items(RulePart.ITEMSET, terms_of(listing), ", ")
     yield _PROLOG_HEAD
-    yield Line(["itemset([", items, "]", *named(numbers(listing), ", "), ").\n"])
+    yield Line(["itemset([", items, "]", *named_pieces(number_columns(listing), ", "), ").\n"])

@@ -1,6 +1,6 @@
 """Formats that have a line a rule. A format is a `Line`: a list of pieces.
 
-It is compiled to a `Program` of steps and one table of texts, which `formatter` runs.
+It is compiled to a `CompiledLine` of steps and one table of texts, which `formatter` runs.
 """
 
 import enum
@@ -16,7 +16,7 @@ from ..jit import Array
 from ..model.layout import MASK, NO_ITEM, SHIFT, WORD
 from ..storage import in_batches
 from .digits import EXACT, WIDEST, decades
-from .listing import AnyListing, Listing, encoded
+from .listing import AnyListing, Listing, join_utf8
 
 SLACK = 32  # bytes past a text's end that copying it may touch
 _JOINED_BITS, _JOINED_LABEL = 8, 100  # the most, of fields that are joined and of their labels
@@ -41,7 +41,9 @@ class Figure(enum.Enum):
     LIFT = LIFT
 
 
-class Side(enum.Enum):
+class RulePart(enum.Enum):
+    """Which of a record's items an `Items` piece lists."""
+
     ANTECEDENT = ANTECEDENT
     OPTIONAL = OPTIONAL
     ITEMSET = ITEMSET  # whose last item is in field 0
@@ -51,20 +53,20 @@ class Side(enum.Enum):
 class Items(NamedTuple):
     """A list of items. `text` gives an item's text, and so does `opening` if it is given."""
 
-    side: Side
+    side: RulePart
     text: Callable[[int], str]
     between: str = ""
     opening: Callable[[int], str] | None = None  # for the item that comes first
 
 
-class Value(NamedTuple):
+class ExtraColumn(NamedTuple):
     """One of the columns of numbers that come with the records."""
 
     column: int
     kind: type  # int or float
 
 
-Piece = str | Figure | Items | Value
+Piece = str | Figure | Items | ExtraColumn
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class Line:
 Document = Iterator[str | Line]
 
 
-class Program(NamedTuple):
+class CompiledLine(NamedTuple):
     """A line in the kernel's terms. Text t is `text[starts[t] : starts[t + 1]]`."""
 
     steps: Array  # int64[step, 3]: the kind, its first text or its column, the literal that follows
@@ -108,7 +110,7 @@ class _Texts:
 
     def add(self, texts: Iterable[str], per_item: bool = False) -> int:
         """Return the size of the longest."""
-        joined, sizes = encoded(texts)
+        joined, sizes = join_utf8(texts)
         self.joined += joined
         self._runs.append((self.count, self._items if per_item else np.arange(len(sizes)), sizes))
         self.count += self._dictionary if per_item else len(sizes)
@@ -135,7 +137,7 @@ class _Texts:
         return np.cumsum(starts, out=starts, dtype=starts.dtype)
 
 
-def compile_line(line: Line, listing: AnyListing) -> Program:
+def compile_line(line: Line, listing: AnyListing) -> CompiledLine:
     texts, rows = _Texts(listing), listing.stored.rows
     texts.add(["", *line.not_finite])
     steps: list[list[int]] = []
@@ -150,7 +152,7 @@ def compile_line(line: Line, listing: AnyListing) -> Program:
         if isinstance(piece, Items):
             steps.append([piece.side.value, texts.count])
             longest[-1] = _add_texts(piece, texts)
-        elif isinstance(piece, Value):
+        elif isinstance(piece, ExtraColumn):
             steps.append([INT if piece.kind is int else FLOAT, piece.column])
         else:
             steps.append([piece.value if isinstance(piece, Figure) else NOTHING, 0])
@@ -158,14 +160,14 @@ def compile_line(line: Line, listing: AnyListing) -> Program:
     texts.add(literals)
     texts.joined += bytes(SLACK)
 
-    return Program(
+    return CompiledLine(
         table,
         _segments(table[:, 0].tolist()),
         texts.fields,
         texts.list_size,
         np.frombuffer(texts.joined, np.uint8),
         texts.starts(),
-        np.array(longest) + encoded(literals)[1],
+        np.array(longest) + join_utf8(literals)[1],
         line.numbered_from,
         line.digits,
         decades(),
@@ -180,7 +182,7 @@ def _add_texts(piece: Items, texts: _Texts) -> int:
     def later(item: int) -> str:
         return piece.between + piece.text(item)
 
-    if piece.side is Side.CONSEQUENT:
+    if piece.side is RulePart.CONSEQUENT:
         return texts.add_items(piece.text)
     return max(texts.add_list(piece.opening or piece.text, later), texts.add_list(later, later))
 
@@ -215,7 +217,7 @@ def _joined_fields(listing: AnyListing) -> tuple[Array, list[list[int]]]:
     return np.array(joined, np.int64), combinations
 
 
-def longest_segments(program: Program, fields: int) -> Array:
+def longest_segments(program: CompiledLine, fields: int) -> Array:
     """The most bytes that each segment takes, for a layout with so many fields."""
     steps = program.longest * np.where(program.steps[:, 0] <= ITEMSET, fields, 1)
     return np.add.reduceat(steps, program.segments[:, 0])

@@ -228,7 +228,7 @@ def _slices(rows: int, most: Callable[[], int]) -> Iterator[slice]:
         yield slice(start, start := start + most())
 
 
-def encoded(texts: Iterable[str]) -> tuple[bytearray, Array]:
+def join_utf8(texts: Iterable[str]) -> tuple[bytearray, Array]:
     """The texts end to end in UTF-8, and each one's size. Only a few are ever Python objects."""
     joined, sizes, texts = bytearray(), [np.empty(0, np.int32)], iter(texts)
     while some := [text.encode() for text in itertools.islice(texts, 1024)]:

@@ -15,8 +15,8 @@ from .disk import block_writer
 from .formats import RULES_ONLY
 from .formatter import text_of_rows
 from .guard import STANDARD_OUTPUT, check_outputs, is_folder_of_parts, is_stream
-from .lines import Program, compile_line, longest_segments
-from .listing import AnyListing, ItemsetListing, encoded
+from .lines import CompiledLine, compile_line, longest_segments
+from .listing import AnyListing, ItemsetListing, join_utf8
 from .size import check_fits_disk, disk_room
 
 # The module and the function that lay out each format, whose namesake in `itemsets` lays out those.
@@ -70,13 +70,13 @@ class _Export:
         module, function = _DOCUMENTS[form]
         module = "itemsets" if isinstance(listing, ItemsetListing) else module
         document = getattr(import_module(f"{__package__}.{module}"), function)(listing)
-        self._sections: list[bytearray | Program] = []
+        self._sections: list[bytearray | CompiledLine] = []
         for is_text, run in itertools.groupby(document, lambda each: isinstance(each, str)):
             if is_text:
-                self._sections.append(encoded(run)[0])
+                self._sections.append(join_utf8(run)[0])
             else:
                 self._sections += [compile_line(line, listing) for line in run]
-        self.programs = [each for each in self._sections if isinstance(each, Program)]
+        self.programs = [each for each in self._sections if isinstance(each, CompiledLine)]
 
     def most_bytes(self) -> int:
         """A bound that reads no rule."""
@@ -118,7 +118,7 @@ def opened(path: str) -> Iterator[BinaryIO]:
 
 
 class _AsText(io.BytesIO):
-    """Every write holds whole lines, so no character is split."""
+    """Sends bytes to a text-only stdout. Every write holds whole lines, so no character is cut."""
 
     def write(self, data: object, /) -> int:
         return sys.stdout.write(str(data, "utf-8"))  # type: ignore[call-overload]

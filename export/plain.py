@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ..model.notation import AND, joinable
 from ..text import printable
-from .lines import Document, Figure, Items, Line, Piece, Side, Value
+from .lines import Document, ExtraColumn, Figure, Items, Line, Piece, RulePart
 from .listing import AnyListing, Listing
 
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
@@ -14,29 +14,33 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 READABLE_DIGITS = 6
 
 
-def numbers(listing: AnyListing) -> list[tuple[str, Piece]]:
+def number_columns(listing: AnyListing) -> list[tuple[str, Piece]]:
     """The name and the piece of each column of numbers."""
     return [
         *((name, Figure[name.upper()]) for name in listing.figures),
-        *((name, Value(n, kind)) for n, (name, kind) in enumerate(listing.columns.items())),
+        *((name, ExtraColumn(n, kind)) for n, (name, kind) in enumerate(listing.columns.items())),
     ]
 
 
-def named(columns: Sequence[tuple[str, Piece]], before: str, after: str = "") -> Iterator[Piece]:
+def named_pieces(
+    columns: Sequence[tuple[str, Piece]], before: str, after: str = ""
+) -> Iterator[Piece]:
     """Each column's piece between two texts. `before` has {} for the column's name."""
     for name, piece in columns:
         yield from (before.format(name), piece, after)
 
 
-def spelled(listing: AnyListing, spell: Callable[[str], str]) -> Callable[[int], str]:
+def item_speller(listing: AnyListing, spell: Callable[[str], str]) -> Callable[[int], str]:
     """A function from an item to its label in some spelling."""
     label = listing.stored.schema.label
     return lambda item: spell(label(item))
 
 
-def csv_lists(listing: AnyListing, spell: Callable[[str], str]) -> Callable[[Side], list[Piece]]:
+def csv_lists(
+    listing: AnyListing, spell: Callable[[str], str]
+) -> Callable[[RulePart], list[Piece]]:
     """A function from a side to the cell that lists its items."""
-    label = spelled(listing, spell)
+    label = item_speller(listing, spell)
     # A list is quoted in every row if any item needs it, so that no row has to be searched.
     quote = '"' * any(map(_NEEDS_QUOTES.search, map(spell, listing.labels())))
 
@@ -53,11 +57,11 @@ def csv_table(cells: dict[str, list[Piece]]) -> Document:
 
 
 def csv(listing: Listing, spell: Callable[[str], str] = str) -> Document:
-    label, listed = spelled(listing, spell), csv_lists(listing, spell)
-    cells = {"antecedent": listed(Side.ANTECEDENT)}
-    cells["consequent"] = [Items(Side.CONSEQUENT, lambda item: csv_cell(label(item)))]
-    cells |= {name: [piece] for name, piece in numbers(listing)}
-    return csv_table(cells | ({"optional": listed(Side.OPTIONAL)} if listing.compact else {}))
+    label, listed = item_speller(listing, spell), csv_lists(listing, spell)
+    cells = {"antecedent": listed(RulePart.ANTECEDENT)}
+    cells["consequent"] = [Items(RulePart.CONSEQUENT, lambda item: csv_cell(label(item)))]
+    cells |= {name: [piece] for name, piece in number_columns(listing)}
+    return csv_table(cells | ({"optional": listed(RulePart.OPTIONAL)} if listing.compact else {}))
 
 
 def csv_for_terminal(listing: Listing) -> Document:
@@ -79,21 +83,27 @@ def readable(label: str) -> str:
 
 
 def text(listing: Listing) -> Document:
-    label = spelled(listing, readable)
-    optional = Items(Side.OPTIONAL, lambda item: f" [& {label(item)}]")
-    pieces: list[Piece] = [Items(Side.ANTECEDENT, label, AND), optional if listing.compact else ""]
-    pieces += [" -> ", Items(Side.CONSEQUENT, label)]
+    label = item_speller(listing, readable)
+    optional = Items(RulePart.OPTIONAL, lambda item: f" [& {label(item)}]")
+    pieces: list[Piece] = [
+        Items(RulePart.ANTECEDENT, label, AND),
+        optional if listing.compact else "",
+    ]
+    pieces += [" -> ", Items(RulePart.CONSEQUENT, label)]
     pieces += ["  (", Figure.COUNT, " of ", Figure.ANTECEDENT_COUNT]
-    yield Line([*pieces, *named(numbers(listing)[2:], ", {} "), ")\n"], digits=READABLE_DIGITS)
+    yield Line(
+        [*pieces, *named_pieces(number_columns(listing)[2:], ", {} "), ")\n"],
+        digits=READABLE_DIGITS,
+    )
 
 
 def json_lines(listing: Listing) -> Document:
-    label = spelled(listing, json_string)
-    pieces: list[Piece] = ['{"antecedent":[', Items(Side.ANTECEDENT, label, ",")]
-    pieces += ['],"consequent":', Items(Side.CONSEQUENT, label)]
-    pieces += named(numbers(listing), ',"{}":')
+    label = item_speller(listing, json_string)
+    pieces: list[Piece] = ['{"antecedent":[', Items(RulePart.ANTECEDENT, label, ",")]
+    pieces += ['],"consequent":', Items(RulePart.CONSEQUENT, label)]
+    pieces += named_pieces(number_columns(listing), ',"{}":')
     if listing.compact:
-        pieces += [',"optional":[', Items(Side.OPTIONAL, label, ","), "]"]
+        pieces += [',"optional":[', Items(RulePart.OPTIONAL, label, ","), "]"]
     yield Line([*pieces, "}\n"], not_finite=("null", "null", "null"))
 
 

@@ -7,9 +7,9 @@ the id k + 1, and so has the itemset of that item alone. Each antecedent is a fu
 from collections.abc import Iterator
 
 from .. import __version__
-from .lines import Document, Figure, Items, Line, Piece, Side, Value
+from .lines import Document, ExtraColumn, Figure, Items, Line, Piece, RulePart
 from .listing import Listing
-from .plain import named, numbers
+from .plain import named_pieces, number_columns
 from .quoting import PMML_NAMESPACE, xml_attribute
 
 _HEAD = """\
@@ -47,11 +47,11 @@ def association_model(listing: Listing) -> Document:
         yield f'<Item id="{item + 1}" value={xml_attribute(label)}/>\n'
     for item in items:
         yield f'<Itemset id="{item + 1}">{_reference(item)}</Itemset>\n'
-    number, first = Value(len(listing.columns), int), len(stored.rows.item_counts) + 1
-    antecedent = Items(Side.ANTECEDENT, _reference)
+    number, first = ExtraColumn(len(listing.columns), int), len(stored.rows.item_counts) + 1
+    antecedent = Items(RulePart.ANTECEDENT, _reference)
     yield Line(['<Itemset id="', number, '">', antecedent, "</Itemset>\n"], numbered_from=first)
     yield Line(
-        [*_rule(listing, number, Items(Side.CONSEQUENT, lambda item: str(item + 1)))],
+        [*_rule(listing, number, Items(RulePart.CONSEQUENT, lambda item: str(item + 1)))],
         not_finite=("INF", "-INF", "NaN"),
         numbered_from=first,
     )
@@ -65,10 +65,10 @@ def _reference(item: int) -> str:
 def _rule(listing: Listing, antecedent: Piece, consequent: Piece) -> Iterator[Piece]:
     """The numbers for which the standard has no attribute are extensions."""
     standard = (Figure.SUPPORT, Figure.CONFIDENCE, Figure.LIFT)
-    columns = numbers(listing)
+    columns = number_columns(listing)
     yield from ('<AssociationRule antecedent="', antecedent, '" consequent="', consequent, '"')
-    yield from named([each for each in columns if each[1] in standard], ' {}="', '"')
+    yield from named_pieces([each for each in columns if each[1] in standard], ' {}="', '"')
     yield ">"
     others = [each for each in columns if each[1] not in standard]
-    yield from named(others, '<Extension name="{}" value="', '"/>')
+    yield from named_pieces(others, '<Extension name="{}" value="', '"/>')
     yield "</AssociationRule>\n"

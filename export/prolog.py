@@ -8,9 +8,9 @@ from datetime import datetime
 from ..model.column import DATES, Column
 from ..model.conditions import Condition, Cut, exact_number
 from ..model.schema import Schema
-from .lines import Document, Items, Line, Piece, Side
+from .lines import Document, Items, Line, Piece, RulePart
 from .listing import FIGURES, AnyListing, Listing
-from .plain import named, numbers
+from .plain import named_pieces, number_columns
 from .predicates import date_range
 
 _RULES_HEAD = """\
@@ -69,14 +69,18 @@ def terms_of(listing: AnyListing) -> Callable[[int], str]:
 
 
 def clauses(listing: Listing) -> Document:
-    schema, terms, columns = listing.stored.schema, terms_of(listing), numbers(listing)
-    figures = list(named(columns[: len(FIGURES)], ", "))
+    schema, terms, columns = listing.stored.schema, terms_of(listing), number_columns(listing)
+    figures = list(named_pieces(columns[: len(FIGURES)], ", "))
     more: list[Piece] = []
     for name, piece in columns[len(FIGURES) :]:
         more += [", ", f"{name} = ", piece]  # with no space, `=-` would be one token
     if listing.compact:
-        more += [", ", "optional = [", Items(Side.OPTIONAL, terms, ", "), "]"]
-    sides: list[Piece] = [Items(Side.ANTECEDENT, terms, ", "), "], ", Items(Side.CONSEQUENT, terms)]
+        more += [", ", "optional = [", Items(RulePart.OPTIONAL, terms, ", "), "]"]
+    sides: list[Piece] = [
+        Items(RulePart.ANTECEDENT, terms, ", "),
+        "], ",
+        Items(RulePart.CONSEQUENT, terms),
+    ]
     yield _CONDITIONS_HEAD if schema.conditions else _RULES_HEAD
     yield Line(
         ["rule([", *sides, *figures, ", [", *more[1:], "]).\n"],

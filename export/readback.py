@@ -25,8 +25,8 @@ _USEFUL = ("support", "lift", "optional")
 _FORMULAS = ("'=", "'+", "'-", "'@")
 
 
-class Lines(NamedTuple):
-    """Some rules. An item is a place among `Export.labels`, and lists are padded with NO_ITEM."""
+class ParsedRules(NamedTuple):
+    """A batch of an export's rules. Items index `Export.labels`; NO_ITEM pads the lists."""
 
     consequents: Array  # int32[rule]
     antecedents: Array  # int32[rule, place]
@@ -50,8 +50,8 @@ class Export:
         if not self.labels:
             raise UsageError(f"There are no rules in {self.name}; give an export that has some.")
 
-    def __iter__(self) -> Iterator[Lines]:
-        return map(Lines._make, self._spool)
+    def __iter__(self) -> Iterator[ParsedRules]:
+        return map(ParsedRules._make, self._spool)
 
     def _columns(self, path: str) -> Iterator[dict[str, Any]]:
         if path.lower().endswith((".jsonl", ".ndjson")):

@@ -27,7 +27,7 @@ from ..jit import Array
 from ..model import families
 from ..model import names as naming
 from ..model.column import DATES, FLOATS, INTEGERS, Column
-from ..model.conditions import Condition, Reading, exact_number, likeliest_reading
+from ..model.conditions import Condition, ConditionParse, exact_number, likeliest_parse
 from ..model.goal import Goal
 from ..model.layout import MAX_ROWS, NO_ITEM, Layout, antecedent_count_of, count_of
 from ..model.numbers import NOT_AVAILABLE, is_number
@@ -47,7 +47,7 @@ _CODE = re.compile(r"[+-]?0\d")  # a number with a leading zero is text
 
 
 @contextmanager
-def rebuilt(
+def open_export(
     path: str, source: Any, options: Format, query: Query, resources: Resources
 ) -> Iterator[tuple[Stored, Frame, ReadingLog]]:
     """The export as a result with no rows, and the source, opened for `apply_to_frame`."""
@@ -55,7 +55,7 @@ def rebuilt(
     _check_filters(export, query)
     labels = list(export.labels)
     log = ReadingLog(layout=options.layout or default_layout(source, options))
-    readings = [likeliest_reading([], label) for label in labels] if log.layout == "table" else []
+    readings = [likeliest_parse([], label) for label in labels] if log.layout == "table" else []
     if None in readings:
         if options.layout:
             product = labels[readings.index(None)]
@@ -88,7 +88,7 @@ def _check_filters(export: Export, query: Query) -> None:
 
 def _table_schema(export: Export, frame: Frame, options: Format) -> tuple[Schema, list[int]]:
     """The schema, and the item of each label. Items are in the order that a store has them in."""
-    readings = [r for label in export.labels if (r := likeliest_reading(frame.names, label))]
+    readings = [r for label in export.labels if (r := likeliest_parse(frame.names, label))]
     by_column = defaultdict(list)
     for reading in readings:
         by_column[reading.name].append(reading)
@@ -128,14 +128,14 @@ def _subject_and_text(condition: Condition) -> tuple[str, str]:
     return condition.subject, condition.text
 
 
-def _target(export: Export, readings: Sequence[Reading]) -> str | None:
+def _target(export: Export, readings: Sequence[ConditionParse]) -> str | None:
     """The column that every rule predicts, if there is one."""
     predicted = {readings[n].name for lines in export for n in np.unique(lines.consequents)}
     return predicted.pop() if len(predicted) == 1 else None
 
 
 def _column(
-    name: str, readings: Sequence[Reading], array: Any, frame: Frame, options: Format
+    name: str, readings: Sequence[ConditionParse], array: Any, frame: Frame, options: Format
 ) -> Column:
     """With no values yet. It is raw if a condition on it needs an order."""
     cells, filled = [], None
@@ -143,7 +143,7 @@ def _column(
         values = cells_of(array, name).values
         filled = values.where(~StringSet([*markers_of(options), *NOT_AVAILABLE]).among(values))
         cells = filled.head(_SAMPLE).to_list()
-    are_labels = any(Reading(name, None, "=", cell).cuts for cell in cells)  # cut beforehand
+    are_labels = any(ConditionParse(name, None, "=", cell).cuts for cell in cells)  # cut beforehand
     cuts = [cut for each in readings if not (are_labels and each.sign == "=") for cut in each.cuts]
     if any(each.part for each in readings) or not all(map(is_number, cuts)):
         orders = date_orders([filled]) if filled else []

@@ -13,8 +13,11 @@ COUNTLESS = 1 << 900  # a float cannot hold many more rows
 _BITS = 15
 
 
-class Shape(NamedTuple):
-    """A record stands for the rules that add from `fewest` to `most` of its optional items."""
+class FamilyShape(NamedTuple):
+    """The item counts that decide how many rules a family has.
+
+    It stands for the rules that add from `fewest` to `most` of its optional items.
+    """
 
     base: int
     optional: int
@@ -31,21 +34,22 @@ class Shape(NamedTuple):
 
 
 @functools.lru_cache(maxsize=4096)
-def _all_rules(shape: Shape) -> int:
+def _all_rules(shape: FamilyShape) -> int:
     return shape.rules(shape.base + shape.most)
 
 
-def weigh(some: Families, compact: bool = False) -> tuple[Array, dict[Shape, int]]:
+def count_rows(some: Families, compact: bool = False) -> tuple[Array, dict[FamilyShape, int]]:
     """The rows that each record makes, as floats, and how many records have each shape."""
     base = lengths(some.batch)
     if not some.batch.has_optional:
         tally = enumerate(np.bincount(base).tolist())
-        return np.ones(len(base)), {Shape(length, 0, 0, 0): n for length, n in tally if n}
+        return np.ones(len(base)), {FamilyShape(length, 0, 0, 0): n for length, n in tally if n}
     optional, (fewest, most) = optional_counts(some.batch), some.window()
     keys = ((most << _BITS | fewest) << _BITS | optional) << _BITS | base
     distinct, copies = np.unique(keys, return_counts=True)
     shapes = [
-        Shape(*((key >> _BITS * n) % (1 << _BITS) for n in range(4))) for key in distinct.tolist()
+        FamilyShape(*((key >> _BITS * n) % (1 << _BITS) for n in range(4)))
+        for key in distinct.tolist()
     ]
     rows = np.array([min(shape.rows(compact), COUNTLESS) for shape in shapes], float)
     return rows[np.searchsorted(distinct, keys)], dict(zip(shapes, copies.tolist(), strict=True))

@@ -23,7 +23,7 @@ from ..options.base import size_text
 from ..query.parallel import cluster_of
 from ..query.stream import RuleChunk, RuleStream
 from .listing import AnyListing, ItemsetListing, Listing
-from .shapes import COUNTLESS, Shape, weigh
+from .shapes import COUNTLESS, FamilyShape, count_rows
 
 SizeOf = Callable[[AnyListing], int]
 
@@ -107,12 +107,12 @@ class _ItemsetEstimate:
 
 
 class _Estimate:
-    """One pass over the records, with no family expanded."""
+    """The size of an export of rules, from one pass over the records with no family expanded."""
 
     def __init__(self, listing: Listing, size_of: SizeOf) -> None:
         listing = dataclasses.replace(listing, compact=listing.compact and listing.can_shrink)
         self._listing, self._size_of = listing, size_of
-        self._shapes: Counter[Shape] = Counter()
+        self._shapes: Counter[FamilyShape] = Counter()
         self._sample = self._take_sample()
         self._fixed = self._measure([], listing.compact)
         self.subject = f"The {self._rows(listing.compact):,} {listing.noun}"
@@ -145,7 +145,7 @@ class _Estimate:
         drawn: list[tuple[Array, Families]] = []
         step, passed = 1.0, 0.0
         for some in self._listing.stream.families():
-            rows, shapes = weigh(some, self._listing.compact)
+            rows, shapes = count_rows(some, self._listing.compact)
             self._shapes.update(shapes)
             ends = passed + np.cumsum(rows)
             if ends[-1] > step * _SAMPLE:

@@ -2,9 +2,9 @@
 
 from ..model.notation import AND, joinable
 from ..model.stored import Stored
-from .lines import Document, Items, Line, Piece, Side
+from .lines import Document, Items, Line, Piece, RulePart
 from .listing import Listing
-from .plain import named, numbers, spelled
+from .plain import item_speller, named_pieces, number_columns
 from .predicates import sql_cell, sql_number, sql_predicate, sql_text
 from .quoting import sql_name, sql_string
 
@@ -20,10 +20,10 @@ def queries(listing: Listing) -> Document:
     stored = listing.stored
     view, counting = _on_table(listing) if stored.schema.columns else _on_baskets(stored)
     yield f"{_HEAD}{view};\n\n"
-    inside = spelled(listing, lambda label: sql_string(joinable(label))[1:-1])
-    names: list[Piece] = ["SELECT '", Items(Side.ANTECEDENT, inside, AND), "' AS antecedent, "]
-    names += [Items(Side.CONSEQUENT, spelled(listing, sql_string)), " AS consequent, "]
-    figures = [*named(numbers(listing), " {}=")]
+    inside = item_speller(listing, lambda label: sql_string(joinable(label))[1:-1])
+    names: list[Piece] = ["SELECT '", Items(RulePart.ANTECEDENT, inside, AND), "' AS antecedent, "]
+    names += [Items(RulePart.CONSEQUENT, item_speller(listing, sql_string)), " AS consequent, "]
+    figures = [*named_pieces(number_columns(listing), " {}=")]
     yield Line([*names, *counting, "; --", *figures, "\n"])
 
 
@@ -52,10 +52,10 @@ def _on_table(listing: Listing) -> tuple[str, list[Piece]]:
     before, after = ("CAST(COALESCE(SUM(", "), 0) AS BIGINT)") if weight else ("COUNT(", ")")
     return view, [
         f"{before}CASE WHEN ",
-        Items(Side.CONSEQUENT, test),
+        Items(RulePart.CONSEQUENT, test),
         f" THEN {each} END{after} AS count, {before}{each}{after} AS antecedent_count",
         f" FROM {_VIEW} WHERE ",
-        Items(Side.ANTECEDENT, test, " AND "),
+        Items(RulePart.ANTECEDENT, test, " AND "),
     ]
 
 
@@ -72,8 +72,8 @@ def _on_baskets(stored: Stored) -> tuple[str, list[Piece]]:
 
     return f"SELECT DISTINCT * FROM ({cells}) AS cells WHERE id IS NOT NULL", [
         "COUNT(CASE WHEN id IN (",
-        Items(Side.CONSEQUENT, having),
+        Items(RulePart.CONSEQUENT, having),
         ") THEN 1 END) AS count, COUNT(*) AS antecedent_count FROM (",
-        Items(Side.ANTECEDENT, having, " INTERSECT "),
+        Items(RulePart.ANTECEDENT, having, " INTERSECT "),
         ") AS matched",
     ]

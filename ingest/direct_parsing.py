@@ -1,4 +1,4 @@
-"""The short way for a raw column: a batch's numbers or dates, with no dictionary of their texts."""
+"""Parses a raw column's numbers or dates directly, without a dictionary of their texts."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -20,19 +20,22 @@ _SHORT = 2  # bytes a cell, at which there are so few values that a dictionary i
 _POWERS = np.array([float(10**power) for power in range(23)])  # all that a double holds exactly
 
 
-class Parsed(NamedTuple):
-    """Text is kept beside its numbers, as a later batch may show that the column is not numeric."""
+class ParsedCells(NamedTuple):
+    """A batch of one column as numbers or dates.
+
+    Text is kept beside its numbers, as a later batch may show that the column is not numeric.
+    """
 
     numbers: Array  # FLOATS or DATES
     texts: Texts = NO_TEXTS
 
-    def where(self, chosen: Array) -> "Parsed":
-        return Parsed(
+    def where(self, chosen: Array) -> "ParsedCells":
+        return ParsedCells(
             self.numbers[chosen], self.texts.where(chosen) if self.texts.size else NO_TEXTS
         )
 
 
-def as_cells(column: Cells | Parsed) -> Cells:
+def as_cells(column: Cells | ParsedCells) -> Cells:
     if isinstance(column, Cells):
         return column
     numbers, texts = column
@@ -53,11 +56,11 @@ class NumberParser:
         self._has_numeric_marker = any(map(is_number, markers))
         self._marked = [n for text in markers if text and text_of(n := number_of(text)) == text]
 
-    def typed(self, array: Any) -> Parsed | None:
+    def typed(self, array: Any) -> ParsedCells | None:
         """Arrow's numbers, dates and times. A duration is its seconds."""
         kind = array.type
         if (dates := wall_clock(array)) is not None:
-            return Parsed(dates)
+            return ParsedCells(dates)
         if pa.types.is_duration(kind):
             numbers = view(array, np.int64).view(f"m8[{kind.unit}]") / np.timedelta64(1, "s")
         elif pa.types.is_integer(kind) or kind in (pa.float32(), pa.float64()):
@@ -74,9 +77,9 @@ class NumberParser:
         if self._marked:
             numbers[np.isin(numbers, self._marked)] = np.nan
         numbers += 0.0  # so that no zero has a sign
-        return Parsed(numbers)
+        return ParsedCells(numbers)
 
-    def text(self, array: Any) -> Parsed | None:
+    def text(self, array: Any) -> ParsedCells | None:
         """Numbers written with a decimal point."""
         if array.type != pa.string() or array.null_count:
             return None
@@ -89,7 +92,7 @@ class NumberParser:
             numbers = self._with_markers(texts)
         if numbers is None or (np.abs(numbers) >= EXACT).any() or leading_zeros(texts).any():
             return None
-        return Parsed(numbers, texts)
+        return ParsedCells(numbers, texts)
 
     def _with_markers(self, texts: Texts) -> Array | None:
         texts = Texts(texts.offsets, texts.data[: texts.offsets[-1]])

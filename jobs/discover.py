@@ -7,7 +7,7 @@ from typing import Any
 from ..errors import UsageError
 from ..ingest.load import Loaded, load
 from ..mining.discovery.baskets import candidates_for, discover_baskets
-from ..mining.discovery.discovered import Discovered
+from ..mining.discovery.discovered import DiscoveryResult
 from ..mining.discovery.table import discover_table
 from ..mining.run import io_figures, pool_figures, run
 from ..model.conditions import Condition
@@ -72,7 +72,7 @@ class DiscoveryJob(Job):
 
     def _search_table(
         self, store: PageStore, table: RawTable, named: list[Condition]
-    ) -> tuple[Discovered, dict[str, Any]]:
+    ) -> tuple[DiscoveryResult, dict[str, Any]]:
         is_small = table.tags.records * len(table.columns) ** 2 < _WORTH_WORKERS
         with open_workers(store, self.engine, self.progress, is_small=is_small) as pool:
             pool.budget = pool.budget.divided(_M1_SHARE)
@@ -85,7 +85,7 @@ class DiscoveryJob(Job):
 
     def _search_baskets(
         self, store: PageStore, loaded: Loaded
-    ) -> tuple[Discovered, dict[str, Any]]:
+    ) -> tuple[DiscoveryResult, dict[str, Any]]:
         (schema, rows, _), options = loaded, self.options
         named = sorted(set(map(schema.find_item, options.consequent)))
         goal = Goal(

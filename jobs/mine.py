@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import TooLargeError, UsageError
 from ..ingest.load import Loaded, load
-from ..mining.run import Mined, default_count, run
+from ..mining.run import MiningResult, default_count, run
 from ..mining.supports import round_support
 from ..model.goal import Goal
 from ..model.layout import MAX_ROWS
@@ -72,7 +72,7 @@ class MiningJob(Job):
             stats["raised_support"] = round_support(goal.min_count, rows.total)
         return Stored(store, schema, rows, goal, rules, itemsets, reading, stats, self.engine)
 
-    def _mine(self, store: PageStore, loaded: Loaded, goal: Goal) -> Mined:
+    def _mine(self, store: PageStore, loaded: Loaded, goal: Goal) -> MiningResult:
         def item_bytes() -> float:
             """Rules are made of common items, or else of any."""
             lengths = [len(label.encode()) for label in loaded.schema.labels]

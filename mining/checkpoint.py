@@ -24,7 +24,7 @@ _LONG_SEARCH = 10  # seconds on one core
 _WORK_A_SAVE = 20  # times as long as the last save took
 
 
-class Bounds(Protocol):
+class SearchLimits(Protocol):
     """What a running search may ask of `planner.Limits`."""
 
     max_seconds: float
@@ -45,7 +45,7 @@ class Bounds(Protocol):
 @dataclass
 class Checkpoint:
     store: PageStore
-    limits: Bounds
+    limits: SearchLimits
     progress: Progress
     durable: bool  # False for a temporary store, which nobody can resume
     rules: list[RuleBucket] = field(default_factory=list)

@@ -28,7 +28,7 @@ _FEW_ROWS = 10_000
 _WORTH_MANY_PASSES = 50_000_000  # items in all the rows
 
 
-class Bound(NamedTuple):
+class UpperBounds(NamedTuple):
     """The most that each figure of an `Estimate` can be."""
 
     triples: Array
@@ -41,7 +41,7 @@ class Bound(NamedTuple):
     scanned: Array
 
 
-class Sizes:
+class SizeEstimator:
     """The size of any search of some rows. Each sample is drawn once."""
 
     def __init__(self, pool: Pool, rows: Rows) -> None:
@@ -50,7 +50,7 @@ class Sizes:
         self.estimate = functools.cache(self._estimate)
         self.close_estimate = functools.cache(self._close_estimate)
 
-    def _bound(self, goal: Goal) -> Bound:
+    def _bound(self, goal: Goal) -> UpperBounds:
         """For a table: by its rows, or by the antecedents that its values could form."""
         table = self._rows
         assert isinstance(table, Table)
@@ -68,7 +68,7 @@ class Sizes:
         if of_class and goal.min_confidence:
             rules = np.minimum(nodes, antecedents * int(1 / goal.min_confidence))
         words = nodes * math.ceil(table.tuples.records / 64)
-        return Bound(triples, rules, nodes, nodes, words, rules, nodes, triples)
+        return UpperBounds(triples, rules, nodes, nodes, words, rules, nodes, triples)
 
     def _estimate(self, goal: Goal) -> "Estimate":
         return Estimate(self._pool, self._rows, goal, draw(self._pool, self._rows, goal))
@@ -228,7 +228,7 @@ class Estimate:
         return np.where(by_length(chosen) >= _FEWEST_HITS, shares, 0)
 
 
-Size = Bound | Estimate
+Size = UpperBounds | Estimate
 
 
 def _count_part(

@@ -16,7 +16,7 @@ from ..model.rows import Rows, Table
 from ..options.engine import Engine
 from ..scheduler import Pool
 from .checkpoint import Checkpoint
-from .estimate import Size, Sizes
+from .estimate import Size, SizeEstimator
 
 PLAIN_RULES = 50_000_000  # above this, rules are better stored as families
 
@@ -49,7 +49,7 @@ class Miner(ABC):
         """Whether what it cannot page fits the budget."""
         return True
 
-    def is_preferred(self, sizes: Sizes) -> bool:
+    def is_preferred(self, sizes: SizeEstimator) -> bool:
         """Whether `auto` should take it before the miners that are listed after it."""
         return True
 

@@ -16,7 +16,7 @@ from ..options.engine import Engine
 from ..options.search import duration_text
 from .apriori import AprioriMiner
 from .confidence import ConfidenceMiner
-from .estimate import Sizes
+from .estimate import SizeEstimator
 from .families import ColumnsMiner, ItemsMiner
 from .miner import Cost, Miner
 from .top import TopMiner
@@ -32,7 +32,11 @@ _EXPORTED_RULE, _EXPORTED_ITEM = 250, 90  # bytes around the items' text, in the
 
 
 def choose(
-    rows: Rows, goal: Goal, engine: Engine, partition: Mapping[int, int] | None, sizes: Sizes
+    rows: Rows,
+    goal: Goal,
+    engine: Engine,
+    partition: Mapping[int, int] | None,
+    sizes: SizeEstimator,
 ) -> Miner:
     miners = [miner(rows, goal, engine, partition) for miner in MINERS]
     able = [miner for miner in miners if miner.supports()]
@@ -54,7 +58,7 @@ class Limits:
     """Holds one search to its limits of size and time."""
 
     miner: Miner
-    sizes: Sizes
+    sizes: SizeEstimator
     free_bytes: int  # on the store's disk
     max_seconds: float
     item_bytes: Callable[[], float]  # how long an item's text is, on average

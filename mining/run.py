@@ -17,7 +17,7 @@ from ..progress import Progress, silent
 from ..scheduler import Budget, Pool, open_pool, open_workers
 from ..storage import IOCounts, PageStore
 from .checkpoint import UNREPORTED, Checkpoint, made_bytes
-from .estimate import Sizes
+from .estimate import SizeEstimator
 from .families import ItemsMiner, items_m1_share
 from .lift import drop_low_lift, with_implied_confidence
 from .planner import QUICK, Limits, choose
@@ -29,7 +29,7 @@ _CENSUS_SECONDS = 1  # at each support, for a remedy
 _RULES_A_SECOND = 2e6
 
 
-class Mined(NamedTuple):
+class MiningResult(NamedTuple):
     rules: list[RuleBucket]
     itemsets: list[ItemsetBucket]
     stats: dict[str, Any]
@@ -45,7 +45,7 @@ def run(
     *,
     max_seconds: float = math.inf,
     item_bytes: Callable[[], float] = float,
-) -> Mined:
+) -> MiningResult:
     """Mine into a writable store that holds the rows, going on from its last commit.
 
     `partition` is `engine.partition` by column index. `Limits` explains the last two.
@@ -53,7 +53,7 @@ def run(
     # A scratch store's folder is gone, and its files have no names.
     free = shutil.disk_usage(next(filter(Path.exists, [store.path, *store.path.parents]))).free
     with open_workers(store, engine, progress, is_small=_is_small(rows)) as pool:
-        sizes = Sizes(pool, rows)
+        sizes = SizeEstimator(pool, rows)
         bounds = sizes, free + sum(made_bytes(store)), max_seconds, item_bytes
         goals = [with_implied_confidence(each, rows) for each in goal.searches()]
         searches = [Limits(choose(rows, each, engine, partition, sizes), *bounds) for each in goals]
@@ -76,7 +76,9 @@ def run(
             raise
     checkpoint.finish()
     stats = {"rows": rows.total, "algorithm": first.name, "resumed": resumed}
-    return Mined(checkpoint.rules, checkpoint.itemsets, stats | _figures(checkpoint, pool, rows))
+    return MiningResult(
+        checkpoint.rules, checkpoint.itemsets, stats | _figures(checkpoint, pool, rows)
+    )
 
 
 def default_count(
@@ -86,7 +88,7 @@ def default_count(
 
     If none does, the goal's count stands, and the limits of size and time decide.
     """
-    from .families.items.default_support import Allowance, lowest_support
+    from .families.items.default_support import SizeLimit, lowest_support
 
     def of_whole_search(stage: str, done: float, total: float | None) -> None:
         if stage != UNREPORTED:
@@ -95,13 +97,13 @@ def default_count(
     patience = max(QUICK, rows.item_counts.sum() / _ITEMS_A_SECOND)
     with open_workers(store, engine, of_whole_search, is_small=_is_small(rows)) as pool:
         pool.budget = pool.budget.divided(engine.m1 or items_m1_share(pool.budget.memory))
-        count = lowest_support(pool, rows, goal, Allowance(USEFUL), patience, must_be_quick=False)
+        count = lowest_support(pool, rows, goal, SizeLimit(USEFUL), patience, must_be_quick=False)
     return count or goal.min_count
 
 
 def _offer_support(error: TooLargeError, store: PageStore, limits: Limits) -> None:
     """Where the search by items applies, a higher support is a better remedy than a length."""
-    from .families.items.default_support import Allowance, lowest_support
+    from .families.items.default_support import SizeLimit, lowest_support
 
     rows, goal, engine = limits.miner.rows, limits.miner.goal, limits.miner.engine
     if goal.top or goal.compares_subsets or (isinstance(rows, Table) and goal.kind == "rules"):
@@ -109,7 +111,7 @@ def _offer_support(error: TooLargeError, store: PageStore, limits: Limits) -> No
     seconds = min(_CENSUS_SECONDS, limits.max_seconds / 8)
     each, an_item = limits.exported_bytes()
     most = min(USEFUL, limits.max_seconds * _RULES_A_SECOND)
-    allowance = Allowance(limits.room, max(each, limits.room / most), an_item)
+    allowance = SizeLimit(limits.room, max(each, limits.room / most), an_item)
     with open_pool(store, Budget.split(engine.memory, 1, items_m1_share(engine.memory))) as pool:
         count = lowest_support(pool, rows, goal, allowance, seconds, must_be_quick=True)
     if count and count > goal.min_count:

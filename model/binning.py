@@ -26,8 +26,8 @@ def equal_frequency_starts(counts: Array, bins: int) -> list[int]:
     return edges
 
 
-def thinning(sizes: Array, most: int) -> Array:
-    """The share of each class to keep, under one limit on them all that leaves `most` rows."""
+def class_sampling_rates(sizes: Array, most: int) -> Array:
+    """The share of each class to keep so that `most` rows are left, cutting the largest first."""
     rising = np.sort(sizes)
     limit = ((most - np.cumsum(rising) + rising) / np.arange(len(sizes), 0, -1)).max()
     shares: Array = np.minimum(1, limit / np.maximum(sizes, 1))

@@ -30,7 +30,7 @@ def raised_counts(
         counts = matched = np.minimum((low + high) // 2, sizes)
         if measure == "coverage":
             matched = np.minimum(np.ceil(counts / max(float(confidence), 1 / total)), total)
-        passes = clears(measures.merit(measure, counts, matched, sizes, total), counts)
+        passes = clears(measures.sort_score(measure, counts, matched, sizes, total), counts)
         low, high = np.where(passes, low, counts + 1), np.where(passes, counts, high)
     raised = least.copy()
     raised[wanted] = np.maximum(least[wanted], np.where(low > sizes, NEVER, low)[which])

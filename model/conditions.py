@@ -183,8 +183,8 @@ def subject_of(text: str) -> str:
     return _OPERATOR.split(text, 1)[0].strip()
 
 
-class Reading(NamedTuple):
-    """One way to part a condition's text at an operator."""
+class ConditionParse(NamedTuple):
+    """One way to split a condition's text at an operator."""
 
     name: str
     part: str | None
@@ -216,7 +216,7 @@ def parse_condition(columns: Sequence[Column], text: str) -> Condition:
     if not columns:
         return Condition(None, (text.strip(),))
     known = [column.name for column in columns]
-    named, readings = _readings(known, text)
+    named, readings = _parses(known, text)
     if not readings:
         raise UsageError(f"{text!r} is not a condition; write one such as color=red or age<30.")
     problems = []
@@ -229,12 +229,12 @@ def parse_condition(columns: Sequence[Column], text: str) -> Condition:
     raise problems[0]
 
 
-def likeliest_reading(known: Sequence[str], text: str) -> Reading | None:
+def likeliest_parse(known: Sequence[str], text: str) -> ConditionParse | None:
     """For a column whose values are not known, and whose name need not be among the `known`."""
     for name in known if text.startswith(("'", '"')) else ():  # quoted, as labels would clash
         if text.startswith(prefix := f"{name!r}="):
-            return Reading(name, None, "=", text.removeprefix(prefix))
-    named, readings = _readings(known, text)
+            return ConditionParse(name, None, "=", text.removeprefix(prefix))
+    named, readings = _parses(known, text)
     for reading in (*named, *readings):
         _, _, sign, rest = reading
         is_set = sign.endswith("in") and rest.endswith("}")
@@ -244,7 +244,7 @@ def likeliest_reading(known: Sequence[str], text: str) -> Reading | None:
     return None
 
 
-def _readings(known: Sequence[str], text: str) -> tuple[list[Reading], list[Reading]]:
+def _parses(known: Sequence[str], text: str) -> tuple[list[ConditionParse], list[ConditionParse]]:
     """Those that name a known column, exact names first and then longer ones, and all of them."""
     readings = []
     for at in range(1, len(text)):
@@ -252,9 +252,9 @@ def _readings(known: Sequence[str], text: str) -> tuple[list[Reading], list[Read
             subject, sign, rest = text[:at].strip(), operator[0].strip(), text[operator.end() :]
             call = None if names.matches(subject, known) else _PART.fullmatch(subject)
             name, part = (call[2], call[1].lower()) if call else (subject, None)
-            readings.append(Reading(name, part, sign, rest.strip()))
+            readings.append(ConditionParse(name, part, sign, rest.strip()))
             if sign == "=" and rest.startswith("="):
-                readings.append(Reading(name, part, sign, rest[1:].strip()))
+                readings.append(ConditionParse(name, part, sign, rest[1:].strip()))
     named = [reading for reading in readings if names.matches(reading.name, known)]
     return sorted(named, key=lambda each: (each.name not in known, -len(each.name))), readings
 

@@ -25,7 +25,7 @@ def compute(
         return _FORMULAS[name](*columns, int(total))
 
 
-def merit(
+def sort_score(
     name: str, counts: Array, antecedent_counts: Array, consequent_counts: Array, total: int
 ) -> Array:
     """The measure on a scale where higher is better, and on which no p-value underflows."""

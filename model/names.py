@@ -18,7 +18,7 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def loosely(text: str) -> str:
+def typo_key(text: str) -> str:
     """The form that values share if only a slip of typing parts them."""
     return folded(text).rstrip(".\0")
 

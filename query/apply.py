@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import UsageError
 from ..ingest.cells import Cells, cells_of, text_of
-from ..ingest.encode.apply import Applied, Needs
+from ..ingest.encode.apply import CodedBatch, WantedColumns
 from ..ingest.encode.passthrough import indices
 from ..ingest.texts import Dictionary, Texts
 from ..jit import Array
@@ -47,25 +47,25 @@ class Decisions(NamedTuple):
         return [*naming.distinct([*own, *self.kept])[len(own) :], *own]
 
 
-def needs(ranking: Ranking, application: Application) -> Needs:
+def wanted_columns(ranking: Ranking, application: Application) -> WantedColumns:
     """What the rows must have. Raises UsageError if the rules cannot be put to this use."""
     schema, items = ranking.stored.schema, ranking.antecedent_items.tolist()
     if application.recommend:
         _check_baskets(schema)
     if application.violations and not schema.has_class:
         items += ranking.consequents.tolist()
-    return Needs({schema.condition(item).column for item in items}, application.keep)
+    return WantedColumns({schema.condition(item).column for item in items}, application.keep)
 
 
 def decide(
-    ranking: Ranking, parts: Iterable[Applied], application: Application
+    ranking: Ranking, parts: Iterable[CodedBatch], application: Application
 ) -> Iterator[Decisions]:
-    """At least one, though it may have no lines."""
+    """Apply the rules to the rows. It yields at least one batch, which may have no lines."""
     stored, is_empty = ranking.stored, True
     most_bytes = stored.resources.memory // 16
     parts = read_ahead(map(_with_rows, parts), on_thread=stored.resources.cores > 1)
 
-    def share(part: Applied) -> float:
+    def share(part: CodedBatch) -> float:
         nbytes = part.batch.nbytes if part.batch else 0
         return float(max(len(part.numbers) / _MATCHED_TOGETHER, nbytes / most_bytes))
 
@@ -84,7 +84,7 @@ def decide(
         yield Decisions(kept, none, none, [], np.zeros(0), [], actual)
 
 
-def _with_rows(part: Applied) -> Applied:
+def _with_rows(part: CodedBatch) -> CodedBatch:
     _ = part.rows  # which it keeps
     return part
 
@@ -105,7 +105,7 @@ def _check_baskets(schema: Schema) -> None:
         raise UsageError("Only baskets get recommendations, and these rules are about a table.")
 
 
-def _first(ranking: Ranking, group: Sequence[Applied], violations: bool) -> Iterator[Decisions]:
+def _first(ranking: Ranking, group: Sequence[CodedBatch], violations: bool) -> Iterator[Decisions]:
     schema, batches, conditions = ranking.stored.schema, [part.rows for part in group], None
     if violations:
         # An empty cell contradicts nothing, so each rule also needs its consequent's cell filled.
@@ -123,7 +123,7 @@ def _first(ranking: Ranking, group: Sequence[Applied], violations: bool) -> Iter
 
 
 def _lines(
-    part: Applied, rows: Array, rules: RuleBatch, places: Array, with_actual: bool = False
+    part: CodedBatch, rows: Array, rules: RuleBatch, places: Array, with_actual: bool = False
 ) -> Iterator[Decisions]:
     """A line for each of the part's `rows`, with the rule at its place."""
     step = _MOST_DESCRIBED if len(rules.records) > _MOST_DESCRIBED else max(1, len(rows))
@@ -137,7 +137,7 @@ def _lines(
         yield Decisions(kept, part.numbers[some], own, *_described(part.schema, used), actual)
 
 
-def _recommended(ranking: Ranking, part: Applied, n: int) -> Iterator[Decisions]:
+def _recommended(ranking: Ranking, part: CodedBatch, n: int) -> Iterator[Decisions]:
     baskets, step = part.rows, max(1, _MOST_RECOMMENDED // min(n, len(ranking.consequents) + 1))
     for start in range(0, len(part.numbers), step):
         some = slice(start, start + step)
@@ -169,7 +169,7 @@ def _columns_of(schema: Schema, items: Array) -> Array:
     return np.array([*map(schema.column_of, distinct.tolist())], np.int64)[places]
 
 
-def _with_filled(part: Applied, rows: RowBatch, columns: Array) -> RowBatch:
+def _with_filled(part: CodedBatch, rows: RowBatch, columns: Array) -> RowBatch:
     """With an item beyond the dictionary for each of these columns that the row fills."""
     filled = np.empty((len(columns), len(rows.numbers)), bool)
     for line, index in zip(filled, columns.tolist(), strict=True):
@@ -183,7 +183,7 @@ def _with_filled(part: Applied, rows: RowBatch, columns: Array) -> RowBatch:
     return rows._replace(starts=rows.starts + more.starts, items=items)
 
 
-def _actual(part: Applied, rows: Array, consequents: Array) -> Cells:
+def _actual(part: CodedBatch, rows: Array, consequents: Array) -> Cells:
     """What each of the rows has in its consequent's column. A basket has nothing in its place."""
     values, codes = Dictionary(Texts.of([""])), np.zeros(len(rows), np.int32)
     if part.schema.columns:

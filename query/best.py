@@ -91,7 +91,7 @@ def _in_turn(stored: Stored, shown: "_Shown", places: Array) -> Iterator[int]:
 
 
 class _Shown:
-    """Which of some rules are shown, and for each consequent the rows that are left uncovered."""
+    """The rules chosen so far, and for each consequent the rows that they leave uncovered."""
 
     def __init__(self, stored: Stored, rules: RuleBatch) -> None:
         self.items, self._counts = rules.layout.unpack(rules.records), rules.records[:, -1]

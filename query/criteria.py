@@ -40,7 +40,7 @@ RuleTest = Callable[[RuleBatch], Array]  # bool[rule], of plain rules
 _log = logging.getLogger(__name__)
 
 
-class Ratio(NamedTuple):
+class RatioBound(NamedTuple):
     """(count + above) / (antecedent_count + below) must reach `lowest`, exactly."""
 
     lowest: Fraction
@@ -56,7 +56,7 @@ class Ratio(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Criteria:
-    """A range of items is one item, or the values of one column."""
+    """What a rule must meet to pass. A range of items is one item, or the values of one column."""
 
     stored: Stored
     least_counts: Array  # int64[item]: for a rule with this consequent
@@ -65,7 +65,7 @@ class Criteria:
     shortest: int = 1
     longest: int = ANY_LENGTH
     least_antecedent_count: int = 0
-    ratios: tuple[Ratio, ...] = ()
+    ratios: tuple[RatioBound, ...] = ()
     scores: tuple[tuple[str, float], ...] = ()  # the lowest that each measure may have
     critical: Array | None = None  # see `critical_scores`
     alpha: float | None = None  # for findings, which have a corrected p-value of their own
@@ -91,8 +91,8 @@ class Criteria:
         stored, total = self.stored, self.stored.rows.total
         least = max(query.min_count or 1, math.ceil((query.min_support or 0) * total))
         _note_what_was_not_mined(stored, query, least)
-        ratios = [Ratio(query.min_confidence or Fraction())]
-        ratios.append(Ratio(query.min_laplace or Fraction(), 1, 2))
+        ratios = [RatioBound(query.min_confidence or Fraction())]
+        ratios.append(RatioBound(query.min_laplace or Fraction(), 1, 2))
         bounds = ((name, getattr(query, f"min_{name}")) for name in _FLOAT_BOUNDS)
         scores = [(name, float(lowest)) for name, lowest in bounds if lowest is not None]
         if query.max_fisher is not None:
@@ -198,7 +198,7 @@ class Criteria:
 def scores_of(name: str, batch: RuleBatch, stored: Stored) -> Array:
     """A measure on a scale where higher is better, which for `fisher` is -log p."""
     consequent_counts = stored.rows.item_counts[batch.consequents]
-    return measures.merit(
+    return measures.sort_score(
         name, batch.counts, batch.antecedent_counts, consequent_counts, stored.rows.total
     )
 

@@ -28,7 +28,7 @@ _COVER_COLUMNS = {"holdout_cumulative_precision": float, "holdout_cumulative_rec
 
 
 class Holdout:
-    """Reads the data at once, so that a mistake in it shows before any rule is written."""
+    """Later data on which rules are counted. It is read at once, so that a mistake shows early."""
 
     def __init__(self, stored: Stored, data: Any, reading: dict[str, Any]) -> None:
         self.data = data

@@ -15,7 +15,7 @@ from ..options.input import Format
 
 def mask(schema: Schema, antecedent: Sequence[str], source: Any, reading: dict[str, Any]) -> Array:
     """bool[row]. `reading` holds input options."""
-    from ..ingest.encode.apply import Needs, apply_schema
+    from ..ingest.encode.apply import WantedColumns, apply_schema
 
     options = Format.take(reading)
     reject_unknown(reading)
@@ -25,7 +25,9 @@ def mask(schema: Schema, antecedent: Sequence[str], source: Any, reading: dict[s
     else:
         items = list(map(schema.find_item, antecedent))
     masks = [np.zeros(0, bool)]
-    for applied in apply_schema(source, options, schema, Needs({c.column for c in conditions})):
+    for applied in apply_schema(
+        source, options, schema, WantedColumns({c.column for c in conditions})
+    ):
         masks.append(np.zeros(len(applied.numbers), bool))
         for bitmaps in row_bitmaps(applied.rows, schema.item_count):
             masks[-1][bitmaps.matching(items)] = True

@@ -23,9 +23,10 @@ _MAGNITUDE = (1 << 63) - 1
 
 
 class Order:
-    """`name` is one of options.query.ORDERS. All the batches that it takes hold plain rules.
+    """Turns rules into sort keys and back. `name` is one of options.query.ORDERS.
 
-    `scores` gives the measure if the stored counts do not. Nothing then bounds it.
+    All the batches that it takes hold plain rules. `scores` gives the measure if the stored counts
+    do not. Nothing then bounds it.
     """
 
     def __init__(

@@ -19,7 +19,7 @@ ROWS_A_RULE = 512  # in a sample
 
 
 class ItemCounter(RowCounter):
-    """Knows only some items, as bitmaps of a large dictionary would dwarf the rows.
+    """Counts itemsets on bitmaps of their own items, as a whole dictionary's would dwarf the rows.
 
     An itemset is a row of an int32 matrix, padded with NO_ITEM, and is never empty.
     """
@@ -88,7 +88,7 @@ class SampleCounter(ItemCounter):
         return weighted.where((firsts >= 0) & (draws * steps < batch.weights))
 
 
-def covered(rows: ItemCounter, itemsets: Array) -> int:
+def count_covered(rows: ItemCounter, itemsets: Array) -> int:
     """How many rows have any of the itemsets."""
     return sum(
         int(rows.without(itemsets[:place]).having(itemsets[place : place + 1])[0])

@@ -29,7 +29,10 @@ class Matches(NamedTuple):
 
 
 class Ranking:
-    """Of a family it holds only the shortest rules, as one of them leads wherever any matches."""
+    """Finds the first rule that each row matches.
+
+    Of a family it holds only the shortest rules, as one of them leads wherever any matches.
+    """
 
     def __init__(
         self, stored: Stored, families: Callable[[], Iterator[Families]], progress: Progress
@@ -59,7 +62,7 @@ class Ranking:
         """
         size = len(self.stored.rows.item_counts)
         size = size if conditions is None else max(size, int(conditions.max(initial=0)) + 1)
-        places, found = np.full(len(rows.numbers), -1), _Found(self)
+        places, found = np.full(len(rows.numbers), -1), _DecidingRules(self)
         rows = rows._replace(weights=np.ones_like(places), numbers=np.arange(len(places)))
         for records in self._growing_blocks():
             items = self._layout.unpack(records)
@@ -79,7 +82,7 @@ class Ranking:
         """For each row, the first rule for each of n consequents that it lacks, in order."""
         shape = len(rows.numbers), max(1, min(n, len(self.consequents)))
         ranks, products = np.full(shape, NO_RULE), np.full(shape, NO_ITEM, np.int32)
-        places, found, start = np.full(shape, -1), _Found(self), 0
+        places, found, start = np.full(shape, -1), _DecidingRules(self), 0
         for records, *index in self._indexes:
             RuleIndex(*index).suggest(rows, start, ranks, products)
             new = (ranks >= start) & (ranks != NO_RULE)
@@ -113,7 +116,7 @@ def _shortest(families: Families) -> Families:
     return Families(families.batch, families.fewest, families.fewest)
 
 
-class _Found:
+class _DecidingRules:
     """The rules that decided something, each once."""
 
     def __init__(self, ranking: Ranking) -> None:

@@ -21,7 +21,7 @@ def capacity(criteria: Criteria, order: Order) -> int:
 
 
 def top(criteria: Criteria, order: Order, n: int) -> RuleBatch:
-    """In order."""
+    """The first n rules that meet the criteria, in order."""
     kept = LowestKeys(n, order.words)
 
     @functools.lru_cache(maxsize=3)

@@ -29,7 +29,7 @@ _ARRANGING = {"sort", "top", "cover", "holdout"}
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """Nothing is read until `stream`, `count` or `first` is asked for."""
+    """A result under a query. Nothing is read until `stream`, `count` or `first` is asked for."""
 
     criteria: Criteria
     filters: frozenset[str] = frozenset()  # the names of those that were given

@@ -11,7 +11,7 @@ from ..errors import UsageError
 from ..export import Target, is_stream
 from ..export.output import opened
 from ..query.view import View
-from .answer import answer
+from .answer import summary_section
 from .explorer import explorer
 from .facts import gather
 from .markup import tag
@@ -46,7 +46,7 @@ def page(view: View) -> str:
         tag("link", rel="icon", href="data:,"),
         tag("style", verbatim=style),
     )
-    main = tag("main", header(facts), answer(facts))
+    main = tag("main", header(facts), summary_section(facts))
     main.extend([explorer(facts)] if facts.rules else [])
     main.extend([*background(facts.stored), tag("footer", f"RuleVault {__version__}")])
     body = tag("body", main, *[tag("script", verbatim=script)] * bool(facts.rules))

@@ -8,16 +8,16 @@ from ..model.rule import Rule
 from ..model.rules import RuleBatch
 from ..model.stored import Stored
 from ..query.stream import RuleChunk, rules_of
-from .facts import MOST_CLASSES, Facts, Group
+from .facts import MOST_CLASSES, ClassRules, PageData
 from .graph import graph
 from .markup import Content, address, amount, many, note, percent, tag
-from .scope import arrangement, filter_options
+from .scope import filter_options, order_options
 from .words import in_words
 
 _MOST_WITHOUT_RULES = 6
 
 
-def answer(facts: Facts) -> Element:
+def summary_section(facts: PageData) -> Element:
     stored, groups = facts.stored, {group.consequent: group for group in facts.groups}
     parts = [*_giveaways(stored)]
     if not facts.classes:
@@ -40,7 +40,7 @@ def _giveaways(stored: Stored) -> Iterator[Element]:
         yield tag("p", tag("b", column), text, class_="caution")
 
 
-def _class(facts: Facts, item: int, group: Group | None) -> Element:
+def _class(facts: PageData, item: int, group: ClassRules | None) -> Element:
     stored, noun = facts.stored, _noun(facts.stored)
     size, total = int(stored.rows.item_counts[item]), stored.rows.total
     base = f"{size:,} of the {many(total, noun)}: a base rate of {percent(size / total)}."
@@ -66,7 +66,7 @@ def _class(facts: Facts, item: int, group: Group | None) -> Element:
     return section
 
 
-def _associations(facts: Facts, group: Group | None) -> Element:
+def _associations(facts: PageData, group: ClassRules | None) -> Element:
     stored = facts.stored
     section = tag("section", tag("h2", "What goes together"))
     if group is None:
@@ -81,11 +81,11 @@ def _associations(facts: Facts, group: Group | None) -> Element:
     return section
 
 
-def _why_none(facts: Facts, item: int | None) -> str:
+def _why_none(facts: PageData, item: int | None) -> str:
     rules = facts.rules if item is None else facts.by_consequent[item]
     for_it = "" if item is None else " for it"
-    is_filtered = bool(filter_options(facts.view) or arrangement(facts.view))
-    if rules and facts.part is not None and arrangement(facts.view):
+    is_filtered = bool(filter_options(facts.view) or order_options(facts.view))
+    if rules and facts.part is not None and order_options(facts.view):
         return f"No rule{for_it} among the first {facts.part:,} stands out from chance."
     if rules:
         kept = " that the filter keeps" * is_filtered
@@ -97,7 +97,7 @@ def _why_none(facts: Facts, item: int | None) -> str:
     return f"No rule{for_it} passes the limits of the search. Lower them, or try discover."
 
 
-def _list(stored: Stored, group: Group) -> Element:
+def _list(stored: Stored, group: ClassRules) -> Element:
     """A finding that sharpens another is listed under it."""
     findings, outer = stored.findings, tag("ol", class_="rules")
     entries: dict[int | None, Element] = {}
@@ -131,7 +131,7 @@ def _rule(stored: Stored, items: list[int], rule: Rule, with_consequent: bool) -
     return tag("div", tag("a", *words, href=_link(rule)), " ", rate, class_="rule")
 
 
-def _singles(stored: Stored, group: Group) -> Iterator[Element]:
+def _singles(stored: Stored, group: ClassRules) -> Iterator[Element]:
     """Rules that the list lacks because it covers their rows, but that are the simplest to use."""
     shown = _items(group.rules)
     rules = zip(_items(group.singles), rules_of(stored, RuleChunk(group.singles)), strict=True)

@@ -14,9 +14,9 @@ from ..model.measures import Z
 from ..options.query import DEFAULT_ALPHA
 from ..query.best import are_significant
 from ..text import printable
-from .facts import Facts
+from .facts import PageData
 from .markup import amount, card, many, note, tag, terms
-from .scope import arrangement, filter_options
+from .scope import filter_options, order_options
 from .words import in_words
 
 _CELLS = 1 << 16  # unpacked at a time
@@ -39,7 +39,7 @@ _MEANINGS = {
 }
 
 
-def explorer(facts: Facts) -> Element:
+def explorer(facts: PageData) -> Element:
     search = tag("input", id="search", type="search", role="combobox", autocomplete="off")
     search.attrib |= {
         "aria-label": "Search by item",
@@ -100,18 +100,18 @@ def explorer(facts: Facts) -> Element:
     )
 
 
-def _part(facts: Facts) -> list[Element]:
+def _part(facts: PageData) -> list[Element]:
     if facts.part is None:
         return []
-    which = "first" if arrangement(facts.view) else "shortest"
+    which = "first" if order_options(facts.view) else "shortest"
     text = f"{many(facts.rules, 'rule')} are too many for a page. The search, the counts and the "
     text += f"plot here draw only on the {which} {facts.part:,} and on those shown above."
-    if not arrangement(facts.view):
+    if not order_options(facts.view):
         text += " The command under the list searches them all."
     return [tag("p", text, class_="caution")]
 
 
-def _data(facts: Facts) -> str:
+def _data(facts: PageData) -> str:
     """JSON with no `<`, so that no text can end its element. rules.js has the meanings."""
     stored, held = facts.stored, facts.held
     step = max(1, _CELLS // len(held.layout.sizes))
@@ -124,7 +124,7 @@ def _data(facts: Facts) -> str:
         "z": Z,
         "alpha": DEFAULT_ALPHA,
         "whole": None if facts.part is None else amount(facts.rules),
-        "options": None if arrangement(facts.view) else filter_options(facts.view),
+        "options": None if order_options(facts.view) else filter_options(facts.view),
     }
     columns: dict[str, Iterable[Array]] = {
         "cells": map(used.searchsorted, unpacked),
@@ -142,7 +142,7 @@ def _numbers(array: Array) -> str:
     return json.dumps(array.tolist(), separators=(",", ":"))[1:-1]
 
 
-def _item(facts: Facts, item: int) -> list[Any]:
+def _item(facts: PageData, item: int) -> list[Any]:
     stored, schema = facts.stored, facts.stored.schema
     condition = schema.condition(item)
     sides = "both" if facts.by_consequent[item] else "has"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..export.shapes import weigh
+from ..export.shapes import count_rows
 from ..jit import Array
 from ..model.families import lengths
 from ..model.layout import NO_ITEM
@@ -17,7 +17,7 @@ from ..model.stored import Stored
 from ..options.query import DEFAULT_ALPHA, Query
 from ..query.best import are_significant, best, distinct
 from ..query.order import Order, lowest
-from ..query.overlap import ItemCounter, covered
+from ..query.overlap import ItemCounter, count_covered
 from ..query.top import capacity, top
 from ..query.view import View
 
@@ -27,7 +27,7 @@ MOST_CLASSES = 12
 _RULES_A_CLASS, _RULES_WITH_NO_CLASS, _SINGLES = 6, 12, 12
 
 
-class Group(NamedTuple):
+class ClassRules(NamedTuple):
     """The leading rules of one class, or of a result with no class."""
 
     consequent: int | None
@@ -38,11 +38,11 @@ class Group(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Facts:
+class PageData:
     view: View
     by_consequent: Array  # float64[item]: its rules, of which there can be more than 2^63
     classes: list[int]  # that were searched for, the rarest first
-    groups: list[Group]  # none is empty, and they stop at MOST_CLASSES
+    groups: list[ClassRules]  # none is empty, and they stop at MOST_CLASSES
     held: RuleBatch  # the explorer's rules, in the order that breaks every sort's ties
     part: int | None  # if those are not all, how many were taken before adding the groups' rules
 
@@ -59,12 +59,14 @@ class Facts:
         return self.stored.reading.get("source") or "the data"
 
 
-def gather(view: View) -> Facts:
+def gather(view: View) -> PageData:
     view = dataclasses.replace(view, holdout=None, sort=view.sort if view.limit else None)
     stored, order = view.stored, Order(view.stored, "count")
     by_consequent = np.zeros(len(stored.rows.item_counts))
     for some in view.stream().families():
-        by_consequent += np.bincount(some.batch.consequents, weigh(some)[0], len(by_consequent))
+        by_consequent += np.bincount(
+            some.batch.consequents, count_rows(some)[0], len(by_consequent)
+        )
     classes = sorted(stored.goal.consequents or (), key=stored.rows.item_counts.__getitem__)
     if stored.findings:
         classes = [group.consequent for group in stored.findings.groups]
@@ -77,7 +79,7 @@ def gather(view: View) -> Facts:
         named = (order.keys(batch) for group in groups for batch in (group.rules, group.singles))
         keys = np.unique(np.concatenate([keys, *named]), axis=0)
     held = order.rules(keys[lowest(keys, len(keys))])
-    return Facts(view, by_consequent, classes, groups, held, part)
+    return PageData(view, by_consequent, classes, groups, held, part)
 
 
 def _held(view: View, order: Order) -> Array:
@@ -102,13 +104,15 @@ def _held(view: View, order: Order) -> Array:
     return keys[np.cumsum(lengths(order.rules(keys))) <= PART_ITEMS]
 
 
-def _groups(view: View, consequents: list[int | None], held: RuleBatch) -> Iterator[Group]:
+def _groups(view: View, consequents: list[int | None], held: RuleBatch) -> Iterator[ClassRules]:
     for item in consequents:
         rules, singles = _leading(view, item, held)
         if len(rules.records):
             items = rules.layout.unpack(rules.records)
             rows = ItemCounter(view.stored, items)
-            yield Group(item, rules, singles, covered(rows, items[:, 1:]), covered(rows, items))
+            yield ClassRules(
+                item, rules, singles, count_covered(rows, items[:, 1:]), count_covered(rows, items)
+            )
 
 
 def _leading(view: View, item: int | None, held: RuleBatch) -> tuple[RuleBatch, RuleBatch]:

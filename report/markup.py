@@ -63,7 +63,7 @@ def address(**view: Sequence[str]) -> str:
 
 
 def amount(number: float) -> str:
-    """Every digit of a count that can be read, and of one that a float holds exactly."""
+    """A count with all its digits, or from 10^15 on with three."""
     return f"{round(number):,}" if number < 10**15 else f"{Decimal(number):.3g}"
 
 
@@ -72,7 +72,7 @@ def many(number: float, noun: str) -> str:
 
 
 def percent(share: float) -> str:
-    """Only all is 100%, and only none is 0%."""
+    """A share as a percentage, never rounded to 0% or 100%."""
     if 0 < share < 0.001 or 0.999 < share < 1:
         return "<0.1%" if share < 0.5 else ">99.9%"
     return f"{share:.1%}"

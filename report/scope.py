@@ -11,15 +11,15 @@ from ..model.stored import Stored
 from ..query.criteria import ANY_LENGTH
 from ..query.significance import critical_scores
 from ..query.view import View
-from .facts import Facts
+from .facts import PageData
 from .markup import many, tag
 
 
-def header(facts: Facts) -> Element:
+def header(facts: PageData) -> Element:
     stored = facts.stored
     rows = many(stored.rows.total, "row" if stored.schema.columns else "basket")
     lines = [tag("p", f"{rows}. {_search(stored)}.")]
-    if options := filter_options(facts.view) + arrangement(facts.view):
+    if options := filter_options(facts.view) + order_options(facts.view):
         text = ", ".join(f"{name.replace('-', ' ')} {value}".strip() for name, value in options)
         share = f"{many(facts.rules, 'rule')} of the {many(stored.stats['rules'], 'rule')}"
         lines.append(tag("p", "Filtered to ", tag("b", text), f": {share}.", class_="caution"))
@@ -31,8 +31,8 @@ def filter_options(view: View) -> list[tuple[str, str]]:
     return [(name, str(value)) for name, value in _filters(view)]
 
 
-def arrangement(view: View) -> list[tuple[str, str]]:
-    """The same for a top or a cover, after which nothing can filter."""
+def order_options(view: View) -> list[tuple[str, str]]:
+    """As `filter_options`, for a sort, a top or a cover, after which nothing can filter."""
     options = {"cover": view.cover, "sort": view.sort, "top": view.limit}
     return [(name, "" if value is True else str(value)) for name, value in options.items() if value]
 

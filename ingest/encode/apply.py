@@ -37,19 +37,19 @@ _MOST_TESTS = 1 << 22  # rows times conditions, in a batch
 _Coded = tuple[Array, Array | None]
 
 
-class Needs(NamedTuple):
+class WantedColumns(NamedTuple):
     """What a caller wants of the source, beyond its coded rows."""
 
     columns: Collection[str | None] | None = None  # that it must have, if not all of the schema's
     keep: Sequence[str] = ()  # columns to copy, as a user names them
 
 
-_USUAL_NEEDS = Needs()
+_USUAL_NEEDS = WantedColumns()
 
 
 @dataclass(frozen=True, eq=False)
-class Applied:
-    """Some rows of the source, in order. None is dropped, and a weight may be 0."""
+class CodedBatch:
+    """Source rows in order, coded by the schema. None is dropped, and a weight may be 0."""
 
     batch: Any  # the Arrow record batch as read, under tidy names; None in long form
     schema: Schema
@@ -60,7 +60,7 @@ class Applied:
     usable: Array  # bool[row]: loading would keep it, as it is not blank and has class and weight
     baskets: RowBatch | None = None
     places: Sequence[int | None] = ()  # of the schema's columns in `batch`
-    kept: dict[str, Any] = field(default_factory=dict)  # Arrow arrays, for `Needs.keep`
+    kept: dict[str, Any] = field(default_factory=dict)  # Arrow arrays, for `WantedColumns.keep`
 
     @functools.cached_property
     def cells(self) -> list[Array | None]:
@@ -116,8 +116,8 @@ def _by_row(cells: Array, codes: Array | None) -> Array:
 
 
 def apply_schema(
-    source: Any, options: Format, schema: Schema, needs: Needs = _USUAL_NEEDS
-) -> Iterator[Applied]:
+    source: Any, options: Format, schema: Schema, needs: WantedColumns = _USUAL_NEEDS
+) -> Iterator[CodedBatch]:
     """Columns are matched by name, or by place if the source has no names. The class may be absent.
 
     If the schema has conditions, so may any column that they do not name. A batch is a few MB.
@@ -129,8 +129,8 @@ def apply_schema(
 
 
 def apply_to_frame(
-    frame: Frame, options: Format, schema: Schema, log: ReadingLog, needs: Needs
-) -> Iterator[Applied]:
+    frame: Frame, options: Format, schema: Schema, log: ReadingLog, needs: WantedColumns
+) -> Iterator[CodedBatch]:
     """The same for an open source."""
     missing = StringSet({*schema.markers, *markers_of(options)})
     for name in ("weight", "id_column", "item_column") if log.layout == "long" else ("weight",):
@@ -162,8 +162,8 @@ def _table(
     schema: Schema,
     missing: StringSet,
     log: ReadingLog,
-    needs: Needs,
-) -> Iterator[Applied]:
+    needs: WantedColumns,
+) -> Iterator[CodedBatch]:
     tallies = [
         UnseenTally(
             f"In {log.source}, the column {column.name!r} has",
@@ -206,7 +206,9 @@ def _table(
             usable &= ~blank
         numbers = take_numbers(batch.num_rows, log)
         kept = kept_columns(frame, batch, needs.keep)
-        yield Applied(batch, schema, coded, classes, weights, numbers, usable, None, places, kept)
+        yield CodedBatch(
+            batch, schema, coded, classes, weights, numbers, usable, None, places, kept
+        )
     tested = {condition.column for condition in schema.conditions}
     for column, tally in zip(schema.columns, tallies, strict=True):
         if column.name in tested or not tested:
@@ -284,8 +286,8 @@ def _baskets(
     schema: Schema,
     missing: StringSet,
     log: ReadingLog,
-    needs: Needs,
-) -> Iterator[Applied]:
+    needs: WantedColumns,
+) -> Iterator[CodedBatch]:
     known = Dictionary(Texts.of(schema.products))
     tally = UnseenTally(
         f"In {log.source}, the items are", schema.products, PARTIAL in schema.options
@@ -302,7 +304,7 @@ def _baskets(
                 ones = np.ones(len(numbers), np.int64)
                 rows = row_batch(starts_of(np.bincount(owners)), items, ones, numbers)
                 kept = waiting.at(numbers)
-                yield Applied(None, schema, (), None, ones, numbers, ones > 0, rows, kept=kept)
+                yield CodedBatch(None, schema, (), None, ones, numbers, ones > 0, rows, kept=kept)
         tally.warn()
         return
     ignore = [name for name in schema.options.get("ignored", ()) if name in frame.names]
@@ -311,5 +313,5 @@ def _baskets(
         starts = starts_of(np.bincount(owners, minlength=len(weights)))
         rows = row_batch(starts, number_items(*cells)[cells.codes], weights, numbers)
         usable, kept = ~blank & (weights > 0), kept_columns(frame, batch, needs.keep)
-        yield Applied(batch, schema, (), None, weights, numbers, usable, rows, kept=kept)
+        yield CodedBatch(batch, schema, (), None, weights, numbers, usable, rows, kept=kept)
     tally.warn()

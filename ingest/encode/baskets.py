@@ -12,7 +12,7 @@ import numpy as np
 from ...errors import UsageError
 from ...jit import Array, kernel
 from ...model.layout import NO_ITEM, pack_tag, row_number_of, weight_of
-from ...model.names import find, listing, loosely, matches
+from ...model.names import find, listing, matches, typo_key
 from ...model.numbers import NOT_AVAILABLE
 from ...model.rows import TUPLES, Baskets, RowBatch
 from ...model.schema import Schema
@@ -61,7 +61,7 @@ def load_baskets(
         )
     worded = (product for product in products if not product.isdigit())
     log.note_near_duplicates(
-        "Items that differ only in a full stop, letter case or spacing", worded, loosely
+        "Items that differ only in a full stop, letter case or spacing", worded, typo_key
     )
     coder = _Coder(Texts.of(products))
     heads, contents, counts, longest = zip(

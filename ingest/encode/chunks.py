@@ -17,7 +17,7 @@ from ..readers.frame import OWN_WEIGHT, Frame
 
 
 class Chunk(NamedTuple):
-    columns: list[Any]  # each is `Cells`, or in a raw table may be `Parsed`
+    columns: list[Any]  # each is `Cells`, or in a raw table may be `ParsedCells`
     weights: Array  # int64[row]
     numbers: Array  # int64[row]: its place in the source, from 1
 

@@ -38,7 +38,7 @@ def kept_columns(frame: Frame, batch: Any, names: Sequence[str]) -> dict[str, An
 
 
 class KeptRows:
-    """Long form is read to its end before the first basket is known, so the cells wait on disk."""
+    """The cells to copy from long-form input. They wait on disk until the baskets are known."""
 
     def __init__(self, frame: Frame, names: Sequence[str], file: Any) -> None:
         self._file = file

@@ -11,7 +11,7 @@ from ...jit import Array
 from ...options.input import Input
 from ...storage import PageStore
 from ..cells import Cells, StringSet, cells_of
-from ..direct_parsing import NumberParser, Parsed
+from ..direct_parsing import NumberParser, ParsedCells
 from ..inference.field import is_id_name
 from ..log import ReadingLog
 from ..readers.frame import Frame
@@ -24,7 +24,7 @@ _TRIM_EVERY = 8  # batches with parsed columns, whose large arrays leave the hea
 
 @dataclass
 class TableStager:
-    """A column is known by its place in the source."""
+    """Stages a table's batches. It knows a column by its place in the source."""
 
     options: Input
     used: list[int]  # with any class last
@@ -46,7 +46,7 @@ class TableStager:
         names, decimal, markers = frame.names, self.options.decimal, markers_of(self.options)
         parser, missing = NumberParser(markers), StringSet(markers)
 
-        def read(at: int, array: Any) -> Cells | Parsed:
+        def read(at: int, array: Any) -> Cells | ParsedCells:
             if at not in self.uncut:
                 return cells_of(array, names[at])
             if pa.types.is_time(array.type):
@@ -56,7 +56,7 @@ class TableStager:
                 parsed = parser.typed(array) or (decimal != "," and parser.text(array))
             return parsed or cells_of(array, names[at])
 
-        def encode(batch: Any) -> tuple[list[Cells | Parsed], Array, Array | None]:
+        def encode(batch: Any) -> tuple[list[Cells | ParsedCells], Array, Array | None]:
             columns = {at: read(at, batch.column(at)) for at in self.used}
             weights = batch_weights(batch, self.weight, missing, decimal)
             coded = {at: cells for at, cells in columns.items() if isinstance(cells, Cells)}

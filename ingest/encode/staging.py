@@ -11,7 +11,7 @@ from ...model.column import DATES, FLOATS
 from ...model.layout import pack_tag, weight_of
 from ...storage import Bucket, PageStore
 from ..cells import Cells
-from ..direct_parsing import NO_TEXTS, Parsed, as_cells
+from ..direct_parsing import NO_TEXTS, ParsedCells, as_cells
 from ..limits import check_rows
 from ..texts import Dictionary, Texts
 from .chunks import Chunk
@@ -122,13 +122,13 @@ class StagingTable:
         forms = {chunk.forms[column] for chunk in self._chunks}
         return (_FORMS[forms.pop()] or None) if len(forms) == 1 else None
 
-    def column(self, chunk: int, column: int) -> Cells | Parsed:
+    def column(self, chunk: int, column: int) -> Cells | ParsedCells:
         spills, number, forms, first_text, _ = self._chunks[chunk]
         (stored,) = spills.codes.get(number * (len(forms) + 1) + 1 + column, 1)
         if dtype := _FORMS[forms[column]]:
             first = first_text + 2 * (column - forms.count(0, 0, column))
             offsets, data = spills.texts.get(first, 2)
-            return Parsed(stored.view(dtype), Texts(offsets.view(np.int32), data))
+            return ParsedCells(stored.view(dtype), Texts(offsets.view(np.int32), data))
         values, _ = self.counted(chunk, column)
         return Cells(values, stored.view(_code_type(values)))
 
@@ -177,11 +177,11 @@ class StagingTable:
         tags = pack_tag(weights[:1], numbers[:1]) if plain else pack_tag(weights, numbers)
         spills.codes.add(np.append(rows, tags))
         forms = (
-            _FORMS.index(c.numbers.dtype.name) if isinstance(c, Parsed) else 0 for c in columns
+            _FORMS.index(c.numbers.dtype.name) if isinstance(c, ParsedCells) else 0 for c in columns
         )
         self._chunks.append(_StagedChunk(spills, self.chunks, bytes(forms), len(spills.texts)))
         for column in columns:
-            if isinstance(column, Parsed):
+            if isinstance(column, ParsedCells):
                 spills.values.add(*NO_TEXTS, weights[:0])
                 spills.codes.add(column.numbers)
                 spills.texts.add(*column.texts)

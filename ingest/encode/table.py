@@ -23,7 +23,7 @@ from ...scheduler import Pool
 from ..cells import Cells, StringSet, cells_of
 from ..direct_parsing import as_cells
 from ..inference.columns import SchemaBuilder
-from ..inference.field import Field, choose_marks
+from ..inference.field import StagedColumn, choose_marks
 from ..inference.layout import note_order_lines
 from ..inference.profile import profile_of
 from ..limits import check_rows
@@ -182,7 +182,7 @@ class TableLoader:
         staging.drop()
         return restaged
 
-    def _field(self, staging: StagingTable, index: int, in_full: bool = False) -> Field:
+    def _field(self, staging: StagingTable, index: int, in_full: bool = False) -> StagedColumn:
         at, marks = self._used[index], self.options.decimal or ".,"
         name, method = self.frame.names[at], self._methods.get(at, self._methods.get(None))
         groups, parsed = staging.groups(index), None if in_full else staging.parsed(index)
@@ -192,11 +192,11 @@ class TableLoader:
             marks = marks if is_text else "."
         profile = profile_of(groups, self._missing, self._unavailable, marks)
         declared, kept = name in self.frame.categorical, at in self._kept
-        return Field(
+        return StagedColumn(
             index, name, self.frame.named, profile, method, declared, kept, at == 0, parsed
         )
 
-    def _suggest_layout(self, staging: StagingTable, fields: list[Field]) -> None:
+    def _suggest_layout(self, staging: StagingTable, fields: list[StagedColumn]) -> None:
         """Baskets that are padded, or in long form, also pass for a table."""
         if self.options.layout or self.options.target:
             return

@@ -9,7 +9,7 @@ import numpy as np
 from ...errors import UsageError
 from ...jit import Array
 from ...model.column import DATES, FLOATS, INTEGERS, Column
-from ...model.names import listing, loosely
+from ...model.names import listing, typo_key
 from ...model.numbers import NOT_AVAILABLE, number_of, with_point
 from ...options.input import DEFAULT_BINS, Method
 from ..cells import StringSet
@@ -22,7 +22,7 @@ from ..numbers import ordered, parse
 from ..texts import Dictionary
 from . import discretize
 from .amounts import are_labels, counts_rows
-from .field import MANY_ROWS, Field
+from .field import MANY_ROWS, StagedColumn
 from .histogram import NumericColumn
 from .profile import MAX_NON_NUMBERS, non_numbers
 
@@ -58,7 +58,7 @@ class SchemaBuilder:
         self._quantitative = 1  # how many columns are cut
         self._values_held = self._bytes_held = 0
 
-    def build(self, fields: list[Field], has_class: bool) -> dict[int, Column]:
+    def build(self, fields: list[StagedColumn], has_class: bool) -> dict[int, Column]:
         """The columns to keep, by staged index. The class is the last field."""
         features = fields[: len(fields) - has_class]
         dates = {field.index: self._dates(field) for field in features if self._raw}
@@ -85,7 +85,7 @@ class SchemaBuilder:
         self._note_doubts(fields)
         return columns | {self._target[0]: self._target[1]} if self._target else columns
 
-    def _note_doubts(self, fields: list[Field]) -> None:
+    def _note_doubts(self, fields: list[StagedColumn]) -> None:
         if words := sorted({word for each in self._worded_gaps.values() for word in each}):
             self._log.notes.append(
                 f"{listing(words)} is read as a value in {listing(list(self._worded_gaps))}; if "
@@ -102,7 +102,7 @@ class SchemaBuilder:
                         "format them as dates and save again."
                     )
 
-    def _can_give_a_condition(self, field: Field) -> bool:
+    def _can_give_a_condition(self, field: StagedColumn) -> bool:
         if not field.profile.present:
             self._log.leave_out(field.name, "it has no values")
             return False
@@ -121,16 +121,16 @@ class SchemaBuilder:
             self._log.leave_out(field.name, reason, remedy)
         return False
 
-    def _is_raw(self, field: Field) -> bool:
+    def _is_raw(self, field: StagedColumn) -> bool:
         return self._raw and field.numeric and not (field.kept or field.declared)
 
-    def _counts_rows(self, field: Field) -> bool:
+    def _counts_rows(self, field: StagedColumn) -> bool:
         asked_for = field.own_method or (field.method and field.method.name == "none")
         if asked_for or not self._is_raw(field) or self._staging.rows < MANY_ROWS:
             return False
         return counts_rows(self._numbers(field).by_row(), field.is_first)
 
-    def _dates(self, field: Field) -> Column | None:
+    def _dates(self, field: StagedColumn) -> Column | None:
         if field.kept or field.declared or field.numeric or not field.profile.present:
             return None
         groups = (values for values, _ in self._staging.groups(field.index))
@@ -145,13 +145,13 @@ class SchemaBuilder:
             Column(field.name, (), dtype=DATES, date_order=orders[0]) if len(orders) == 1 else None
         )
 
-    def _uncut(self, field: Field) -> Column:
+    def _uncut(self, field: StagedColumn) -> Column:
         if not self._is_raw(field):
             return self._values(field)
         exact = self._numbers(field).dtype is np.int64
         return Column(field.name, (), True, decimal=field.mark, dtype=INTEGERS if exact else FLOATS)
 
-    def _is_identifier(self, field: Field) -> bool:
+    def _is_identifier(self, field: StagedColumn) -> bool:
         uncut = field.numeric and field.method is not None and field.method.name == "none"
         if field.kept or field.own_method or uncut or not field.nearly_unique:
             return False
@@ -160,7 +160,7 @@ class SchemaBuilder:
         # Measurements differ in every row too, so a number needs the name of an identifier.
         return field.named_like_an_id and self._is_whole(field)
 
-    def _method(self, field: Field, has_class: bool) -> Method | None:
+    def _method(self, field: StagedColumn, has_class: bool) -> Method | None:
         method = field.method
         if method and method.name == "none":
             return None
@@ -176,7 +176,7 @@ class SchemaBuilder:
             return None
         return Method(None, "mdlp") if has_class else _EQUAL_FREQUENCIES
 
-    def _class(self, field: Field) -> Column:
+    def _class(self, field: StagedColumn) -> Column:
         method = self._method(field, has_class=False)
         if method and field.own_method:
             if method.name in ("mdlp", "entropy"):
@@ -201,7 +201,7 @@ class SchemaBuilder:
             )
         return self._values(field)
 
-    def _is_amount(self, field: Field) -> bool:
+    def _is_amount(self, field: StagedColumn) -> bool:
         if field.profile.numbers <= MAX_UNCUT:
             return False
         if field.nearly_unique or field.profile.numbers > MAX_CLASSES or not self._is_whole(field):
@@ -209,11 +209,11 @@ class SchemaBuilder:
         numbers, _, counts = self._numbers(field).histogram()
         return not are_labels(field.name, numbers, counts[:, 0])
 
-    def _is_whole(self, field: Field) -> bool:
+    def _is_whole(self, field: StagedColumn) -> bool:
         numbers = self._numbers(field).sample()
         return bool((numbers == np.floor(numbers)).all())
 
-    def _values(self, field: Field) -> Column:
+    def _values(self, field: StagedColumn) -> Column:
         known, present = Dictionary(), 0
         missing = self._not_numbers if field.numeric else self._missing
         self._check_room(field, field.profile.distinct, 0)
@@ -230,16 +230,16 @@ class SchemaBuilder:
         gaps = self._staging.total - present
         return Column(field.name, tuple(texts), field.numeric, missing=gaps, decimal=mark)
 
-    def _check_room(self, field: Field, values: int, text_bytes: int) -> None:
+    def _check_room(self, field: StagedColumn, values: int, text_bytes: int) -> None:
         remedy = f"leave out the column {field.name!r} with --ignore"
         held = self._values_held + values, self._bytes_held + text_bytes
         check_dictionary(*held, self._memory, remedy)
 
-    def _note_likely_typos(self, field: Field, texts: list[str]) -> None:
+    def _note_likely_typos(self, field: StagedColumn, texts: list[str]) -> None:
         subject = f"Values of {field.name!r} that"
         if not field.numeric:
             subject += " differ only in a full stop, letter case or spacing"
-            self._log.note_near_duplicates(subject, texts, loosely)
+            self._log.note_near_duplicates(subject, texts, typo_key)
             self._log.note_odd_characters(f"Values of {field.name!r} have", texts)
             if not field.declared and (gaps := set(NOT_AVAILABLE).intersection(texts)):
                 self._worded_gaps[field.name] = sorted(gaps)
@@ -253,7 +253,7 @@ class SchemaBuilder:
                 f"missing, give {_as_missing(words)}."
             )
 
-    def _stray_words(self, field: Field) -> list[str]:
+    def _stray_words(self, field: StagedColumn) -> list[str]:
         """The few words that keep a column of many numbers from being cut."""
         if field.profile.marks or field.kept or field.declared:
             return []
@@ -262,7 +262,7 @@ class SchemaBuilder:
         words = non_numbers(self._staging.groups(field.index), self._not_numbers)
         return words if len(words) <= MAX_NON_NUMBERS else []
 
-    def _intervals(self, field: Field, method: Method) -> Column | None:
+    def _intervals(self, field: StagedColumn, method: Method) -> Column | None:
         cuts = tuple(self._cuts(field, method))
         if not cuts:
             return None
@@ -270,7 +270,7 @@ class SchemaBuilder:
         labels = discretize.labels(cuts)
         return Column(field.name, labels, True, cuts, gaps, method.name, field.mark)
 
-    def _cuts(self, field: Field, method: Method) -> list[float]:
+    def _cuts(self, field: StagedColumn, method: Method) -> list[float]:
         name, arguments, numbers = method.name, method.arguments, self._numbers(field)
         if name == "cuts":
             return list(arguments)
@@ -307,11 +307,11 @@ class SchemaBuilder:
         values, codes = self._staging.cells(chunk, self._target[0])
         return self._target[2].places(values).take(codes)
 
-    def _numbers(self, field: Field) -> NumericColumn:
+    def _numbers(self, field: StagedColumn) -> NumericColumn:
         huge = field.profile.huge and not field.parsed
         return NumericColumn(self._staging, field.index, field.mark, self._not_numbers, huge)
 
-    def _require_numbers(self, field: Field) -> None:
+    def _require_numbers(self, field: StagedColumn) -> None:
         if field.numeric:
             return
         if words := non_numbers(self._staging.groups(field.index), self._not_numbers):

@@ -18,7 +18,7 @@ _ID_NAME = re.compile(
 
 
 @dataclass
-class Field:
+class StagedColumn:
     index: int
     name: str
     named: bool  # the source has a header
@@ -54,7 +54,7 @@ def is_id_name(name: str) -> bool:
     return bool(_ID_NAME.fullmatch(name))
 
 
-def choose_marks(fields: list[Field], delimiter: str | None, log: ReadingLog) -> None:
+def choose_marks(fields: list[StagedColumn], delimiter: str | None, log: ReadingLog) -> None:
     """1,234 can be read two ways, so it follows the columns that can be read only one."""
     numeric = [field for field in fields if field.numeric and field.profile.punctuation]
     evident = {field.profile.marks[0] for field in numeric if len(field.profile.marks) == 1}

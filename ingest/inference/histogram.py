@@ -8,7 +8,7 @@ from ...jit import Array
 from ...jit.intrinsics import GOLDEN
 from ...model.layout import high_of, row_number_of, weight_of
 from ..cells import Cells, StringSet
-from ..direct_parsing import Parsed
+from ..direct_parsing import ParsedCells
 from ..encode.staging import StagingTable
 from ..numbers import parse, parse_integers
 from ..texts import Texts
@@ -54,7 +54,7 @@ class NumericColumn:
         for chunk in range(self._staging.chunks):
             column = self._staging.column(chunk, self._column)
             if isinstance(column, Cells):
-                column = Parsed(parse(column.values, self._mark)[column.codes])
+                column = ParsedCells(parse(column.values, self._mark)[column.codes])
             yield column.numbers, row_number_of(self._staging.tags(chunk))
 
     def histogram(

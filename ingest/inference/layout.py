@@ -1,4 +1,4 @@
-"""Baskets that pass for a table, told by the first rows."""
+"""Detects, from the first rows, baskets that are about to be read as a table."""
 
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -13,7 +13,7 @@ from ..log import ReadingLog
 from ..readers.frame import WIDE, Frame
 from ..readers.heading import SAMPLE_ROWS, numbers_places
 from ..readers.numbering import numbering_columns
-from .field import NEARLY_ALL, Field, is_id_name
+from .field import NEARLY_ALL, StagedColumn, is_id_name
 
 _BASKET = re.compile(
     r"(?i)(trans(action)?|basket|order|invoice|receipt|bill|cart|ticket|session|member|customer"
@@ -81,7 +81,7 @@ def refuse_padded_baskets(frame: Frame, unused: Collection[int], log: ReadingLog
 
 
 def note_order_lines(
-    fields: Sequence[Field], in_full: Callable[[Field], Field], log: ReadingLog
+    fields: Sequence[StagedColumn], in_full: Callable[[StagedColumn], StagedColumn], log: ReadingLog
 ) -> None:
     """A column that is named like a basket's id and repeats, beside one of items."""
     is_pair = len(fields) == 2

@@ -10,7 +10,7 @@ from ...model.goal import Goal
 from ...model.rows import Table
 from ...scheduler import Pool
 from ..checkpoint import Checkpoint
-from ..estimate import Size, Sizes
+from ..estimate import Size, SizeEstimator
 from ..miner import Cost, Miner
 
 _CANDIDATE_SECONDS = 3e-9
@@ -24,7 +24,7 @@ class AprioriMiner(Miner):
     def supports(self) -> bool:
         return self.goal.kind == "rules"
 
-    def is_preferred(self, sizes: Sizes) -> bool:
+    def is_preferred(self, sizes: SizeEstimator) -> bool:
         """It is left the searches that compare a rule with its subsets, which no other can do."""
         return False
 

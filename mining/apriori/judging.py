@@ -12,7 +12,7 @@ from .subsets import NOT_FOUND, raise_best
 from .trie import ANTECEDENT_COUNT, BEST_ANTECEDENT_COUNT, BEST_COUNT, COUNT, HEAD, ROOT
 
 
-class Packing(NamedTuple):
+class RankFields(NamedTuple):
     """How ranks become the fields of a stored rule."""
 
     items: Array  # int32[rank]
@@ -22,7 +22,9 @@ class Packing(NamedTuple):
     path: Array  # int64[length]: its items, by place
 
 
-class Filters(NamedTuple):
+class RedundancyFilters(NamedTuple):
+    """`--general` and `--min-improvement`, in the form that kernels take."""
+
     general: bool
     improves: bool
     numerator: int  # of the minimum improvement
@@ -34,8 +36,8 @@ def judge_rules(
     nodes: Array,
     subset_counts: Array,
     thresholds: Thresholds,
-    filters: Filters,
-    packing: Packing,
+    filters: RedundancyFilters,
+    packing: RankFields,
     rules: Records,
     keep: Array,
 ) -> int:
@@ -77,7 +79,7 @@ def judge_itemsets(
     nodes: Array,
     subset_counts: Array,
     thresholds: Thresholds,
-    packing: Packing,
+    packing: RankFields,
     rules: Records,
 ) -> int:
     """For a trie of itemsets: write a rule for each item that the others predict well enough.
@@ -106,7 +108,7 @@ def judge_itemsets(
 
 
 @kernel
-def _gains(count: int, matched: int, node: Array, filters: Filters) -> bool:
+def _gains(count: int, matched: int, node: Array, filters: RedundancyFilters) -> bool:
     """Whether count / matched is above the node's best confidence, and by enough."""
     gain = count * node[BEST_ANTECEDENT_COUNT] - node[BEST_COUNT] * matched
     scale = matched * node[BEST_ANTECEDENT_COUNT]
@@ -114,7 +116,7 @@ def _gains(count: int, matched: int, node: Array, filters: Filters) -> bool:
 
 
 @kernel
-def _sort_path(node: Array, packing: Packing) -> None:
+def _sort_path(node: Array, packing: RankFields) -> None:
     """List in `order` the path's places, by rising item. Counting the lower items has no branch."""
     path = packing.path
     for place in range(len(path)):
@@ -127,13 +129,13 @@ def _sort_path(node: Array, packing: Packing) -> None:
 
 
 @kernel
-def _item(packing: Packing, place: int) -> int:
+def _item(packing: RankFields, place: int) -> int:
     """The sorted path's item at a place."""
     return int(packing.path[np.uint64(packing.order[np.uint64(place)])])
 
 
 @kernel
-def _toggle(rules: Records, row: int, packing: Packing, item: int, place: int) -> None:
+def _toggle(rules: Records, row: int, packing: RankFields, item: int, place: int) -> None:
     """Put an item in the antecedent's `place`, or take it out."""
     field = np.uint64(packing.fields_of[item] if len(packing.fields_of) else place + 1)
     code = item - packing.fields[field, BASE]
@@ -143,5 +145,5 @@ def _toggle(rules: Records, row: int, packing: Packing, item: int, place: int) -
 
 
 @kernel
-def _toggle_consequent(rules: Records, row: int, packing: Packing, item: int) -> None:
+def _toggle_consequent(rules: Records, row: int, packing: RankFields, item: int) -> None:
     rules[row, 0] ^= item - packing.fields[0, BASE]

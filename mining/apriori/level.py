@@ -12,7 +12,7 @@ from ...model.layout import Layout
 from ...model.rules import CANDIDATES, RuleBatch, RuleBucket
 from ...storage import Bucket, BufferManager, Extent, PageStore
 from .blocks import StoredBlock
-from .judging import Filters, Packing, judge_itemsets, judge_rules
+from .judging import RankFields, RedundancyFilters, judge_itemsets, judge_rules
 from .trie import HEAD, LATER, link_siblings, mark_alive
 
 _SMALL_BUCKET = 512 << 10
@@ -24,7 +24,7 @@ class LevelPlan(NamedTuple):
     length: int
     rooted: bool
     thresholds: Thresholds
-    filters: Filters
+    filters: RedundancyFilters
     items: Array  # int32[rank]
     layout: Layout | None  # of the rules, unless a single item gives none
     extend: bool
@@ -39,7 +39,7 @@ class LevelPlan(NamedTuple):
         return compares if self.rooted else self.layout is not None
 
 
-class Piece(NamedTuple):
+class NodeRange(NamedTuple):
     """Nodes to extend: those of the extents, from the one at `start`."""
 
     number: int  # its place in the level
@@ -56,7 +56,7 @@ class LevelResult:
     written: int = 0  # bytes
     nodes: list[Bucket] = field(default_factory=list)  # each has whole groups of siblings
     rules: list[RuleBucket] = field(default_factory=list)
-    unfinished: list[Piece] = field(default_factory=list)
+    unfinished: list[NodeRange] = field(default_factory=list)
 
     def add_rules(
         self, store: PageStore, level: LevelPlan, name: tuple[int, ...], batch: RuleBatch
@@ -111,7 +111,7 @@ def node_bytes(level: LevelPlan) -> int:
     return 4 * (HEAD + 2 * level.length) + rule_bytes + 8
 
 
-def _packing(level: LevelPlan, layout: Layout) -> Packing:
+def _packing(level: LevelPlan, layout: Layout) -> RankFields:
     sizes = () if layout.positional else layout.sizes[1:]
     fields_of = np.repeat(np.arange(1, len(sizes) + 1, dtype=np.int32), np.array(sizes, int))
-    return Packing(level.items, fields_of, layout.fields, *np.empty((2, level.length), np.int64))
+    return RankFields(level.items, fields_of, layout.fields, *np.empty((2, level.length), np.int64))

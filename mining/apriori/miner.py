@@ -16,8 +16,8 @@ from ...storage import Bucket, BufferManager, grouped
 from ..checkpoint import UNREPORTED, Checkpoint
 from ..tuples import merge_all
 from .blocks import DROPPED, StoredBlock, trim, write_blocks
-from .judging import Filters
-from .level import LevelPlan, LevelResult, Piece, store_nodes
+from .judging import RedundancyFilters
+from .level import LevelPlan, LevelResult, NodeRange, store_nodes
 from .tasks import PIECES_IN_M2, count_level
 from .trie import COUNT, HEAD, LATER, NO_ROOT, ROOT
 
@@ -107,7 +107,7 @@ class _Trie:
                 shares = [r.unfinished for r in results[-len(tasks) :] if r.unfinished]
         return results
 
-    def _shares(self, length: int, nodes: list[Bucket]) -> list[list[Piece]]:
+    def _shares(self, length: int, nodes: list[Bucket]) -> list[list[NodeRange]]:
         """Workers take pieces in turn, so that each loads the T-blocks and the level only once."""
         size = sum(bucket.nbytes for bucket in nodes)
         budget, scanned = self.pool.budget, sum(block.pages.nbytes for block in self.blocks)
@@ -118,7 +118,7 @@ class _Trie:
         piece_bytes = min(budget.m2 // PIECES_IN_M2, largest)
         if workers > 1:
             piece_bytes = min(piece_bytes, max(size // (workers * each), 1024 * (length > 1)))
-        pieces = [Piece(*numbered) for numbered in enumerate(grouped(nodes, piece_bytes))]
+        pieces = [NodeRange(*numbered) for numbered in enumerate(grouped(nodes, piece_bytes))]
         return [pieces[first::workers] for first in range(min(workers, len(pieces)))]
 
     def _commit(
@@ -154,7 +154,7 @@ class _Trie:
             length,
             self.rooted,
             goal.thresholds,
-            Filters(
+            RedundancyFilters(
                 goal.general, goal.min_improvement is not None, *improvement.as_integer_ratio()
             ),
             self.items,

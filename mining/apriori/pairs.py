@@ -48,7 +48,7 @@ def frequent_pairs(
     return Pairs(high_of(keys), low_of(keys), counts, filled)
 
 
-def runs(sizes: Array, most: int) -> Iterator[tuple[int, int]]:
+def bounded_ranges(sizes: Array, most: int) -> Iterator[tuple[int, int]]:
     """Ranges whose sizes sum to more than 0 and at most `most`, unless a single one is larger."""
     ends = np.cumsum(sizes)
     start = before = 0

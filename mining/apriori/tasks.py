@@ -9,8 +9,8 @@ from ...jit import Array
 from ...storage import Bucket, BufferManager, Extent
 from .blocks import TBlock, loaded
 from .counting import count_joins, new_bitmaps
-from .level import LevelPlan, LevelResult, Piece, node_bytes, store_nodes
-from .pairs import PAIR_BYTES, frequent_pairs, runs
+from .level import LevelPlan, LevelResult, NodeRange, node_bytes, store_nodes
+from .pairs import PAIR_BYTES, bounded_ranges, frequent_pairs
 from .subsets import Subsets
 from .trie import (
     ANTECEDENT_COUNT,
@@ -32,7 +32,7 @@ _STEPS_A_BYTE = 100  # or this many for each byte that a task must load before i
 
 
 def count_level(
-    buffers: BufferManager, level: LevelPlan, pieces: Sequence[Piece], above: Sequence[Bucket]
+    buffers: BufferManager, level: LevelPlan, pieces: Sequence[NodeRange], above: Sequence[Bucket]
 ) -> LevelResult:
     """Join and count pieces of the level `above`, for a few seconds or up to the quota."""
     with ExitStack() as stack:
@@ -78,7 +78,7 @@ class _LevelCounter:
         loaded_bytes = sum(b.nbytes for b in [*above, *(block.pages for block in level.blocks)])
         self._steps_left = max(_TASK_STEPS, _STEPS_A_BYTE * loaded_bytes)
 
-    def extend(self, piece: Piece) -> Piece | None:
+    def extend(self, piece: NodeRange) -> NodeRange | None:
         """Make the children of a piece's nodes. Returns what is left, if the task must end."""
         level, buffers, is_paired = self._level, self._buffers, self._level.length <= 2
         with buffers.block(piece.extents, buffers.m2) as nodes:
@@ -94,7 +94,9 @@ class _LevelCounter:
                 candidates = nodes[:, LATER]
                 steps = candidates * (4 + rows.clip(max=self._rows // 64).astype(np.int64))
             most = self._counter_room // (PAIR_BYTES if is_paired else 8)
-            for start, stop in runs(candidates, min(most, level.quota // node_bytes(level))):
+            for start, stop in bounded_ranges(
+                candidates, min(most, level.quota // node_bytes(level))
+            ):
                 waiting = sum(len(children) for children, _ in self._waiting.values())
                 written = self.result.written + waiting * node_bytes(level)
                 if written > level.quota or self._steps_left < 0:
@@ -117,7 +119,7 @@ class _LevelCounter:
         pairs = frequent_pairs(m2, self._passes, nodes[:, -1], roots, most, min_count)
         self.result.candidates += pairs.tried
         with m2.hold(3 * pairs.counts.nbytes):
-            for first, last in runs(np.bincount(pairs.first), self._batch):
+            for first, last in bounded_ranges(np.bincount(pairs.first), self._batch):
                 mine = slice(*pairs.first.searchsorted([first, last]))
                 children = np.zeros((mine.stop - mine.start, nodes.shape[1] + 1), np.int32)
                 children[:, :2] = pairs.counts[mine, None].copy().view(np.int32)
@@ -140,7 +142,7 @@ class _LevelCounter:
             self.result.candidates += len(counters)
             frequent = np.empty(len(nodes), np.int64)
             count_frequent(nodes, counters, min_count, frequent)
-            for first, last in runs(frequent, self._batch):
+            for first, last in bounded_ranges(frequent, self._batch):
                 children = np.empty((frequent[first:last].sum(), nodes.shape[1] + 1), np.int32)
                 mine, lasts = counters[nodes[:first, LATER].sum() :], last_items[first:]
                 join(nodes[first:last], lasts, mine, frequent[first:], min_count, children)

@@ -10,7 +10,7 @@ from ...jit import Array
 from ...model.goal import Goal
 from ...scheduler import Pool
 from ..checkpoint import Checkpoint
-from ..estimate import Size, Sizes
+from ..estimate import Size, SizeEstimator
 from ..miner import PLAIN_RULES, Cost, Miner
 
 _SPARE_MEMORY = 32 << 20  # of each process's fixed allowance, for planning a level
@@ -33,7 +33,7 @@ class ConfidenceMiner(Miner):
         widest = planning_bytes(attributes)
         return attributes <= MAX_ATTRIBUTES and widest <= self.engine.memory // 2 + _SPARE_MEMORY
 
-    def is_preferred(self, sizes: Sizes) -> bool:
+    def is_preferred(self, sizes: SizeEstimator) -> bool:
         """The estimate is rough, so near the line it is the gain from families that decides."""
         if self.goal.max_length or self.goal.min_count > 1 or not self.fits_memory():
             return False

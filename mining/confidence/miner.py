@@ -30,7 +30,7 @@ from ..checkpoint import Checkpoint, made_bytes
 from ..tuples import frequencies, merge_shares, partition_tuples
 from .buckets import StoredBuckets
 from .iteration import Iteration, IterationResult, Work, run_within_quota
-from .planning import Generation, GenerationPlan, plan_candidates, plan_seeds, planning_bytes
+from .planning import CandidatePlans, GenerationPlan, plan_candidates, plan_seeds, planning_bytes
 from .tasks import count_buckets, generate_buckets, generated_as, merge_counters
 
 T = TypeVar("T")
@@ -163,7 +163,7 @@ class _TopDownSearch:
         checkpoint.save(lambda: [length, [each.to_plain() for each in result.rules], sizes])
         return _ConfidentRules(length, result.rules)
 
-    def _generate(self, length: int, generation: Generation) -> _Candidates:
+    def _generate(self, length: int, generation: CandidatePlans) -> _Candidates:
         """A C-bucket whose tuples fit one T-block is counted as it is made, and never stored.
 
         The paper's own blockings store every C-bucket, as the paper does.

@@ -67,14 +67,14 @@ class _Targets(NamedTuple):
     dropped: Array  # the attribute of each of those rows
 
 
-class Generation(NamedTuple):
+class CandidatePlans(NamedTuple):
     """The C-buckets of one level, before it is settled how much memory each cell is made in."""
 
     weights: dict[int, int]  # by cell: the most bytes that its candidates can take
     plans: Callable[[Callable[[int], int]], Iterator[GenerationPlan]]  # given each cell's memory
 
 
-def plan_seeds(buckets: Sequence[StoredBuckets]) -> Generation:
+def plan_seeds(buckets: Sequence[StoredBuckets]) -> CandidatePlans:
     """Make each T-bucket's distinct tuples the longest candidates (section 3.1)."""
 
     def plans(work_bytes: Callable[[int], int]) -> Iterator[GenerationPlan]:
@@ -85,12 +85,12 @@ def plan_seeds(buckets: Sequence[StoredBuckets]) -> Generation:
                 cell, masks, np.ones(1, int), sources, [pages.whole()], ends, room, streamed
             )
 
-    return Generation({each.cell: each.pages.nbytes for each in buckets}, plans)
+    return CandidatePlans({each.cell: each.pages.nbytes for each in buckets}, plans)
 
 
 def plan_candidates(
     rules: Sequence[StoredBuckets], attributes: int, partition: Partition
-) -> Generation:
+) -> CandidatePlans:
     """Make the next level's C-buckets from these R-buckets."""
     sizes = [len(each.masks) for each in rules]
     stop = np.concatenate([each.ends for each in rules])
@@ -110,7 +110,7 @@ def plan_candidates(
         rooms = np.repeat([*map(work_bytes, by_cell)], np.diff([*firsts, len(targets.cell)]))
         return _plans(rules, directory, targets, rooms) if by_cell else iter(())
 
-    return Generation(by_cell, plans)
+    return CandidatePlans(by_cell, plans)
 
 
 def planning_bytes(attributes: int) -> int:

@@ -18,7 +18,7 @@ GAIN, RATE = range(2)  # the rise in log-likelihood, in nats, and the new stratu
 
 @dataclass(frozen=True, eq=False)
 class Baseline:
-    """Strata are numbered by rising rate."""
+    """The rows in strata, each with its expected rate. Strata are numbered by rising rate."""
 
     weights: Array  # int64[row]
     cells: Array  # int32[row]: twice its stratum, plus 1 if it has the consequent

@@ -19,9 +19,9 @@ from ...model.rows import Baskets
 from ...model.rules import RuleBucket
 from ...options.discovery import Discovery
 from ...storage import PageStore
-from .discovered import Discovered, FoundRule
+from .discovered import DiscoveryResult, FoundRule
 from .exact import stratified_log_p
-from .prior import length_share, merit
+from .prior import length_share, penalized_gain
 
 _SIZES = np.unique(np.ceil(1.3 ** np.arange(1, 28)))  # where each stratum of baskets starts
 _BATCH_ITEMS = 1 << 20
@@ -41,7 +41,7 @@ def discover_baskets(
     best: list[RuleBucket],
     named: Sequence[int],
     options: Discovery,
-) -> Discovered:
+) -> DiscoveryResult:
     rules: list[Rule] = [
         (consequent, tuple(item for item in antecedent if item != NO_ITEM))
         for each in best
@@ -78,7 +78,7 @@ def discover_baskets(
     def product(item: int) -> Condition:
         return Condition(None, (products[item],))
 
-    return Discovered(
+    return DiscoveryResult(
         [FoundRule((*map(product, a),), product(c), p, {}) for (c, a), p in chosen.items()],
         {product(item): {} for item in named},
         is_full=len(chosen) == options.top,
@@ -128,7 +128,9 @@ class _Counts:
         gains = (cells(hits) * np.log(cells(hits) / cells(expected))).sum(axis=0) * (
             hits > expected
         )
-        return merit(gains, hits / matched, costs, np.array([len(rule[1]) for rule in rules]))
+        return penalized_gain(
+            gains, hits / matched, costs, np.array([len(rule[1]) for rule in rules])
+        )
 
     def log_p(self, rule: Rule, within: tuple[int, ...]) -> float:
         """Among the baskets that have these of its items."""

@@ -13,8 +13,8 @@ from ...jit import Array
 from ...model.rows import TUPLES
 from ...scheduler import Pool, Task
 from ...storage import Bucket, BufferManager
-from .bins import Binned
-from .prior import merit
+from .bins import BinnedSample
+from .prior import penalized_gain
 from .scan import (
     COST,
     LINE,
@@ -22,8 +22,8 @@ from .scan import (
     NAT,
     NONE,
     BestConditions,
+    BinConditions,
     BinnedRows,
-    Choices,
     ScratchArrays,
     search,
     tallies_of,
@@ -64,7 +64,7 @@ class Beam(NamedTuple):
 class Proposer:
     """Holds the best rules of earlier rounds, from which a quick round starts."""
 
-    def __init__(self, pool: Pool, binned: Binned, max_length: int) -> None:
+    def __init__(self, pool: Pool, binned: BinnedSample, max_length: int) -> None:
         self._pool, self._binned, self._max_length = pool, binned, max_length
         self._lines = len(binned.lines)
         self._trials = np.diff(binned.choices.starts) + 4 * binned.choices.set_values
@@ -121,7 +121,7 @@ class Proposer:
         weights, hits = tallies_of(beam.words)
         costs = _costs(beam.rules)
         lines = beam.lengths * math.log(2 * self._lines)
-        values = merit(
+        values = penalized_gain(
             beam.values + costs, hits / np.maximum(weights, 1), costs + lines, beam.lengths
         )
         return beam._replace(values=values).take(np.argsort(-values, kind="stable"))
@@ -225,7 +225,7 @@ def _search(
     bins: Bucket,
     words: Bucket,
     totals: tuple[float, float, float],
-    choices: Choices,
+    choices: BinConditions,
     order: Array,
     slots: int,
     least: float,

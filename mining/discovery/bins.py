@@ -13,14 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ...jit import Array
-from ...model.binning import thinning
+from ...model.binning import class_sampling_rates
 from ...model.column import Column
 from ...model.layout import NO_ITEM
 from ...model.rows import TUPLES
 from ...progress import Progress
 from ...storage import Bucket
 from .features import FEW_NUMBERS, Feature, RankedSample, Selector, has_ranges, has_sets, missing
-from .scan import MAX_BINS, MAX_WEIGHT, Choices
+from .scan import MAX_BINS, MAX_WEIGHT, BinConditions
 
 _TAILS = (1 / 512, 1 / 128, 1 / 40)
 _QUANTILES = np.array([*_TAILS, *np.arange(1, 16) / 16, *(1 - tail for tail in _TAILS[::-1])])
@@ -44,11 +44,11 @@ class FeatureBins(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Binned:
-    """Some rows of a sample. A common class is thinned first, which keeps every odds ratio."""
+class BinnedSample:
+    """Some rows of a sample, as bins. A common class is thinned, which keeps every odds ratio."""
 
     lines: list[FeatureBins]
-    choices: Choices
+    choices: BinConditions
     bins: Bucket  # uint8[line, row]
     rows: Array  # their places in the sample
     weights: Array
@@ -56,7 +56,7 @@ class Binned:
     @classmethod
     def of(
         cls, sample: RankedSample, target: int, classes: Array, max_bytes: int, progress: Progress
-    ) -> "Binned":
+    ) -> "BinnedSample":
         features = sample.features(target)
         columns = [sample.table.columns[feature.column] for feature in features]
         most_lines = sum(min(_MAX_LINES, 1 + len(c.values) // _LINE_VALUES) for c in columns)
@@ -72,7 +72,7 @@ class Binned:
                 if bins.min() < bins.max():
                     lines.append(line)
                     writer.append(bins.astype(np.uint8)[None])
-        return cls(lines, choices_of(lines), writer.close(), rows, weights[rows])
+        return cls(lines, bin_conditions(lines), writer.close(), rows, weights[rows])
 
     def selector(self, sample: RankedSample, place: int, mask: int) -> Selector:
         """The condition on ranks that a set of one line's bins stands for."""
@@ -106,7 +106,9 @@ def _thinned(weights: Array, classes: Array, most_rows: int) -> Array:
     most = min(MAX_WEIGHT, max(most_rows, 64))
     if weights.sum() <= MAX_WEIGHT and len(weights) <= most:
         return weights
-    shares = thinning(np.bincount(classes, weights), int(0.97 * most))  # the draw may run over
+    shares = class_sampling_rates(
+        np.bincount(classes, weights), int(0.97 * most)
+    )  # the draw may run over
     return np.random.default_rng(0).binomial(weights, shares[classes])
 
 
@@ -154,12 +156,12 @@ def _telling_first(codes: Array, classes: Array, weights: Array) -> Array:
     return np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
 
 
-def choices_of(lines: list[FeatureBins]) -> Choices:
+def bin_conditions(lines: list[FeatureBins]) -> BinConditions:
     tables = [_tried(len(line.starts), *line[2:]) for line in lines]
     everything = np.concatenate([np.empty((0, 4)), *tables])
     features = list(dict.fromkeys(line.feature for line in lines))
     numbers = dict(zip(features, range(len(features)), strict=True))
-    return Choices(
+    return BinConditions(
         np.array([numbers[line.feature] for line in lines], np.int64),
         np.array([len(line.starts) + 1 + line.has_others for line in lines], np.int64),
         np.array([len(line.starts) * line.sets for line in lines], np.int64),

@@ -28,7 +28,7 @@ class FoundRule(NamedTuple):
 
 
 @dataclass
-class Discovered:
+class DiscoveryResult:
     """The rules in order, and how far the search went."""
 
     rules: list[FoundRule] = field(default_factory=list)

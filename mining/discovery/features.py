@@ -49,7 +49,7 @@ def missing(feature: Feature) -> Selector:
 
 
 @dataclass(frozen=True, eq=False)
-class Ranked:
+class RankedFeature:
     """A feature's cells as places among its distinct `values`, with NO_ITEM where missing."""
 
     feature: Feature
@@ -58,7 +58,7 @@ class Ranked:
     ranks: Array  # int32[row]
 
     @classmethod
-    def of(cls, feature: Feature, column: Column, cells: Array) -> "Ranked":
+    def of(cls, feature: Feature, column: Column, cells: Array) -> "RankedFeature":
         if column.dtype is None:
             return cls(feature, column, np.arange(len(column.values)), cells.astype(np.int32))
         present, ranks = ~column.is_missing(cells), np.full(len(cells), NO_ITEM, np.int32)
@@ -140,8 +140,8 @@ class RankedSample:
         masks = map(self.mask, antecedent)
         return functools.reduce(np.logical_and, masks, np.ones(len(self.weights), bool))
 
-    def _ranked(self, feature: Feature) -> Ranked:
-        return Ranked.of(feature, *self.cells(feature))
+    def _ranked(self, feature: Feature) -> RankedFeature:
+        return RankedFeature.of(feature, *self.cells(feature))
 
     def _mask(self, selector: Selector) -> Array:
         return self.ranked(selector.feature).mask(selector)

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...jit import Array
-from .features import Antecedent, Feature, Ranked, RankedSample, Selector
+from .features import Antecedent, Feature, RankedFeature, RankedSample, Selector
 
 _FORMS = {"missing": 1, "cut": 6, "range": 2, "value": 6, "other": 2, "set": 2}
 _REUSED = 0.3  # the share of the conditions that earlier findings have
@@ -27,7 +27,7 @@ _TOLL = 0.04  # of a rule's gain, which each plain condition must add to be wort
 _SURENESS = 0.25  # the power of a rule's rate by which its gain is weighed
 
 
-def merit(gain: Array, rate: Array, cost: Array | float, size: Array | float) -> Array:
+def penalized_gain(gain: Array, rate: Array, cost: Array | float, size: Array | float) -> Array:
     """What the search maximizes. Of two rules that gain alike, the shorter and surer one wins."""
     net = gain * (1 - _TOLL * size) - cost
     return np.asarray(net * rate ** (_SURENESS * (net > 0)))
@@ -84,7 +84,7 @@ def length_share(length: int, longest: int) -> float:
     return _SHORTER**length / sum(_SHORTER**each for each in range(1, longest + 1))
 
 
-def cuts_of(ranked: Ranked, selector: Selector) -> int:
+def cuts_of(ranked: RankedFeature, selector: Selector) -> int:
     return (selector.low > 0) + (selector.high < ranked.size) if selector.is_range else 0
 
 
@@ -107,7 +107,7 @@ def _form_shares(size: int, ranges: bool, sets: bool, has_missing: bool) -> dict
     return {form: weight / total for form, weight in _FORMS.items()}
 
 
-def _share_in_feature(ranked: Ranked, selector: Selector) -> float:
+def _share_in_feature(ranked: RankedFeature, selector: Selector) -> float:
     size = ranked.size
     if selector.negated:
         form, within = "other", 1 / size

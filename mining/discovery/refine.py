@@ -9,7 +9,7 @@ from ...jit import Array
 from ...model.layout import NO_ITEM
 from .baseline import GAIN, RATE, Baseline
 from .features import Antecedent, Feature, Selector, missing
-from .prior import Prior, cuts_of, merit, set_share
+from .prior import Prior, cuts_of, penalized_gain, set_share
 
 _PASSES = 3
 _USUAL_CUTS = 100  # how many of a column's cuts differ for a rule, before that has been counted
@@ -25,7 +25,7 @@ class Refiner:
         self._best: dict[tuple[Selector, frozenset[Selector]], tuple[Selector | None, float]] = {}
 
     def refine(self, antecedent: Antecedent) -> tuple[Antecedent, float]:
-        """Improve one condition at a time while the others stay. Returns the rule and its merit."""
+        """Improve one condition at a time while the others stay. Returns the rule and its score."""
         selectors = {selector.feature: selector for selector in antecedent}
         settled, best = 0, 0.0
         for feature in [*selectors] * _PASSES:
@@ -76,7 +76,7 @@ class _Slot:
         if added not in self._prices:
             self._prices[added] = self._price((*self._others, *added))
         cost, size = self._prices[added]
-        return merit(gains.T[GAIN], gains.T[RATE], cost, size)
+        return penalized_gain(gains.T[GAIN], gains.T[RATE], cost, size)
 
     def _price(self, rule: Antecedent) -> tuple[float, float]:
         """Its rough cost, and how many plain conditions it reads like."""
@@ -153,7 +153,7 @@ class _Slot:
             gains = baseline.prefix_gains(rows[order], groups)[np.cumsum(np.bincount(groups)) - 1]
             costs = -np.log([max(set_share(ranked.size, n), 1e-300) for n in counts.tolist()])
             gains, (cost, size) = gains[counts - 1], self._price(self._others)
-            merits = merit(
+            merits = penalized_gain(
                 gains[:, GAIN], gains[:, RATE], cost + costs, size + 1 + (counts - 1) * _MEMBER
             )
             count = counts[merits.argmax()]

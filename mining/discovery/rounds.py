@@ -9,17 +9,17 @@ from ...jit import Array
 from ...model.conditions import Condition
 from .baseline import GAIN, Baseline
 from .beam import Proposer
-from .bins import Binned
+from .bins import BinnedSample
 from .features import Antecedent, Selector
 from .prior import Prior
 from .refine import Refiner
 from .scan import NONE
-from .wording import equivalent_cuts, worded
+from .wording import equivalent_cuts, printed_conditions
 
 _REFINED_ROWS = 60_000  # times the proposals that are refined in a round
 _FEWEST_REFINED, _MOST_REFINED = 3, 8
 _ROUND_WORK = 1e7  # a quick round's, to weigh against trying every pair again
-_CLEAR = 15.0  # a merit that makes it pointless to refine the weaker proposals
+_CLEAR = 15.0  # a penalized gain that makes it pointless to refine the weaker proposals
 _HOPELESS = -8.0  # a gain this far below its cost cannot be significant
 
 
@@ -29,11 +29,11 @@ class Finding(NamedTuple):
 
 
 @dataclass(eq=False)
-class Rounds:
-    """`start` is the baseline before any finding of this consequent."""
+class ConsequentSearch:
+    """Finds one consequent's rules. `start` is the baseline before any of them."""
 
     proposer: Proposer
-    binned: Binned
+    binned: BinnedSample
     prior: Prior
     start: Baseline
     alpha: float
@@ -86,7 +86,9 @@ class Rounds:
                     self._exhausted |= {rule} if merits[antecedent] < 0 else set()
         for antecedent in sorted(merits, key=merits.__getitem__, reverse=True):
             if antecedent and merits[antecedent] > _HOPELESS and antecedent not in self._seen:
-                finding = self._tested(worded(sample, antecedent, known), baseline, findings)
+                finding = self._tested(
+                    printed_conditions(sample, antecedent, known), baseline, findings
+                )
                 if finding:
                     self._seen.add(antecedent)
                     return finding

@@ -30,8 +30,8 @@ _SET_COSTS = np.array(  # [values, members]
 )
 
 
-class Choices(NamedTuple):
-    """What each line of bins offers. Line k has the conditions `starts[k]` to `starts[k + 1]`."""
+class BinConditions(NamedTuple):
+    """The conditions to try on each line of bins. Line k has `starts[k]` to `starts[k + 1]`."""
 
     features: Array  # int64[line]: a rule has at most one line of each
     sizes: Array  # int64[line]: its bins
@@ -103,7 +103,7 @@ def tallies_of(words: Array) -> tuple[Array, Array]:
 @kernel
 def search(
     rows: BinnedRows,
-    choices: Choices,
+    choices: BinConditions,
     parents: Array,
     jobs: Array,
     order: Array,
@@ -167,7 +167,12 @@ def _select(rows: BinnedRows, parent: Array, room: ScratchArrays) -> int:
 
 @kernel
 def _add_one(
-    rows: BinnedRows, choices: Choices, line: int, count: int, room: ScratchArrays, found: Array
+    rows: BinnedRows,
+    choices: BinConditions,
+    line: int,
+    count: int,
+    room: ScratchArrays,
+    found: Array,
 ) -> None:
     bins, histogram = rows.bins[line], room.sums[0]
     histogram[: choices.sizes[line]] = 0
@@ -191,7 +196,7 @@ def _add_one(
 @kernel
 def _add_two(
     rows: BinnedRows,
-    choices: Choices,
+    choices: BinConditions,
     first: int,
     second: int,
     count: int,
@@ -237,7 +242,7 @@ def _add_two(
 
 @kernel
 def _fill_lanes(
-    choices: Choices, outer: int, width: int, across: int, along: int, room: ScratchArrays
+    choices: BinConditions, outer: int, width: int, across: int, along: int, room: ScratchArrays
 ) -> None:
     """Sum the table over each condition of the outer line, so that all are tried side by side."""
     table, start, size, below = (
@@ -314,7 +319,7 @@ def _offer(word: int, cost: float, spent: float, rows: BinnedRows, room: Scratch
 def _offer_sets(
     histogram: Array,
     rows: BinnedRows,
-    choices: Choices,
+    choices: BinConditions,
     line: int,
     spent: float,
     room: ScratchArrays,

@@ -9,7 +9,7 @@ import numpy as np
 from ...jit import Array
 from ...model.column import DATES, FLOATS, INTEGERS
 from ...model.conditions import Condition, cut_text
-from .features import Antecedent, Feature, Ranked, RankedSample
+from .features import Antecedent, Feature, RankedFeature, RankedSample
 from .wording import shortest_cut
 
 _TAIL, _TAIL_SLACK = 0.2, 0.04  # the share of an amount's rows that count as high, or as low
@@ -46,7 +46,7 @@ def consequents_of(sample: RankedSample, named: Sequence[Condition]) -> list[Con
     return sorted(chosen, key=lambda each: each.weight) if named else chosen
 
 
-def _tails(amount: Ranked, weights: Array) -> list[Condition]:
+def _tails(amount: RankedFeature, weights: Array) -> list[Condition]:
     """About the highest fifth and the lowest, with round cuts."""
     values, sizes = amount.values, np.bincount(amount.ranks + 1, weights)[1:]
     below = np.cumsum(sizes)[:-1] / sizes.sum()  # [k]: the share under a cut after value k
@@ -77,7 +77,7 @@ def averages(sample: RankedSample, column: int, antecedent: Antecedent) -> dict[
         return {"mean": float(mean), "median": float(middle.mean())}
 
 
-def giveaways(
+def leaking_columns(
     sample: RankedSample, consequent: Consequent, rules: Sequence[Antecedent]
 ) -> set[int]:
     """The column, or the flags, that these rules name and that alone settle the consequent."""
@@ -95,7 +95,7 @@ def giveaways(
     return set()
 
 
-def _moves_with(feature: Ranked, amount: Ranked) -> bool:
+def _moves_with(feature: RankedFeature, amount: RankedFeature) -> bool:
     """By Spearman's correlation, where a missing cell counts as the lowest."""
     if not feature.has_ranges:
         return False

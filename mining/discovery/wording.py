@@ -9,7 +9,7 @@ import numpy as np
 
 from ...model.column import DATES, INTEGERS
 from ...model.conditions import Condition, Cut, cut_text
-from .features import FEW_NUMBERS, Antecedent, Ranked, RankedSample, Selector
+from .features import FEW_NUMBERS, Antecedent, RankedFeature, RankedSample, Selector
 
 _COMMON = 0.01  # a number that so many rows have is written as `=`, as in `tip=0`
 
@@ -24,10 +24,10 @@ def equivalent_cuts(sample: RankedSample, antecedent: Antecedent) -> list[float]
     return ways
 
 
-def worded(
+def printed_conditions(
     sample: RankedSample, antecedent: Antecedent, known: Mapping[Selector, Condition]
 ) -> dict[Selector, Condition]:
-    """The same rule, with its ranks moved to the printed cuts. A known condition stays as it is."""
+    """Each selector's condition, with its ranks moved to the printed cuts. `known` ones stay."""
     selectors, conditions = list(antecedent), []
     for place, selector in enumerate(antecedent):
         if selector in known:
@@ -77,7 +77,7 @@ def _gaps(sample: RankedSample, selectors: list[Selector], place: int) -> tuple[
 
 
 def _worded(
-    ranked: Ranked, selector: Selector, lows: range, highs: range
+    ranked: RankedFeature, selector: Selector, lows: range, highs: range
 ) -> tuple[Selector, dict[str, Any]]:
     column, values = ranked.column, ranked.values
     if selector.members:
@@ -105,7 +105,7 @@ def _worded(
     return selector._replace(**ends), cuts  # type: ignore[arg-type]
 
 
-def _text(ranked: Ranked, rank: int) -> str:
+def _text(ranked: RankedFeature, rank: int) -> str:
     if ranked.column.dtype is None:
         return ranked.column.values[rank]
     return cut_text(ranked.values[rank].item())

@@ -13,7 +13,7 @@ from ...model.goal import Goal
 from ...model.rows import Table
 from ...scheduler import Pool
 from ..checkpoint import Checkpoint
-from ..estimate import Size, Sizes
+from ..estimate import Size, SizeEstimator
 from ..miner import PLAIN_RULES, Cost, Miner
 
 NAME = "families"
@@ -61,7 +61,7 @@ class ItemsMiner(Miner):
     def supports(self) -> bool:
         return not self.goal.compares_subsets
 
-    def is_preferred(self, sizes: Sizes) -> bool:
+    def is_preferred(self, sizes: SizeEstimator) -> bool:
         """For a table's class rules, where a limit on length or count leaves few of them."""
         goal = self.goal
         if not goal.max_length and goal.min_count == 1:

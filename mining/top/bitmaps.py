@@ -17,7 +17,7 @@ from ...jit.intrinsics import popcount
 from ...model.rows import RowBatch, Rows
 from ...model.rules import CANDIDATES
 from ...storage import Bucket, BufferManager
-from .nodes import ANTECEDENT, CONSEQUENT, COUNT, FLOOR, LATER, MATCHED, holding
+from .nodes import ANTECEDENT, CONSEQUENT, COUNT, FLOOR, LATER, MATCHED, charge_item_array
 
 _BYTES_AN_ITEM = 128  # of M1: two batches of rows take half, and one adds an eighth to a slice
 _COMMON = 16  # an item is common if it is in one word of so many
@@ -118,7 +118,7 @@ def _empty_slice(weight: int, width: int, sizes: Array, max_bytes: int) -> Array
     return stored
 
 
-class Counter:
+class NodeCounter:
     """Counts nodes on the slices that are `held`, and on the others as it reads them."""
 
     def __init__(
@@ -145,20 +145,20 @@ class Counter:
     def _slices(self) -> Iterator[BitmapSlice]:
         yield from self._held
         for bucket in self._others:
-            with holding(self._buffers.m1, bucket.nbytes):
+            with charge_item_array(self._buffers.m1, bucket.nbytes):
                 self.work += bucket.records
                 yield BitmapSlice.of(self._buffers.store.read(bucket), self._height)
 
 
 @contextmanager
-def open_counter(buffers: BufferManager, bitmaps: SlicedBitmaps) -> Iterator[Counter]:
+def open_counter(buffers: BufferManager, bitmaps: SlicedBitmaps) -> Iterator[NodeCounter]:
     """Hold all the slices in M1, or else as many as leave room to read the largest."""
     sizes = [bucket.nbytes for bucket in bitmaps.slices]
     room = buffers.m1.free - (0 if sum(sizes) <= buffers.m1.free else max(sizes))
     fitting = int(np.searchsorted(np.cumsum(sizes), room, "right"))
     with ExitStack() as stack:
         held = [stack.enter_context(buffers.block([b.whole()])) for b in bitmaps.slices[:fitting]]
-        yield Counter(buffers, bitmaps.lines, held, bitmaps.slices[fitting:])
+        yield NodeCounter(buffers, bitmaps.lines, held, bitmaps.slices[fitting:])
 
 
 @kernel

@@ -23,8 +23,8 @@ from ..checkpoint import Checkpoint
 from .bitmaps import SlicedBitmaps, write_slices
 from .nodes import Requirements
 from .pairs import search_pairs
-from .ranks import CONSEQUENT, COUNTS, LOG_FACTORIALS, Best
-from .search import RoundPlan, Share, best_bytes, search_shares
+from .ranks import CONSEQUENT, COUNTS, LOG_FACTORIALS, TopRules
+from .search import NodeShare, RoundPlan, best_bytes, search_shares
 
 TASK_WORK = 100_000_000  # words visited: some tenths of a second
 FRONTIER_BYTES = 64 << 20
@@ -66,7 +66,7 @@ class _Search:
         self._pool, self._checkpoint, self._requirements = pool, checkpoint, requirements
         self._max_bytes = best_bytes(pool.budget.m2)
         self._serials = itertools.count()
-        self.best = Best(size, np.empty(0, np.int64), self._max_bytes)
+        self.best = TopRules(size, np.empty(0, np.int64), self._max_bytes)
         self._deadline = time.monotonic() + checkpoint.limits.max_seconds
         searched, saved = checkpoint.resume_point or (0, [])
         self.searched: int = searched  # up to which length
@@ -99,7 +99,7 @@ class _Search:
         """
         pool, workers = self._pool, self._pool.budget.workers
         limit = min(self.searched + 1 if self.searched < 3 else 2 * self.searched, longest)
-        shares = [Share(bucket) for bucket in roots]
+        shares = [NodeShare(bucket) for bucket in roots]
         frontier: list[Bucket] = []
         room = min(FRONTIER_BYTES, self._checkpoint.quota(1)) if limit < longest else 0
         is_whole, rounds = True, itertools.count(1)

@@ -57,7 +57,7 @@ def batch_bytes(m2_bytes: int) -> int:
 
 
 @contextmanager
-def holding(buffer: Buffer, nbytes: int) -> Iterator[None]:
+def charge_item_array(buffer: Buffer, nbytes: int) -> Iterator[None]:
     """Charge for an array with an entry for each item, which no budget can make smaller."""
     with buffer.hold(max(min(nbytes, buffer.free), nbytes - SPARE_BYTES)):
         yield

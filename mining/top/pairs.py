@@ -19,20 +19,20 @@ from .nodes import (
     RANK,
     Requirements,
     batch_bytes,
-    holding,
+    charge_item_array,
     judge,
     least_count,
     new_nodes,
     pruned,
 )
-from .ranks import Best
+from .ranks import TopRules
 from .search import RoundPlan, as_rules, write_nodes
 
 _LARGEST_BLOCK = 16 << 20
 _BYTES_AN_ITEM = 32  # of a batch of rows
 
 
-class Roots(NamedTuple):
+class PairResult(NamedTuple):
     found: list[Array]
     nodes: list[Bucket]
     used: Array  # bool[item]: whether any of those nodes has it
@@ -47,7 +47,9 @@ class _Block(NamedTuple):
     counts: Array  # int32[consequent, item]
 
 
-def search_pairs(buffers: BufferManager, order: RoundPlan, rows: Rows, consequents: Array) -> Roots:
+def search_pairs(
+    buffers: BufferManager, order: RoundPlan, rows: Rows, consequents: Array
+) -> PairResult:
     """`consequents` are in falling order of their counts, which raises the bar soonest."""
     requirements, best = order.requirements, order.new_best()
     written: list[Bucket] = []
@@ -58,7 +60,7 @@ def search_pairs(buffers: BufferManager, order: RoundPlan, rows: Rows, consequen
         cursor = np.zeros(1, np.int64)
         while cursor[0] < len(block.consequents):
             nodes = new_nodes(room, 1)
-            with holding(buffers.m2, 3 * nodes.nbytes):
+            with charge_item_array(buffers.m2, 3 * nodes.nbytes):
                 nodes = nodes[: _list(block, cursor, requirements, best.bar, nodes)]
                 counted += len(nodes)
                 judge(nodes, requirements, best.bar)
@@ -69,11 +71,15 @@ def search_pairs(buffers: BufferManager, order: RoundPlan, rows: Rows, consequen
                     used[nodes[:, CONSEQUENT:]] = True
                     name = (*order.name, len(written))
                     written.append(write_nodes(buffers, name, _strongest_first(nodes)))
-    return Roots(list(best.rules.values()), written, used, counted)
+    return PairResult(list(best.rules.values()), written, used, counted)
 
 
 def _blocks(
-    buffers: BufferManager, rows: Rows, consequents: Array, requirements: Requirements, best: Best
+    buffers: BufferManager,
+    rows: Rows,
+    consequents: Array,
+    requirements: Requirements,
+    best: TopRules,
 ) -> Iterator[_Block]:
     sizes = requirements.item_counts
     while True:
@@ -90,7 +96,7 @@ def _blocks(
         block = _Block(some, items, np.zeros((len(some), len(items)), np.int32))
         places = np.full((2, len(sizes)), -1, np.int32)
         places[0, some], places[1, items] = np.arange(len(some)), np.arange(len(items))
-        with holding(buffers.m2, block.counts.nbytes):
+        with charge_item_array(buffers.m2, block.counts.nbytes):
             room = min(buffers.m1.free, _LARGEST_BLOCK)
             with buffers.m1.hold(room):
                 for batch in rows.batches(buffers.store, max(1, room // _BYTES_AN_ITEM)):

@@ -23,7 +23,7 @@ LOG_FACTORIALS = np.array([math.lgamma(x + 1) for x in range(4096)])
 RANK, COUNTS, CONSEQUENT = range(3)
 
 
-class Best:
+class TopRules:
     """The best `size` rules among those added and those elsewhere whose ranks are `known`."""
 
     def __init__(self, size: int, known: Array, max_bytes: int) -> None:

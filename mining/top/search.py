@@ -15,7 +15,7 @@ from ...jit import Array, kernel
 from ...model.layout import pack_counts
 from ...model.rules import CANDIDATES
 from ...storage import Bucket, BucketId, BufferManager
-from .bitmaps import Counter, SlicedBitmaps, open_counter
+from .bitmaps import NodeCounter, SlicedBitmaps, open_counter
 from .nodes import (
     ANTECEDENT,
     CONSEQUENT,
@@ -28,15 +28,15 @@ from .nodes import (
     Requirements,
     any_promising,
     batch_bytes,
+    charge_item_array,
     expand,
-    holding,
     judge,
     length_of,
     new_nodes,
     pruned,
     reaches,
 )
-from .ranks import Best, score_in
+from .ranks import TopRules, score_in
 
 _FIRST_BATCH = 1024  # nodes; batches start small, while the bar rises fastest
 
@@ -54,26 +54,28 @@ class RoundPlan(NamedTuple):
     work: int  # after which it stops
     frontier_bytes: int  # that it may store
 
-    def new_best(self) -> Best:
-        return Best(self.size, self.known, self.max_bytes)
+    def new_best(self) -> TopRules:
+        return TopRules(self.size, self.known, self.max_bytes)
 
 
-class Share(NamedTuple):
+class NodeShare(NamedTuple):
     """Of a bucket's nodes, every `step`-th from `first` is to have its children visited."""
 
     nodes: Bucket
     first: int = 0
     step: int = 1
 
-    def split(self, ways: int) -> list["Share"]:
+    def split(self, ways: int) -> list["NodeShare"]:
         firsts = range(self.first, self.nodes.records, self.step)[:ways]
-        return [Share(self.nodes, first, self.step * ways) for first in firsts]
+        return [NodeShare(self.nodes, first, self.step * ways) for first in firsts]
 
 
 @dataclass
-class Found:
+class RoundResult:
+    """The rules that a task found, and the nodes that it left for later."""
+
     found: list[Array] = field(default_factory=list)
-    left: list[Share] = field(default_factory=list)
+    left: list[NodeShare] = field(default_factory=list)
     counted: dict[int, int] = field(default_factory=dict)  # nodes, by length
     frontier: list[Bucket] = field(default_factory=list)  # the promising nodes at the limit
     frontier_bytes: int = 0  # counts those that there was no room to store, too
@@ -84,7 +86,7 @@ def best_bytes(m2_bytes: int) -> int:
 
 
 def as_rules(nodes: Array) -> Array:
-    """Judged nodes in the form that `Best` takes."""
+    """Judged nodes in the form that `TopRules` takes."""
     counts = pack_counts(nodes[:, COUNT], nodes[:, MATCHED])
     items = np.sort(nodes[:, ANTECEDENT:], axis=1)
     return np.column_stack([nodes[:, RANK], counts, nodes[:, CONSEQUENT], items])
@@ -95,8 +97,8 @@ def write_nodes(buffers: BufferManager, name: BucketId, nodes: Array) -> Bucket:
 
 
 def search_shares(
-    buffers: BufferManager, plan: RoundPlan, bitmaps: SlicedBitmaps, shares: list[Share]
-) -> Found:
+    buffers: BufferManager, plan: RoundPlan, bitmaps: SlicedBitmaps, shares: list[NodeShare]
+) -> RoundResult:
     with open_counter(buffers, bitmaps) as counter:
         searcher = _Searcher(buffers, plan, counter)
         for share in shares:
@@ -106,18 +108,18 @@ def search_shares(
 
 
 class _Searcher:
-    def __init__(self, buffers: BufferManager, plan: RoundPlan, counter: Counter) -> None:
+    def __init__(self, buffers: BufferManager, plan: RoundPlan, counter: NodeCounter) -> None:
         self._buffers, self._plan, self._counter = buffers, plan, counter
         self._requirements = plan.requirements
         self._batch = _FIRST_BATCH
         self._names = ((*plan.name, serial) for serial in itertools.count())
-        self.best, self.output = plan.new_best(), Found()
+        self.best, self.output = plan.new_best(), RoundResult()
 
-    def take(self, share: Share) -> None:
+    def take(self, share: NodeShare) -> None:
         if self._counter.work > self._plan.work:
             self.output.left.append(share)
             return
-        with holding(self._buffers.m2, share.nodes.nbytes):
+        with charge_item_array(self._buffers.m2, share.nodes.nbytes):
             nodes = self._buffers.store.read(share.nodes)
             nodes[np.arange(len(nodes)) % share.step != share.first, OPEN] = 0
             self._descend(pruned(nodes, self._requirements, self.best.bar, judged=True))
@@ -140,7 +142,7 @@ class _Searcher:
 
     def _leave(self, nodes: Array) -> None:
         if any_promising(nodes, self._requirements, self.best.bar):
-            self.output.left.append(Share(write_nodes(self._buffers, next(self._names), nodes)))
+            self.output.left.append(NodeShare(write_nodes(self._buffers, next(self._names), nodes)))
 
     def _add_to_frontier(self, nodes: Array) -> None:
         if any_promising(nodes, self._requirements, self.best.bar):
@@ -153,7 +155,7 @@ class _Searcher:
         requirements, best, length = self._requirements, self.best, length_of(nodes) + 1
         room = max(min(self._room(length), self._batch), nodes[cursor[0], LATER])
         children = np.empty((room, ANTECEDENT + length), np.int64)
-        with holding(self._buffers.m2, 4 * children.nbytes):
+        with charge_item_array(self._buffers.m2, 4 * children.nbytes):
             children = children[: expand(nodes, cursor, requirements, best.bar, children)]
             self._batch += len(children) // 2
             self.output.counted[length] = self.output.counted.get(length, 0) + len(children)

@@ -11,9 +11,9 @@ from scipy.stats import hypergeom
 
 from rulevault.mining.discovery import scan
 from rulevault.mining.discovery.baseline import GAIN, RATE, Baseline
-from rulevault.mining.discovery.bins import FeatureBins, choices_of
+from rulevault.mining.discovery.bins import FeatureBins, bin_conditions
 from rulevault.mining.discovery.exact import stratified_log_p
-from rulevault.mining.discovery.features import Feature, Ranked, Selector, missing
+from rulevault.mining.discovery.features import Feature, RankedFeature, Selector, missing
 from rulevault.mining.discovery.prior import Prior
 from rulevault.mining.discovery.wording import shortest_cut
 from rulevault.model.column import FLOATS, Column
@@ -88,7 +88,7 @@ def test_the_shares_of_all_rules_sum_to_at_most_one(earlier):
         (Column("t", tuple("abcd")), np.array([0, 1, 2, 3, -1, 0])),
         (Column("b", tuple("ab")), np.array([0, 1, 0, 1, 0, 1])),
     ]
-    ranked = {Feature(n): Ranked.of(Feature(n), *each) for n, each in enumerate(columns)}
+    ranked = {Feature(n): RankedFeature.of(Feature(n), *each) for n, each in enumerate(columns)}
     choices = [[None, *every_selector(each)] for each in ranked.values()]
     rules = [tuple(filter(None, rule)) for rule in itertools.product(*choices)][1:]
     prior = Prior(SimpleNamespace(ranked=ranked.get), 3, 3, 1.0, rules[200::333][:earlier])
@@ -133,7 +133,7 @@ def test_the_scan_finds_the_best_pair_that_trying_each_would(seed):
         FeatureBins(Feature(1), np.arange(3), False, True, True),
     ]
     choices, bins = (
-        choices_of(lines),
+        bin_conditions(lines),
         np.array([rng.integers(0, n, 512) for n in (10, 4)], np.uint8),
     )
     hits = np.zeros(512, np.int64)

@@ -10,8 +10,8 @@ import oracle
 import pytest
 
 import rulevault
-from rulevault.commands.arguments import amended
-from rulevault.mining.estimate import Sizes
+from rulevault.commands.arguments import command_with_options
+from rulevault.mining.estimate import SizeEstimator
 from rulevault.mining.planner import Limits
 from rulevault.scheduler import Budget, open_pool
 from rulevault.storage import PageStore
@@ -143,7 +143,7 @@ def test_what_is_offered_fits_with_its_export(tmp_path, cli, arguments):
 
 def test_an_amended_command_has_each_option_once():
     typed = ["mine", "--max-length", "9", "--max-length=8", "--max-length", "7", "--", "t.csv"]
-    assert amended(typed, {"max_length": 2}).endswith(" mine --max-length 2 -- t.csv")
+    assert command_with_options(typed, {"max_length": 2}).endswith(" mine --max-length 2 -- t.csv")
 
 
 def test_a_length_that_limits_nothing_changes_nothing(tmp_path):
@@ -157,7 +157,7 @@ def test_general_rules_are_estimated_although_few_triples_are_such(tmp_path):
     path = table(tmp_path, 600, [3] * 20, skew=0.7)
     with rulevault.mine(path, general=True, min_confidence=0.55) as result:
         stored = result.stored
-        estimate = Sizes(
+        estimate = SizeEstimator(
             open_pool(stored.store, Budget.split(1 << 28, 1)), stored.rows
         ).close_estimate(stored.goal)
         assert estimate.rules.sum() == pytest.approx(result.count, rel=0.5)

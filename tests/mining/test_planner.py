@@ -8,7 +8,7 @@ import oracle
 import pytest
 
 import rulevault
-from rulevault.mining.estimate import Sizes
+from rulevault.mining.estimate import SizeEstimator
 from rulevault.scheduler import Budget, open_pool
 
 
@@ -51,7 +51,7 @@ def test_estimates_are_near_the_truth(tmp_path):
     def estimate_and_stats(**options):
         with rulevault.mine(path, **options) as result:
             stored = result.stored
-            estimate = Sizes(
+            estimate = SizeEstimator(
                 open_pool(stored.store, Budget.split(1 << 28, 1)), stored.rows
             ).estimate(stored.goal)
             return estimate.rules.sum(), estimate.families.sum(), result.stats

@@ -16,7 +16,7 @@ import rulevault
 from rulevault.errors import BudgetError, TooLargeError, UsageError
 from rulevault.ingest.load import load
 from rulevault.mining.checkpoint import Checkpoint
-from rulevault.mining.estimate import Sizes
+from rulevault.mining.estimate import SizeEstimator
 from rulevault.mining.planner import Limits
 from rulevault.mining.top import TopMiner, miner
 from rulevault.model.goal import Goal
@@ -82,7 +82,7 @@ class Data:
             Fraction(confidence), count, length, consequents, min_lift=Fraction(lift), top=top
         )
         search = TopMiner(self.rows, goal, Engine())
-        limits = Limits(search, Sizes(pool, self.rows), 1 << 30, self.max_seconds, float)
+        limits = Limits(search, SizeEstimator(pool, self.rows), 1 << 30, self.max_seconds, float)
         limits.check()
         self.checkpoint = Checkpoint(self.store, limits, silent, durable=self.durable)
         self.checkpoint.restore()

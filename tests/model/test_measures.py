@@ -98,7 +98,7 @@ def test_agreement_with_scipy(total):
 @pytest.mark.parametrize("total", [40, 3000, 2**31 - 1])
 def test_fisher_is_accurate_for_tiny_p_values_and_huge_totals(total):
     tables = [(c, a, k) for c, a, k in random_tables(1, total, 150) if a <= 300]
-    merits = measures.merit("fisher", *np.array(tables * 2).T, total)
+    merits = measures.sort_score("fisher", *np.array(tables * 2).T, total)
     for (c, a, k), merit in zip(tables * 2, merits, strict=True):
         ways = sum(math.comb(k, x) * math.comb(total - k, a - x) for x in range(c, a + 1))
         p = Fraction(ways, math.comb(total, a))

@@ -12,14 +12,14 @@ from ....scheduler import Pool, Task, balanced_hash
 from ...checkpoint import SEARCHING, Checkpoint
 from ...tuples import frequencies, merge_all, selective_first
 from ..frontier import Frontier
-from .search import Wanted
+from .search import ColumnGoal
 from .tasks import Branch, BranchResult, search_branch
 
 
 def mine_families(pool: Pool, checkpoint: Checkpoint, table: Table, goal: Goal) -> None:
     tuples = merge_all(pool, table.tuples)
     workers, layout = pool.budget.workers, replace(table.layout, longest=goal.max_length or 0)
-    wanted = Wanted(goal.thresholds, goal.wanted_classes(table), layout.longest, layout.fields)
+    wanted = ColumnGoal(goal.thresholds, goal.wanted_classes(table), layout.longest, layout.fields)
     frontier = Frontier(_work_model(len(layout.sizes) - 1, checkpoint.limits.seconds))
     if checkpoint.resume_point:
         frontier.restore(checkpoint.resume_point, Branch.from_plain)

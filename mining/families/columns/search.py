@@ -27,7 +27,9 @@ DEPTH, MADE, STEPS = range(3)
 _CALL_STEPS = 1 << 21  # tuples and columns scanned in one call, so that a signal is seen soon
 
 
-class Wanted(NamedTuple):
+class ColumnGoal(NamedTuple):
+    """A goal in the form that the kernels of the search by columns take."""
+
     thresholds: Thresholds
     classes: Array  # bool[class code]
     max_length: int  # of a base; 0 for none
@@ -70,7 +72,9 @@ def choose(tuples: Records, field: Array, codes: Array, out: Records) -> int:
 
 
 @kernel
-def search(stack: ColumnStack, tuples: Records, spare: Records, wanted: Wanted, out: Array) -> bool:
+def search(
+    stack: ColumnStack, tuples: Records, spare: Records, wanted: ColumnGoal, out: Array
+) -> bool:
     """Visit the children of frame 0's first open column, and all below. Returns whether it is done.
 
     Frame 0 starts with PLACE -1 and CURSOR at STOP. Families are added at `out[state[MADE]]`.
@@ -107,7 +111,7 @@ def search(stack: ColumnStack, tuples: Records, spare: Records, wanted: Wanted, 
 
 
 @kernel
-def visit(stack: ColumnStack, depth: int, tuples: Records, wanted: Wanted, out: Array) -> bool:
+def visit(stack: ColumnStack, depth: int, tuples: Records, wanted: ColumnGoal, out: Array) -> bool:
     """Fill frame `depth + 1` for the child that has these tuples, and write its families.
 
     Returns whether the child has children of its own.

@@ -23,7 +23,7 @@ from .search import (
     START,
     STEPS,
     STOP,
-    Wanted,
+    ColumnGoal,
     choose,
     new_stack,
     search,
@@ -73,7 +73,7 @@ def search_branch(
     branch: Branch,
     tuples: Chain,
     layout: Layout,
-    wanted: Wanted,
+    wanted: ColumnGoal,
     quota: int,
 ) -> BranchResult:
     """Search for a few seconds at most, and until `quota` bytes are written."""
@@ -91,7 +91,7 @@ class _ColumnSearcher:
         buffers: BufferManager,
         number: int,
         layout: Layout,
-        wanted: Wanted,
+        wanted: ColumnGoal,
         out: Array,
         quota: int,
         tuples: Chain,

@@ -24,8 +24,8 @@ from .nodes import (
     TOP,
     WATCHED,
     WIDTH,
+    ItemGoal,
     ItemStack,
-    Target,
     record_itemsets,
 )
 
@@ -104,7 +104,7 @@ def fill_bitmaps(stack: ItemStack, depth: int, rows: Array) -> None:
 
 
 @kernel
-def count_bitmaps(stack: ItemStack, depth: int, place: int, target: Target) -> int:
+def count_bitmaps(stack: ItemStack, depth: int, place: int, target: ItemGoal) -> int:
     """Fill `stack.frequent` for the child on a place. Returns its length."""
     frame, words = stack.frames[depth], stack.words
     width, starts = frame[WIDTH], stack.starts[frame[FIRST] :]
@@ -168,7 +168,7 @@ def narrow_bitmaps(stack: ItemStack, depth: int) -> bool:
 
 
 @kernel
-def skip_covered(stack: ItemStack, depth: int, target: Target) -> None:
+def skip_covered(stack: ItemStack, depth: int, target: ItemGoal) -> None:
     """For maximal itemsets: add open items greedily while they stay frequent, and put those last.
 
     Any other maximal itemset below has an item that was left out, so only those give children.

@@ -18,18 +18,18 @@ from ....storage import BufferManager
 from ...supports import round_counts
 from ..frontier import Frontier
 from .expansion import family_size
-from .miner import divided, search
-from .nodes import BASE_ITEMS, COUNT, HEAD, OPTIONAL_ITEMS, OTHERS, RULES, SURE, Target
+from .miner import search, split_branch
+from .nodes import BASE_ITEMS, COUNT, HEAD, OPTIONAL_ITEMS, OTHERS, RULES, SURE, ItemGoal
 from .projection import ItemBranch, write_root
-from .tasks import Searched, search_items
+from .tasks import ItemBranchResult, search_items
 
 _NAME = "census"
 _STEPS_A_SECOND = 2e9
 _COUNTLESS = 1e100
 
 
-class Allowance(NamedTuple):
-    """A rule or an itemset of k items costs `each + k * an_item`, and all may cost `most`."""
+class SizeLimit(NamedTuple):
+    """The largest result to allow: k items cost `each + k * an_item`, and all may cost `most`."""
 
     most: float
     each: float = 1
@@ -37,7 +37,7 @@ class Allowance(NamedTuple):
 
 
 def lowest_support(
-    pool: Pool, rows: Rows, goal: Goal, allowance: Allowance, seconds: float, must_be_quick: bool
+    pool: Pool, rows: Rows, goal: Goal, allowance: SizeLimit, seconds: float, must_be_quick: bool
 ) -> int | None:
     """The goal's count or that of a round support above it, or None if none is high enough.
 
@@ -48,11 +48,13 @@ def lowest_support(
         goal = replace(goal, kind="closed")
     steps = np.array(round_counts(goal.min_count, rows.total))
     root, longest = write_root(pool, rows, goal.min_count, _NAME)
-    target, costs = Target.of(goal, rows, longest), np.zeros(len(steps))
+    target, costs = ItemGoal.of(goal, rows, longest), np.zeros(len(steps))
     frontier = Frontier[ItemBranch](attrgetter("share"))
-    frontier.add(reversed(divided(root, pool)))  # what common items give counts at every support
+    frontier.add(
+        reversed(split_branch(root, pool))
+    )  # what common items give counts at every support
 
-    def task(number: int, branch: ItemBranch) -> Task[tuple[Searched, Array]]:
+    def task(number: int, branch: ItemBranch) -> Task[tuple[ItemBranchResult, Array]]:
         """`costs` is shared, so a task starts from all that is known when it is handed out."""
         return Task(take_census, number, branch, target, steps, costs, allowance)
 
@@ -76,11 +78,11 @@ def take_census(
     buffers: BufferManager,
     number: int,
     branch: ItemBranch,
-    target: Target,
+    target: ItemGoal,
     steps: Array,
     known: Array,
-    allowance: Allowance,
-) -> tuple[Searched, Array]:
+    allowance: SizeLimit,
+) -> tuple[ItemBranchResult, Array]:
     """Also returns the cost of what it found with a count from each step up to the next."""
     census = _Census(target, steps, known, allowance)
     return search_items(buffers, (_NAME, number), branch, census), census.costs
@@ -89,7 +91,7 @@ def take_census(
 class _Census:
     fullness = 0.0
 
-    def __init__(self, target: Target, steps: Array, known: Array, allowance: Allowance) -> None:
+    def __init__(self, target: ItemGoal, steps: Array, known: Array, allowance: SizeLimit) -> None:
         self.target, self.costs = target, np.zeros(len(steps))
         self._steps, self._known = np.append(steps, target.lift.total + 1), known
         self._allowance = allowance
@@ -113,13 +115,13 @@ class _Census:
         self.target = self.target._replace(thresholds=thresholds)
 
 
-def _first_allowed(costs: Array, allowance: Allowance) -> int:
+def _first_allowed(costs: Array, allowance: SizeLimit) -> int:
     return int((np.cumsum(costs[::-1]) > allowance.most).sum())
 
 
 @kernel
 def _add_costs(
-    families: Array, target: Target, steps: Array, each: float, an_item: float, costs: Array
+    families: Array, target: ItemGoal, steps: Array, each: float, an_item: float, costs: Array
 ) -> None:
     """`steps` has one more than `costs`, which no count reaches."""
     at = 0

@@ -30,8 +30,8 @@ from .nodes import (
     STOP,
     TOP,
     WIDTH,
+    ItemGoal,
     ItemStack,
-    Target,
     visit,
 )
 
@@ -50,7 +50,7 @@ def family_cells(live: int, longest_row: int) -> int:
 
 
 @kernel
-def descend(stack: ItemStack, target: Target) -> int:
+def descend(stack: ItemStack, target: ItemGoal) -> int:
     """Visit the children that are left in the frames from FLOOR to DEPTH, and all below them."""
     state, min_count = stack.state, target.thresholds.min_count
     last_step = state[STEPS] + _CALL_STEPS

@@ -18,10 +18,10 @@ from ....scheduler import Pool, Task
 from ....storage import BufferManager
 from ...checkpoint import SEARCHING, Checkpoint
 from ..frontier import Frontier
-from .expansion import Expander, Written, output_bytes
-from .nodes import Target
+from .expansion import Expander, WrittenBucket, output_bytes
+from .nodes import ItemGoal
 from .projection import ItemBranch, write_root
-from .tasks import Searched, search_items
+from .tasks import ItemBranchResult, search_items
 
 T = TypeVar("T")
 
@@ -40,16 +40,16 @@ def mine_items(pool: Pool, checkpoint: Checkpoint, rows: Rows, goal: Goal) -> No
         frontier.restore(saved, ItemBranch.from_plain)
     else:
         root, longest = write_root(pool, rows, goal.min_count, goal.kind)
-        frontier.add(divided(root, pool))
+        frontier.add(split_branch(root, pool))
     if not frontier.waiting:
         return
-    target, dictionary = Target.of(goal, rows, longest), len(rows.item_counts)
+    target, dictionary = ItemGoal.of(goal, rows, longest), len(rows.item_counts)
     layout = goal.layout(rows, target.max_length)
     if goal.kind != "rules":
         layout = itemset_layout(dictionary, target.max_length)
     quota = min(checkpoint.quota(pool.budget.workers), _LARGEST_QUOTA)
 
-    def task(number: int, branch: ItemBranch) -> Task[tuple[Searched, list[Written]]]:
+    def task(number: int, branch: ItemBranch) -> Task[tuple[ItemBranchResult, list[WrittenBucket]]]:
         return Task(find, (goal.kind, number), branch, target, layout, quota)
 
     written = steps = 0
@@ -84,17 +84,17 @@ def mine_items(pool: Pool, checkpoint: Checkpoint, rows: Rows, goal: Goal) -> No
 def search(
     pool: Pool,
     frontier: Frontier[ItemBranch],
-    task: Callable[[int, ItemBranch], Task[tuple[Searched, T]]],
-) -> Iterator[tuple[Searched, T]]:
+    task: Callable[[int, ItemBranch], Task[tuple[ItemBranchResult, T]]],
+) -> Iterator[tuple[ItemBranchResult, T]]:
     """Each task's result, once the frontier has what it left. Rows go when no branch needs them."""
     for branch, (searched, found) in frontier.results(pool, task):
-        frontier.add(part for left in searched.unfinished for part in divided(left, pool))
+        frontier.add(part for left in searched.unfinished for part in split_branch(left, pool))
         if all(other.rows != branch.rows for other in frontier.waiting.values()):
             pool.store.drop(*branch.rows.buckets)
         yield searched, found
 
 
-def divided(branch: ItemBranch, pool: Pool) -> list[ItemBranch]:
+def split_branch(branch: ItemBranch, pool: Pool) -> list[ItemBranch]:
     """Parts for the workers. Each part scans all the rows, so large rows get few parts."""
     places = branch.first + np.flatnonzero(branch.counts[branch.first : branch.stop])
     workers, nbytes = pool.budget.workers, branch.rows.nbytes
@@ -117,10 +117,10 @@ def find(
     buffers: BufferManager,
     name: tuple[str, int],
     branch: ItemBranch,
-    target: Target,
+    target: ItemGoal,
     layout: Layout,
     quota: int,
-) -> tuple[Searched, list[Written]]:
+) -> tuple[ItemBranchResult, list[WrittenBucket]]:
     """The task that searches a branch and stores what it finds."""
     room = output_bytes(buffers.m2)
     with buffers.m2.hold(room):

@@ -32,7 +32,7 @@ DEPTH, FLOOR, MADE, OWED, STEPS = range(5)
 COUNT, BASE_ITEMS, OPTIONAL_ITEMS, SURE, OTHERS, HEAD = range(6)
 
 
-class Target(NamedTuple):
+class ItemGoal(NamedTuple):
     """A goal in the form that kernels take."""
 
     kind: int
@@ -44,7 +44,7 @@ class Target(NamedTuple):
     largest_family: int = 0  # records, past which an item stays open; 0 for any number
 
     @classmethod
-    def of(cls, goal: Goal, rows: Rows, longest_row: int) -> "Target":
+    def of(cls, goal: Goal, rows: Rows, longest_row: int) -> "ItemGoal":
         kind = KINDS.index(goal.kind)
         watched = np.full(len(rows.item_counts), kind != FREQUENT and goal.consequents is None)
         watched[list(goal.consequents or ())] = True
@@ -101,7 +101,7 @@ def new_stack(live: int, longest_row: int, arena: Array, found: Array) -> ItemSt
 
 
 @kernel
-def visit(stack: ItemStack, depth: int, place: int, frequent: int, target: Target) -> bool:
+def visit(stack: ItemStack, depth: int, place: int, frequent: int, target: ItemGoal) -> bool:
     """Make the child on a place from `stack.frequent[:frequent]`, and record its family.
 
     Returns whether it has children, for which the caller must give frame `depth + 1` its rows.
@@ -152,7 +152,7 @@ def _make_live(stack: ItemStack, first: int, place: int, parents: Array, pair: i
 
 @kernel
 def record_itemsets(
-    stack: ItemStack, length: int, optionals: int, count: int, target: Target
+    stack: ItemStack, length: int, optionals: int, count: int, target: ItemGoal
 ) -> None:
     """A closed itemset has all of its node's optional items."""
     joined = optionals if target.kind >= CLOSED else 0
@@ -169,7 +169,7 @@ def record_itemsets(
 
 
 @kernel
-def _record_rules(stack: ItemStack, length: int, count: int, target: Target) -> bool:
+def _record_rules(stack: ItemStack, length: int, count: int, target: ItemGoal) -> bool:
     """Returns whether any consequent is still frequent here."""
     node, family = stack.frames[length], stack.found[stack.state[MADE] :]
     optionals, sure, has_consequent = node[OPTIONALS], 0, False
@@ -196,7 +196,7 @@ def _record_rules(stack: ItemStack, length: int, count: int, target: Target) -> 
 
 
 @kernel
-def _passes(item: int, count: int, antecedent_count: int, target: Target) -> bool:
+def _passes(item: int, count: int, antecedent_count: int, target: ItemGoal) -> bool:
     counts, lift = pack_counts(np.int64(count), np.int64(antecedent_count)), target.lift
     passes: bool = target.watched[item] & clears(counts, target.thresholds)
     return passes & has_lift(counts, lift.item_counts[item], lift) if lift.numerator else passes

@@ -61,7 +61,7 @@ class ItemBranch(NamedTuple):
         return cls(base, optional, items, counts, first, stop, Chain.from_plain(rows), *rest)
 
 
-class _Choice(NamedTuple):
+class _RowFilter(NamedTuple):
     """Keeps a row that has all the required items, and one with a place from `first` to `stop`."""
 
     places: Array  # uint32[item]: its place plus 1, _REQUIRED, or 0 to leave it out
@@ -82,7 +82,7 @@ def write_root(pool: Pool, rows: Rows, min_count: int, name: str) -> tuple[ItemB
 def _write_frequent(
     buffers: BufferManager, number: int, rows: Rows, items: Array, name: str
 ) -> tuple[Bucket, int]:
-    choice = _Choice(_places(items, len(rows.item_counts)), 0, 0, len(items))
+    choice = _RowFilter(_places(items, len(rows.item_counts)), 0, 0, len(items))
     store, room, longest = buffers.store, buffers.m1.free, 0
     writer = store.writer(TUPLES, 0, (name, number), items, scratch=True)
     batches = rows.batches(store, min(room // 96, _LARGEST_PIECE // 4))
@@ -100,12 +100,12 @@ def project(
     """The branch's rows as lists at the start of `out`, as many at a time as fit there."""
     places = _places(branch.items, dictionary)
     places[branch.base[branch.filtered :]] = _REQUIRED
-    choice = _Choice(places, len(branch.base) - branch.filtered, branch.first, branch.stop)
+    choice = _RowFilter(places, len(branch.base) - branch.filtered, branch.first, branch.stop)
     cells = max(min(len(out) // 4, _LARGEST_PIECE // 4), longest_row + 2)
     return _chosen(_pieces(buffers, branch.rows, cells), choice, out)
 
 
-def deal(
+def partition_rows(
     buffers: BufferManager,
     branch: ItemBranch,
     chunks: Iterable[Array],
@@ -166,7 +166,7 @@ def _pieces(buffers: BufferManager, rows: Chain, cells: int) -> Iterator[Array]:
             piece[:held] = piece[last:filled]
 
 
-def _chosen(pieces: Iterable[Array], choice: _Choice, out: Array) -> Iterator[Array]:
+def _chosen(pieces: Iterable[Array], choice: _RowFilter, out: Array) -> Iterator[Array]:
     """Each chunk ends with a HEADER. Most equal rows within one are merged."""
     slots = np.zeros(min(power_of_two(len(out) // 16), _MOST_SLOTS), np.uint32)
     filled = np.zeros(1, np.int64)
@@ -183,7 +183,7 @@ def _chosen(pieces: Iterable[Array], choice: _Choice, out: Array) -> Iterator[Ar
 
 
 @kernel
-def _choose(rows: Array, choice: _Choice, out: Array, filled: Array, slots: Array) -> int:
+def _choose(rows: Array, choice: _RowFilter, out: Array, filled: Array, slots: Array) -> int:
     """Add rows to `out` while they fit, and return how many cells of `rows` that has used.
 
     A slot has the first item's cell of the last row with its hash. A collision costs a merge.
@@ -253,7 +253,7 @@ def _name_items(chunk: Array, items: Array) -> int:
 
 
 @kernel
-def measure(chunk: Array, starts: Array, counts: Array, volumes: Array) -> None:
+def tally_places(chunk: Array, starts: Array, counts: Array, volumes: Array) -> None:
     """Add to each place the weight of its rows, and their cells."""
     for row in range(len(starts)):
         stop = starts[row + 1] if row + 1 < len(starts) else len(chunk) - 1

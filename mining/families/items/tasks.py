@@ -24,11 +24,11 @@ from .nodes import (
     STEPS,
     STOP,
     WATCHED,
-    Target,
+    ItemGoal,
     new_stack,
     visit,
 )
-from .projection import MOST_PARTS, ItemBranch, deal, measure, project, row_starts
+from .projection import MOST_PARTS, ItemBranch, partition_rows, project, row_starts, tally_places
 
 _TASK_STEPS = 1 << 31  # about a second
 _STEPS_A_CELL = 512  # or this many, since each branch that is left starts by scanning the rows
@@ -44,7 +44,7 @@ _SMALLEST_PAGE = 512
 class Sink(Protocol):
     """What becomes of the families that a search finds."""
 
-    target: Target  # which `take` may tighten
+    target: ItemGoal  # which `take` may tighten
 
     @property
     def fullness(self) -> float:
@@ -53,7 +53,7 @@ class Sink(Protocol):
     def take(self, families: Array) -> None: ...
 
 
-class Searched(NamedTuple):
+class ItemBranchResult(NamedTuple):
     visits: dict[int, int]  # nodes, by the length of their base
     steps: int
     unfinished: list[ItemBranch]
@@ -61,7 +61,7 @@ class Searched(NamedTuple):
 
 def search_items(
     buffers: BufferManager, name: tuple[str, int], branch: ItemBranch, sink: Sink
-) -> Searched:
+) -> ItemBranchResult:
     """Search for a short time, and until the sink is full. `name` is for the buckets it deals."""
     longest = sink.target.longest_row
     most = min(8 * branch.rows.nbytes + _SPARE_ARENA, _LARGEST_ARENA)
@@ -95,11 +95,11 @@ class _ItemSearcher:
         self._waiting = [branch]
         self._dealt: list[ItemBranch] = []
 
-    def run(self) -> Searched:
+    def run(self) -> ItemBranchResult:
         while self._waiting and self._spent < _WINDING_DOWN:
             self._expand(self._waiting.pop())
         visits = {length: n for length, n in enumerate(self._stack.visits.tolist()) if n}
-        return Searched(visits, int(self._stack.state[STEPS]), self._waiting + self._dealt)
+        return ItemBranchResult(visits, int(self._stack.state[STEPS]), self._waiting + self._dealt)
 
     @property
     def _spent(self) -> float:
@@ -124,7 +124,7 @@ class _ItemSearcher:
             width = tally_weights(chunk, starts, stack.cursors)
             chunks, rows, cells = chunks + 1, rows + len(starts), cells + len(chunk) - 1
             if may_outgrow:
-                measure(chunk, starts, counts, volumes)
+                tally_places(chunk, starts, counts, volumes)
         top = min(cells, self._chunk_cells) // 2 + 1
         bitmaps_fit = top + bitmap_words(width, size) <= len(stack.words)
         if bitmaps_fit and is_dense(width, size, rows, cells - rows):
@@ -185,7 +185,7 @@ class _ItemSearcher:
         if cuts[-1] < branch.stop:
             self._dealt.append(branch.part(cuts[-1], branch.stop))
         chunks = self._chunks(branch.part(branch.first, cuts[-1]))
-        self._dealt += deal(self._buffers, branch, chunks, cuts, self._names)
+        self._dealt += partition_rows(self._buffers, branch, chunks, cuts, self._names)
 
     def _enter(self, branch: ItemBranch) -> None:
         stack, size, depth = self._stack, len(branch.items), len(branch.base)
