@@ -17,6 +17,7 @@ from ..mining.discovery.wording import shortest_cut
 from ..model.binning import class_sampling_rates, equal_frequency_starts
 from ..model.column import FLOATS
 from ..model.conditions import Condition, Cut, cut_text, date_part
+from ..model.rows import starts_of
 from .rows import TrainingRows
 
 _MOST_ROWS = 100_000
@@ -124,7 +125,7 @@ class TrainingSample:
     @functools.cached_property
     def starts(self) -> Array:
         """Each feature's first slot, and then the number of slots."""
-        return np.concatenate([[0], np.cumsum(self.sizes + 1)])
+        return starts_of(self.sizes + 1)
 
     def by_class(self, rows: Array) -> Array:
         return np.bincount(self.labels[rows], self.weights[rows], self.classes)

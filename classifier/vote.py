@@ -79,10 +79,8 @@ def build_vote(
         1 - np.exp(start)[sample.labels],
         np.empty((size, 2)),
     )
-    climber, objective = (
-        HillClimber.of(sample, training.max_length),
-        Objective(True, _SEARCH_RIDGE, _PENALTY),
-    )
+    climber = HillClimber.of(sample, training.max_length)
+    objective = Objective(True, _SEARCH_RIDGE, _PENALTY)
     room = _Round(
         seeds.cover(_SEEDS_A_ROW),
         seeds.antecedents,

@@ -14,6 +14,7 @@ from ..options.engine import Resources
 from ..options.input import Format
 from ..options.query import Application, Query
 from ..progress import Progress
+from ..text import plural
 from .arguments import add_options
 from .console import note, progress_bar
 
@@ -46,10 +47,8 @@ def run(values: dict[str, Any]) -> None:
     resources, is_store = Resources.take(values), export.is_store_folder(path)
     if not os.path.exists(path):
         raise UsageError(f"There is no store or file {path}; check the path.")
-    inputs, suffix = (
-        [None if is_store else path, source, query.holdout],
-        Path(target).suffix.lower(),
-    )
+    inputs = [None if is_store else path, source, query.holdout]
+    suffix = Path(target).suffix.lower()
     export.check_outputs(target, inputs=inputs, store=path if is_store else None)
     if not export.is_stream(target) and suffix not in (".csv", *_PARQUET):
         raise UsageError(f"{target} names no format for rows; end the name in .csv or .parquet.")
@@ -103,9 +102,9 @@ def _counting_lines(made: Iterable["Decisions"], tally: Counter[str]) -> Iterato
 
 
 def _summary(application: Application, tally: Counter[str], unit: str) -> str:
-    rows, lines = f"{tally['rows']:,} {unit}{'s' * (tally['rows'] != 1)}", tally["lines"]
+    rows, lines = plural(tally["rows"], unit), tally["lines"]
     if application.recommend:
-        return f"Made {lines:,} recommendation{'s' * (lines != 1)} for {rows}."
+        return f"Made {plural(lines, 'recommendation')} for {rows}."
     if application.violations:
         advice = " --min-confidence and --min-count keep the sure ones." * (
             5 * lines > tally["rows"]

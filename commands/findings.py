@@ -8,7 +8,7 @@ from ..model.column import Column
 from ..model.findings import Coverage, Findings
 from ..model.notation import spell
 from ..model.rule import Rule
-from ..text import printable
+from ..text import average_text, plural, printable
 from .console import Console
 from .tables import counts_text, number_text, print_table
 
@@ -63,7 +63,7 @@ def _print_group(
             _percent(rule.confidence),
             _lift(rule),
         ]
-        cells += [_amount(rule.extra[name]) for name in group.averages]
+        cells += [average_text(rule.extra[name]) for name in group.averages]
         table.append(
             [
                 _indent(depth) + spell(map(_shortened, rule.antecedent)),
@@ -77,7 +77,7 @@ def _print_group(
             counts_text(first.consequent_count, first.rows),
             _percent(first.consequent_count / first.rows),
         )
-        table.append([spell([]), *counts, "", *map(_amount, group.averages.values()), ""])
+        table.append([spell([]), *counts, "", *map(average_text, group.averages.values()), ""])
     print_table(out, ["finding", "rows", "rate", "lift", *group.averages, "adds"], table)
 
 
@@ -115,7 +115,7 @@ def _adds(findings: Findings, rules: Sequence[Rule], place: int) -> str:
     if parent is not None:
         return f"+{100 * (rule.confidence - rules[parent].confidence):.0f} points"
     new = rule.extra["new_count"]
-    return f"+{new:,} row{'s' * (new != 1)}" if new else "a higher rate"
+    return f"+{plural(new, 'row')}" if new else "a higher rate"
 
 
 def _together(group: Coverage, count: int, total: int, noun: str, findings: int) -> str:
@@ -141,7 +141,7 @@ def _remarks(
         )
     if count:
         yield (
-            f"{count:,} finding{'s' * (count != 1)} in {stats['seconds']:.2f} s. Pure noise gives "
+            f"{plural(count, 'finding')} in {stats['seconds']:.2f} s. Pure noise gives "
             f"any in at most {alpha} of runs."
             + " There may be more: raise --top."
             * figures["is_full"]
@@ -188,7 +188,3 @@ def _percent(share: float) -> str:
 
 def _lift(rule: Rule) -> str:
     return f"{rule.lift:,.{0 if rule.lift >= 100 else 1 if rule.lift >= 2 else 2}f}x"
-
-
-def _amount(value: float) -> str:
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"

@@ -11,7 +11,7 @@ from ..errors import UsageError
 from ..files import whole_file
 from ..options.classifier import Predicting
 from ..options.input import Format
-from ..text import printable
+from ..text import plural, printable
 from .arguments import add_options
 from .console import console, note, progress_bar
 from .scores import print_confusion, print_score
@@ -65,4 +65,4 @@ def run(values: dict[str, Any]) -> None:
         print_score(out, model, score, "On these rows")
         print_confusion(out, model, score)
     if not is_piped:
-        note(f"Wrote {rows:,} prediction{'s' * (rows != 1)} to {target}.")
+        note(f"Wrote {plural(rows, 'prediction')} to {target}.")

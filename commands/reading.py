@@ -5,7 +5,7 @@ from typing import Any
 
 from ..model.column import DATES, Column
 from ..model.schema import Schema
-from ..text import printable
+from ..text import plural, printable
 from .console import Console
 
 _MAX_COLUMNS = 60
@@ -27,32 +27,32 @@ def print_reading(
 ) -> None:
     lines = [_headline(schema, reading), *(_column_lines(schema) if columns else ())]
     for reason, rows in reading.get("skipped", {}).items():
-        what = _count(rows, "blank row") if reason == "blank" else f"{_count(rows, 'row')} {reason}"
+        what = plural(rows, "blank row") if reason == "blank" else f"{plural(rows, 'row')} {reason}"
         lines.append(f"Skipped {what}.")
     left_out = reading.get("left_out", [])
     for entry in left_out[:_MAX_COLUMNS]:
         remedy = f"; {entry['remedy']} keeps it" if entry["remedy"] else ""
         lines.append(f"Left out {entry['column']}: {entry['reason']}{remedy}.")
     if len(left_out) > _MAX_COLUMNS:
-        lines.append(f"Left out {_count(len(left_out) - _MAX_COLUMNS, 'more column')}.")
+        lines.append(f"Left out {plural(len(left_out) - _MAX_COLUMNS, 'more column')}.")
     lines += reading.get("notes", [])
     console.print("\n".join(map(printable, lines)))
 
 
 def _headline(schema: Schema, reading: dict[str, Any]) -> str:
     unit = "row" if schema.columns else "basket"
-    size = _count(reading["total"], unit)
+    size = plural(reading["total"], unit)
     if reading["total"] != reading["rows"]:
         size += f" ({reading['rows']:,} before weights)"
     elif reading["layout"] == "long":
-        size += f" (from {_count(reading['rows_read'], 'row')})"
+        size += f" (from {plural(reading['rows_read'], 'row')})"
     source, files = reading["source"], reading.get("files", 1)
     if files > 1:
         source += f" ({files:,} files)"
     if not schema.columns:
-        return f"Read {source}: {size} of {_count(len(schema.products), 'item')}."
+        return f"Read {source}: {size} of {plural(len(schema.products), 'item')}."
     target = f", target {schema.columns[-1].name}" if schema.has_class else ""
-    return f"Read {source}: {size}, {_count(len(schema.columns), 'column')}{target}."
+    return f"Read {source}: {size}, {plural(len(schema.columns), 'column')}{target}."
 
 
 def _column_lines(schema: Schema) -> list[str]:
@@ -66,7 +66,7 @@ def _column_lines(schema: Schema) -> list[str]:
     name, kind, gaps = (max(len(row[at]) for row in rows) for at in range(3))
     lines = [f"  {row[0]:{name}}  {row[1]:{kind}}  {row[2]:>{gaps}}  {row[3]}" for row in rows]
     if hidden > 0:
-        lines.insert(-1, f"  ... {_count(hidden, 'more column')}")
+        lines.insert(-1, f"  ... {plural(hidden, 'more column')}")
     return lines
 
 
@@ -94,7 +94,3 @@ def _some(values: Sequence[str]) -> str:
 
 def _clipped(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

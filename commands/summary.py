@@ -12,7 +12,7 @@ from ..model.rules import REPORTED_KINDS
 from ..options.base import size_text
 from ..result import Rules
 from ..sets import Itemsets
-from ..text import printable
+from ..text import plural, printable
 from .console import Console
 from .reading import print_reading
 from .tables import number_text, print_best, print_rules, print_table
@@ -62,7 +62,7 @@ def _print_itemsets(console: Console, itemsets: Itemsets) -> None:
     stats, goal = itemsets.stats, itemsets.stored.goal
     limits = [f"count {goal.min_count:,} or more"]
     limits += [f"length {goal.max_length} or less"] * (goal.max_length is not None)
-    found = _many(stats["itemsets"], f"{goal.kind} itemset")
+    found = plural(stats["itemsets"], f"{goal.kind} itemset")
     lines = [f"Found {found} ({', '.join(limits)}) in {stats['seconds']:.2f} s."]
     lines += _default_support(stats, goal, "row" if itemsets.stored.schema.columns else "basket")
     if itemsets.count != stats["itemsets"]:
@@ -87,7 +87,7 @@ def _print_itemsets(console: Console, itemsets: Itemsets) -> None:
 
 
 def _default_support(stats: dict[str, Any], goal: Goal, row: str) -> list[str]:
-    rows = _many(goal.min_count, row)
+    rows = plural(goal.min_count, row)
     if support := stats.get("raised_support"):
         what = {"rules": "rules", "frequent": "itemsets"}.get(goal.kind, "closed itemsets")
         return [
@@ -114,8 +114,9 @@ def _outcome(stats: dict[str, Any], goal: Goal) -> list[str]:
         least = float(goal.min_improvement)
         limits.append(f"improvement {least:.6g} or more" if least else "improvement above 0")
     lines = [
-        f"Found {_many(stats['rules'], 'rule')} ({', '.join(limits)}) in {stats['seconds']:.2f} s.",
-        f"Algorithm: {stats['algorithm']}, {_many(stats['workers'], 'worker')}"
+        f"Found {plural(stats['rules'], 'rule')} ({', '.join(limits)}) "
+        f"in {stats['seconds']:.2f} s.",
+        f"Algorithm: {stats['algorithm']}, {plural(stats['workers'], 'worker')}"
         + (", resumed from an unfinished run." if stats["resumed"] else "."),
     ]
     lines += _default_support(stats, goal, "basket")
@@ -123,7 +124,7 @@ def _outcome(stats: dict[str, Any], goal: Goal) -> list[str]:
         hint = "." if goal.max_length else "; --compact writes those."
         lines.append(f"They are stored as {stats['families']:,} families{hint}")
     if goal.itemsets:
-        lines.append(f"Found {_many(stats['itemsets'], 'frequent itemset')}.")
+        lines.append(f"Found {plural(stats['itemsets'], 'frequent itemset')}.")
     if not stats["rules"]:
         lower = ["--min-confidence"] * bool(goal.min_confidence or not goal.top)
         lower += ["--min-count"] * (goal.min_count > 1) + ["--min-lift"] * bool(goal.min_lift)
@@ -177,13 +178,9 @@ def _resources(stats: dict[str, Any]) -> list[str]:
     if network := stats.get("network"):
         for name, part in {"Cluster": network, **network["workers"]}.items():
             sent, received = size_text(part["bytes_sent"]), size_text(part["bytes_received"])
-            work = f"{_many(part['tasks'], 'task')} in {part['busy_seconds']:.1f} s"
+            work = f"{plural(part['tasks'], 'task')} in {part['busy_seconds']:.1f} s"
             between = f"{size_text(part['bytes_borrowed'])} from other workers"
             lines.append(f"{name}: {sent} sent, {received} received, {between}, {work}.")
         if repeated := network.get("repeated_tasks"):
-            lines.append(f"Lost buckets were made again, by {_many(repeated, 'task')}.")
+            lines.append(f"Lost buckets were made again, by {plural(repeated, 'task')}.")
     return lines
-
-
-def _many(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

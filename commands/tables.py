@@ -18,12 +18,12 @@ _SHORT_HEADINGS |= {
 }
 _P_VALUES = ("fisher", "p_value", "broken_p")
 _NARROWEST_TEXT = 20
+_BEST_SHOWN = 20
 
 
-def print_best(console: Console, rules: "Rules", n: int = 20) -> None:
+def print_best(console: Console, rules: "Rules") -> None:
     """Print nothing if there are no rules."""
-    best = rules.top(n)
-    if best:
+    if best := rules.top(_BEST_SHOWN):
         console.print(best_heading(len(best)))
         print_rules(console, best)
 

@@ -9,7 +9,7 @@ from ..export import check_outputs
 from ..options.classifier import Training
 from ..options.engine import Resources
 from ..options.input import Input
-from ..text import printable
+from ..text import plural, printable
 from .arguments import add_options
 from .console import Console, console, note, progress_bar
 from .scores import print_score, rows_text
@@ -74,7 +74,7 @@ def run(values: dict[str, Any]) -> None:
 
 def _print_model(out: Console, model: "Model", most: int) -> None:
     size = len(model.rules) - 1
-    rules = f"{size:,} rule{'s' * (size != 1)}"
+    rules = plural(size, "rule")
     if model.is_vote:
         out.paragraph(
             f"A vote of {rules}. Each one that matches a row adds its points to its class:"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ..model.notation import AND
+from ..model.notation import AND, readable
 from ..text import printable
 from .lines import Document, Figure, Items, Line, RulePart
 from .listing import AnyListing
@@ -14,7 +14,6 @@ from .plain import (
     json_string,
     named_pieces,
     number_columns,
-    readable,
 )
 
 _PROLOG_HEAD = """\

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from ..model.notation import AND, joinable
+from ..model.notation import AND, joinable, readable
 from ..text import printable
 from .lines import Document, ExtraColumn, Figure, Items, Line, Piece, RulePart
 from .listing import AnyListing, Listing
@@ -76,10 +76,6 @@ def _inert(text: str) -> str:
 def csv_cell(text: str) -> str:
     text = _inert(text)
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
-
-
-def readable(label: str) -> str:
-    return joinable(printable(label))
 
 
 def text(listing: Listing) -> Document:

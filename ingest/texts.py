@@ -14,6 +14,7 @@ import pyarrow as pa
 from ..jit import Array, kernel
 from ..jit.intrinsics import scramble
 from ..model.layout import high_of
+from ..model.rows import starts_of
 
 UNKNOWN = -1
 
@@ -72,13 +73,6 @@ class Texts(NamedTuple):
         prints = np.empty((self.size, 2), np.int64)
         _fingerprint(self, prints)
         return prints
-
-
-def starts_of(lengths: Array) -> Array:
-    """int64[n + 1]: where each of n runs starts, and where the last ends."""
-    starts = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=starts[1:])
-    return starts
 
 
 class _Table(NamedTuple):

@@ -34,17 +34,14 @@ class Families:
         if batch.layout.longest and batch.has_optional:
             room = batch.layout.longest - lengths(batch)
             if self.most is None and room.min(initial=0) < 0:
-                batch, room = (
-                    batch._replace(records=take(batch.records, room >= 0)),
-                    room[room >= 0],
-                )
+                batch, room = batch.rows(room >= 0), room[room >= 0]
                 vars(self)["batch"] = batch
             fewest, most = self.window()
             vars(self).update(fewest=fewest, most=np.minimum(most, room))
 
     def rows(self, chosen: slice | Array) -> "Families":
         """Those of the chosen records that keep a rule."""
-        batch = RuleBatch(self.batch.layout, take(self.batch.records, chosen))
+        batch = self.batch.rows(chosen)
         if self.fewest is None or self.most is None:
             return Families(batch)
         some = Families(batch, self.fewest[chosen], self.most[chosen])
@@ -99,13 +96,6 @@ class Families:
         if not cut.all():
             yield self.rows(~cut).batch
         yield from self.rows(cut).members()
-
-
-def take(records: Array, chosen: slice | Array) -> Array:
-    """`records[chosen]`, by the calls that are several times faster on a matrix."""
-    if isinstance(chosen, slice):
-        return records[chosen]
-    return records.take(np.flatnonzero(chosen) if chosen.dtype == bool else chosen, axis=0)
 
 
 def expand(batch: RuleBatch) -> Iterator[RuleBatch]:

@@ -90,10 +90,8 @@ class Layout:
         Field 0 has a rule's consequent, or else the highest item, so it is left out or goes last.
         """
         fields = np.roll(self.fields, -1, axis=0)[: None if with_first else -1]
-        starts, items = (
-            np.zeros(len(keys) + 1, np.int64),
-            np.empty(len(keys) * len(fields), np.int32),
-        )
+        starts = np.zeros(len(keys) + 1, np.int64)
+        items = np.empty(len(keys) * len(fields), np.int32)
         _list_items(np.ascontiguousarray(keys), fields, starts, items)
         return starts, items[: starts[-1]]
 

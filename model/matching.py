@@ -19,7 +19,7 @@ from ..jit.intrinsics import lowest_bit, popcount
 from .column import Column
 from .conditions import Condition
 from .layout import NO_ITEM, pack_counts
-from .rows import RowBatch
+from .rows import RowBatch, starts_of
 from .schema import Schema
 
 NO_RULE = (1 << 63) - 1  # a rank after every rule's
@@ -91,7 +91,7 @@ class RuleIndex(NamedTuple):
         antecedents, ranks = rules[:, 1:], np.arange(len(rules), dtype=np.int32)
         uses = np.append(np.bincount(antecedents[antecedents != NO_ITEM], None, items), NO_RULE)
         homes = antecedents[ranks, uses[antecedents].argmin(axis=1)]
-        starts = np.append(0, np.cumsum(np.bincount(homes, minlength=items)))
+        starts = starts_of(np.bincount(homes, minlength=items))
         return cls(starts, np.column_stack([ranks, rules])[np.argsort(homes, kind="stable")])
 
     def suggest(self, batch: RowBatch, first_rank: int, ranks: Array, products: Array) -> None:

@@ -29,8 +29,13 @@ def unescaped(text: str) -> str:
     return _ESCAPED_AMPERSAND.sub(r"\1", text)
 
 
+def readable(label: str) -> str:
+    """The label as a printed rule has it."""
+    return joinable(printable(label))
+
+
 def spell(labels: Iterable[str]) -> str:
-    return AND.join(joinable(printable(label)) for label in labels) or "(every row)"
+    return AND.join(map(readable, labels)) or "(every row)"
 
 
 def parse_rule(schema: Schema, text: str) -> tuple[list[Condition], Condition]:

@@ -18,6 +18,13 @@ from .layout import NO_ITEM, Layout, row_number_of, weight_of
 TUPLES = "tuples"
 
 
+def starts_of(lengths: Array) -> Array:
+    """int64[n + 1]: where each of n runs starts, and where the last ends."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
 class RowBatch(NamedTuple):
     """Rows as item lists: row r has `items[starts[r] : starts[r + 1]]`, in rising order."""
 
@@ -30,7 +37,7 @@ class RowBatch(NamedTuple):
     def of_masks(cls, met: Array, weights: Array, numbers: Array) -> "RowBatch":
         """`met` is bool[item, row]."""
         items = np.nonzero(met.T)[1].astype(np.int32)
-        return cls(np.append(0, np.cumsum(met.sum(axis=0))), items, weights, numbers)
+        return cls(starts_of(met.sum(axis=0)), items, weights, numbers)
 
     @classmethod
     def joined(cls, batches: Sequence["RowBatch"]) -> "RowBatch":
@@ -48,8 +55,11 @@ class RowBatch(NamedTuple):
 
     def where(self, kept: Array) -> "RowBatch":
         """The rows that `kept` marks."""
-        rows = np.flatnonzero(kept)
-        starts = np.append(0, np.cumsum(self.starts[rows + 1] - self.starts[rows]))
+        return self.take(np.flatnonzero(kept))
+
+    def take(self, rows: Array) -> "RowBatch":
+        """The rows at these int64 indices."""
+        starts = starts_of(self.starts[rows + 1] - self.starts[rows])
         items = np.empty(starts[-1], np.int32)
         _copy_rows(self.starts, np.ascontiguousarray(self.items, np.int32), rows, items)
         return RowBatch(starts, items, self.weights[rows], self.numbers[rows])
@@ -175,9 +185,7 @@ def rows_from_plain(plain: dict[str, Any]) -> Rows:
 
 
 def _batch(lengths: Array, items: Array, tags: Array) -> RowBatch:
-    starts = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=starts[1:])
-    return RowBatch(starts, items, weight_of(tags), row_number_of(tags))
+    return RowBatch(starts_of(lengths), items, weight_of(tags), row_number_of(tags))
 
 
 @kernel

@@ -23,6 +23,13 @@ CANDIDATES = "candidates"
 REPORTED_KINDS = (TUPLES, CANDIDATES, RULES)  # of pages, in the figures of a run
 
 
+def take(records: Array, chosen: slice | Array) -> Array:
+    """`records[chosen]`, by the calls that are several times faster on a matrix."""
+    if isinstance(chosen, slice):
+        return records[chosen]
+    return records.take(np.flatnonzero(chosen) if chosen.dtype == bool else chosen, axis=0)
+
+
 class RuleBatch(NamedTuple):
     """int64 records: the base's key, any optional key, then the counts (`pack_counts`)."""
 
@@ -53,6 +60,10 @@ class RuleBatch(NamedTuple):
     @property
     def consequents(self) -> Array:
         return self.layout.codes(self.records, 0) + (self.layout.first[0] - 1)
+
+    def rows(self, chosen: slice | Array) -> "RuleBatch":
+        """The records that a slice, an array of indices or a mask selects."""
+        return RuleBatch(self.layout, take(self.records, chosen))
 
 
 class RuleBucket(NamedTuple):

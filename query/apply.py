@@ -130,7 +130,7 @@ def _lines(
     for start in range(0, max(1, len(rows)), step):
         some, own = rows[start : start + step], places[start : start + step]
         is_used = np.bincount(own + 1, minlength=len(rules.records) + 1)[1:] > 0
-        used = RuleBatch(rules.layout, rules.records[is_used])
+        used = rules.rows(is_used)
         own = np.append(np.cumsum(is_used) - 1, -1)[own]
         kept = {name: array.take(indices(some)) for name, array in part.kept.items()}
         actual = _actual(part, some, used.consequents[own]) if with_actual else None

@@ -13,9 +13,9 @@ import numpy as np
 
 from ..jit import Array
 from ..model.bounds import NEVER
-from ..model.families import lengths, take
+from ..model.families import lengths
 from ..model.layout import antecedent_count_of, count_of
-from ..model.rules import RuleBatch
+from ..model.rules import RuleBatch, take
 from ..model.stored import Stored
 from ..options.query import DEFAULT_ALPHA
 from .criteria import Criteria, scores_of

@@ -96,8 +96,8 @@ def _stored_rules(criteria: Criteria, least_count: Callable[[], int]) -> Iterato
 
 def _held_rules(rules: RuleBatch, least_count: Callable[[], int]) -> Iterator[RuleBatch]:
     for start in range(0, len(rules.records), 16 * _POOL):
-        some = RuleBatch(rules.layout, rules.records[start : start + 16 * _POOL])
-        yield RuleBatch(rules.layout, some.records[some.counts >= least_count()])
+        some = rules.rows(slice(start, start + 16 * _POOL))
+        yield some.rows(some.counts >= least_count())
 
 
 def _greedy(
@@ -120,8 +120,7 @@ def _ranked(order: Order, counter: RowCounter, rules: RuleBatch, least_gain: int
     antecedents = rules.layout.unpack(rules.records)[:, 1:]
     gains = count_of(counter.count(antecedents, np.full(len(antecedents), NO_ITEM)))
     good = gains >= least_gain
-    keys = order.keys(RuleBatch(rules.layout, rules.records[good]))
-    return np.column_stack([-gains[good], keys])
+    return np.column_stack([-gains[good], order.keys(rules.rows(good))])
 
 
 def _scanned(
@@ -160,17 +159,10 @@ def _rows_by_item(stored: Stored, items: Sequence[int]) -> Iterator[tuple[int, R
     is_wanted = np.zeros(len(stored.rows.item_counts), bool)
     is_wanted[items] = True
     for batch in stored.rows.batches(stored.store, BATCH_ITEMS):
-        places, lengths = np.flatnonzero(is_wanted[batch.items]), np.diff(batch.starts)
+        places = np.flatnonzero(is_wanted[batch.items])
         owners = np.searchsorted(batch.starts, places, "right") - 1
         for item, rows in _split(batch.items[places], owners):
-            starts = np.append(0, np.cumsum(lengths[rows]))
-            cells = np.repeat(batch.starts[rows] - starts[:-1], lengths[rows]) + np.arange(
-                starts[-1]
-            )
-            yield (
-                item,
-                RowBatch(starts, batch.items[cells], batch.weights[rows], batch.numbers[rows]),
-            )
+            yield item, batch.take(rows)
 
 
 def _split(items: Array, values: Array) -> Iterator[tuple[int, Array]]:

@@ -16,24 +16,21 @@ from ..jit import Array, kernel
 from ..model import measures
 from ..model.bounds import NEVER, counts_to_reach
 from ..model.conditions import subject_of
-from ..model.families import Families, bases, lengths, optional_counts, take
+from ..model.families import Families, bases, lengths, optional_counts
 from ..model.layout import BASE, MASK, MAX_ROWS, Layout, count_of, low_of
-from ..model.rules import RuleBatch
+from ..model.rules import RuleBatch, take
 from ..model.schema import Schema
 from ..model.stored import Stored
-from ..options.query import Query
+from ..options.query import MEASURES, Query
 from .significance import critical_scores
 
 ANY_LENGTH = 1 << 19
-_FLOAT_BOUNDS: tuple[str, ...] = (
-    "lift",
-    "leverage",
-    "conviction",
-    "odds_ratio",
-    "wilson",
-    "chi_squared",
-)
-_FLOAT_BOUNDS += ("jaccard", "cosine", "kulczynski", "all_confidence", "zhang")
+# The other measures are bounded exactly, by counts and ratios, or from above.
+_FLOAT_BOUNDS = [
+    name
+    for name in MEASURES
+    if name not in ("support", "coverage", "confidence", "laplace", "fisher")
+]
 
 RuleTest = Callable[[RuleBatch], Array]  # bool[rule], of plain rules
 
@@ -205,7 +202,7 @@ def scores_of(name: str, batch: RuleBatch, stored: Stored) -> Array:
 
 def _kept(batch: RuleBatch, chosen: Array) -> RuleBatch:
     rows = np.flatnonzero(chosen)
-    return batch if len(rows) == len(chosen) else RuleBatch(batch.layout, take(batch.records, rows))
+    return batch if len(rows) == len(chosen) else batch.rows(rows)
 
 
 def _frequent(batch: RuleBatch, least_counts: Array) -> RuleBatch:

@@ -17,7 +17,7 @@ from ..model.layout import antecedent_count_of, count_of, pack_counts
 from ..model.matching import count_itemsets, padded, row_bitmaps
 from ..model.notation import parse_rule, spell
 from ..model.raw import ConditionRows
-from ..model.rows import Baskets, RowBatch
+from ..model.rows import Baskets, RowBatch, starts_of
 from ..model.rule import Rule
 from ..model.stored import Stored
 from . import scan
@@ -85,9 +85,8 @@ def explain(stored: Stored, given: str | Rule, rows: int | None) -> Explanation:
 def rows_numbered(stored: Stored, numbers: Sequence[int]) -> dict[int, Row]:
     """The stored rows with these numbers."""
     found, wanted = {}, np.array(numbers, np.int64)
-    for row in (_raw_rows if isinstance(stored.rows, ConditionRows) else _coded_rows)(
-        stored, wanted
-    ):
+    read = _raw_rows if isinstance(stored.rows, ConditionRows) else _coded_rows
+    for row in read(stored, wanted):
         found[row.number] = row
         if len(found) == len(wanted):
             break
@@ -156,7 +155,7 @@ def _strongest_subset(stored: Stored, items: list[int], consequent: int) -> tupl
     bits[items], bits[consequent] = 1 << np.arange(len(items)), 1 << len(items)
     counts = np.zeros(1 << len(items), np.int64)
     for batch in _batches(stored):
-        sums = np.concatenate([[0], np.cumsum(bits[batch.items])])
+        sums = starts_of(bits[batch.items])
         masks = np.diff(sums[batch.starts])
         np.add.at(counts, masks % len(counts), batch.weights * pack_counts(masks >> len(items), 1))
     for bit in range(len(items)):

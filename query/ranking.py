@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit import Array
-from ..model.families import Families, bases, take
-from ..model.layout import NO_ITEM
+from ..model.families import Families, bases
+from ..model.layout import NO_ITEM, Layout
 from ..model.matching import NO_RULE, RuleIndex, row_bitmaps
 from ..model.rows import RowBatch
-from ..model.rules import RuleBatch
+from ..model.rules import RuleBatch, take
 from ..model.stored import Stored
 from ..progress import Progress
 from ..storage import in_batches, sorting
@@ -62,7 +62,7 @@ class Ranking:
         """
         size = len(self.stored.rows.item_counts)
         size = size if conditions is None else max(size, int(conditions.max(initial=0)) + 1)
-        places, found = np.full(len(rows.numbers), -1), _DecidingRules(self)
+        places, found = np.full(len(rows.numbers), -1), _DecidingRules(self._layout)
         rows = rows._replace(weights=np.ones_like(places), numbers=np.arange(len(places)))
         for records in self._growing_blocks():
             items = self._layout.unpack(records)
@@ -82,7 +82,7 @@ class Ranking:
         """For each row, the first rule for each of n consequents that it lacks, in order."""
         shape = len(rows.numbers), max(1, min(n, len(self.consequents)))
         ranks, products = np.full(shape, NO_RULE), np.full(shape, NO_ITEM, np.int32)
-        places, found, start = np.full(shape, -1), _DecidingRules(self), 0
+        places, found, start = np.full(shape, -1), _DecidingRules(self._layout), 0
         for records, *index in self._indexes:
             RuleIndex(*index).suggest(rows, start, ranks, products)
             new = (ranks >= start) & (ranks != NO_RULE)
@@ -91,9 +91,6 @@ class Ranking:
             if (ranks[:, -1] != NO_RULE).all():
                 break
         return Matches(found.rules(), places)
-
-    def no_rules(self) -> RuleBatch:
-        return RuleBatch(self._layout, np.empty((0, self._layout.words + 1), np.int64))
 
     def _growing_blocks(self) -> Iterator[Array]:
         size = _FIRST_BLOCK
@@ -119,9 +116,9 @@ def _shortest(families: Families) -> Families:
 class _DecidingRules:
     """The rules that decided something, each once."""
 
-    def __init__(self, ranking: Ranking) -> None:
-        self._layout, empty = ranking.no_rules()
-        self._records, self._count = [empty], 0
+    def __init__(self, layout: Layout) -> None:
+        self._layout, self._count = layout, 0
+        self._records = [np.empty((0, layout.words + 1), np.int64)]
 
     def add(self, records: Array, chosen: Array) -> Array:
         """The place that each of the chosen records gets."""

@@ -11,8 +11,8 @@ import numpy as np
 from ..jit import Array
 from ..model import measures
 from ..model.bounds import NEVER
-from ..model.families import lengths, take
-from ..model.rules import RuleBatch
+from ..model.families import lengths
+from ..model.rules import RuleBatch, take
 from ..model.stored import Stored
 from .criteria import Criteria
 from .order import Order

@@ -26,8 +26,7 @@ class RuleChunk(NamedTuple):
     columns: tuple[Array, ...] = ()
 
     def rows(self, chosen: slice | Array) -> "RuleChunk":
-        batch = RuleBatch(self.batch.layout, self.batch.records[chosen])
-        return RuleChunk(batch, tuple(column[chosen] for column in self.columns))
+        return RuleChunk(self.batch.rows(chosen), tuple(column[chosen] for column in self.columns))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ from ..model.rule import Rule
 from ..model.rules import RuleBatch
 from ..model.stored import Stored
 from ..query.stream import RuleChunk, rules_of
+from ..text import average_text
 from .facts import MOST_CLASSES, ClassRules, PageData
 from .graph import graph
 from .markup import Content, address, amount, many, note, percent, tag
@@ -166,10 +167,7 @@ def _items(rules: RuleBatch) -> list[list[int]]:
 
 
 def _averages(averages: dict[str, float]) -> str:
-    return " and ".join(
-        f"{name} {value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{name} {value:.4g}"
-        for name, value in averages.items()
-    )
+    return " and ".join(f"{name} {average_text(value)}" for name, value in averages.items())
 
 
 def _noun(stored: Stored) -> str:

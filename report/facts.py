@@ -118,18 +118,17 @@ def _groups(view: View, consequents: list[int | None], held: RuleBatch) -> Itera
 def _leading(view: View, item: int | None, held: RuleBatch) -> tuple[RuleBatch, RuleBatch]:
     """A group's `rules` and `singles`. Findings are few and distinct already, so all are shown."""
     stored, order = view.stored, Order(view.stored, "wilson")
-    n, none = _RULES_WITH_NO_CLASS if item is None else _RULES_A_CLASS, held.records[:0]
-    singles = RuleBatch(held.layout, none)
+    n, singles = _RULES_WITH_NO_CLASS if item is None else _RULES_A_CLASS, held.rows(slice(0))
     if not (stored.findings or view.limit or view.cover):
         criteria = view.criteria.narrowed(Query(significant=DEFAULT_ALPHA))
         if item is not None:
             criteria = criteria.predicting((item,))
             singles = top(criteria.narrowed(Query(max_length=1)), order, _SINGLES)
         return best(criteria, n), singles
-    own = held if item is None else RuleBatch(held.layout, held.records[held.consequents == item])
+    own = held if item is None else held.rows(held.consequents == item)
     if stored.findings:
         places = stored.findings.rules
         found = [places.index([*rule[rule != NO_ITEM]]) for rule in own.layout.unpack(own.records)]
-        return RuleBatch(own.layout, own.records[np.argsort(found)]), singles
+        return own.rows(np.argsort(found)), singles
     keys = order.keys(own)[are_significant(stored, own)]
     return distinct(stored, keys[lowest(keys, len(keys))], n), singles

@@ -13,7 +13,7 @@ from ...jit import Array
 from ...model import names as naming
 from ...model.column import FLOATS, Column
 from ...model.layout import NO_ITEM
-from ...model.rows import RowBatch
+from ...model.rows import RowBatch, starts_of
 from ...model.schema import PARTIAL, Schema
 from ...options.input import Format
 from ...storage import scratch_store
@@ -24,7 +24,7 @@ from ..readers.frame import Frame
 from ..readers.lists import ListReader
 from ..readers.longform import gather
 from ..readers.source import default_layout, markers_of, opened
-from ..texts import Dictionary, Texts, starts_of
+from ..texts import Dictionary, Texts
 from .baskets import row_batch
 from .chunks import batch_weights, spacing_rows, take_numbers
 from .coder import Coder

@@ -14,7 +14,7 @@ from ...jit import Array, kernel
 from ...model.layout import NO_ITEM, pack_tag, row_number_of, weight_of
 from ...model.names import find, listing, matches, typo_key
 from ...model.numbers import NOT_AVAILABLE
-from ...model.rows import TUPLES, Baskets, RowBatch
+from ...model.rows import TUPLES, Baskets, RowBatch, starts_of
 from ...model.schema import Schema
 from ...options.input import Input
 from ...scheduler import Pool
@@ -28,7 +28,7 @@ from ..readers.lists import ListReader
 from ..readers.longform import gather
 from ..readers.source import markers_of
 from ..sections import SectionFailed, Sections
-from ..texts import Dictionary, Texts, starts_of
+from ..texts import Dictionary, Texts
 from .spill import SpillBuffer
 
 _SHORT_BASKET = 64  # items, beyond which an insertion sort is slow

@@ -51,10 +51,8 @@ class StagingTable:
 
     @classmethod
     def of(cls, store: PageStore, name: str, chunks: Iterable[Chunk]) -> Self:
-        table, spills = (
-            cls(),
-            _Spills(*(SpillBuffer(store, f"{name} {n}") for n in _Spills._fields)),
-        )
+        table = cls()
+        spills = _Spills(*(SpillBuffer(store, f"{name} {n}") for n in _Spills._fields))
         for chunk in chunks:
             if len(chunk.weights):
                 table._add(spills, chunk)

@@ -92,10 +92,8 @@ class TableLoader:
             table = store_raw(staging, columns, self._missing, self.pool.store, memory, progress)
             kept = table.columns
         else:
-            table, kept = (
-                pack_table(self.pool, staging, columns, self._has_class, markers),
-                tuple(columns.values()),
-            )
+            table = pack_table(self.pool, staging, columns, self._has_class, markers)
+            kept = tuple(columns.values())
         staging.drop()
         self.log.rows, self.log.total = staging.rows, staging.total
         names = tuple(self.frame.names)

@@ -12,12 +12,13 @@ import pyarrow as pa
 
 from ...errors import UsageError
 from ...model import names as naming
+from ...model.rows import starts_of
 from ...model.schema import Schema
 from ...storage import in_batches
 from ...threads import ordered_map
 from ..cells import batch_of
 from ..limits import check_columns
-from ..texts import Texts, starts_of
+from ..texts import Texts
 
 BATCH_CELLS = 1 << 19
 WIDE = 128  # columns, from which the fixed cost of each outweighs that of its cells

@@ -7,10 +7,11 @@ from contextlib import suppress
 import numpy as np
 
 from ...jit import Array
+from ...model.rows import starts_of
 from ...options.input import NO_SEPARATOR, Format
 from ..cells import Cells, cells_of, tidied, view
 from ..log import ReadingLog
-from ..texts import Texts, starts_of
+from ..texts import Texts
 from .frame import Frame
 
 _LIST = "list"  # in place of a separator

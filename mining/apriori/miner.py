@@ -84,11 +84,9 @@ class _Trie:
 
     def _next_level(self, length: int, nodes: list[Bucket], joins: int) -> list[LevelResult]:
         """A task that ends early is a sign of a long search, and is followed by another."""
-        level, checkpoint, rule_length = (
-            self._level(length),
-            self.checkpoint,
-            self._rule_length(length),
-        )
+        level = self._level(length)
+        checkpoint = self.checkpoint
+        rule_length = self._rule_length(length)
         above = nodes if level.looks_up and length > 1 else []
         stage, shares = f"Length {rule_length}", self._shares(length, nodes)
         results: list[LevelResult] = []

@@ -56,10 +56,8 @@ class DiscoveryResult:
         pairs = np.argwhere(np.tril(consequents == consequents[:, None], -1)).tolist()
         joined = [antecedents[later] + antecedents[earlier] for later, earlier in pairs]
         counts, shared, firsts = _counted(store, rows, padded(antecedents), consequents, joined)
-        matched, confidences = (
-            antecedent_count_of(counts),
-            count_of(counts) / antecedent_count_of(counts),
-        )
+        matched = antecedent_count_of(counts)
+        confidences = count_of(counts) / matched
         parents: list[int | None] = [None] * len(self.rules)
         for (later, earlier), both in sorted(
             zip(pairs, shared, strict=True), key=lambda each: -matched[each[0][1]]
