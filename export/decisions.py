@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..ingest.cells import cells_of
-from ..ingest.encode.passthrough import indices
+from ..ingest.encode.passthrough import arrow_indices
 from ..ingest.texts import Texts
 from ..model.numbers import is_number
 from ..query.apply import Decisions
@@ -48,12 +48,16 @@ def _tables(made: Iterable[Decisions]) -> Iterator[Any]:
             pa.Array.from_buffers(pa.float64(), len(each.rules), [None, confidences]),
             Texts.of(each.rules).to_arrow(),
         ]
-        places = indices(each.places)
-        columns = [*each.kept.values(), indices(each.numbers), *(a.take(places) for a in by_rule)]
+        places = arrow_indices(each.places)
+        columns = [
+            *each.kept.values(),
+            arrow_indices(each.numbers),
+            *(a.take(places) for a in by_rule),
+        ]
         if each.actual:
             values, codes = each.actual
             is_empty = np.diff(values.offsets)[codes] == 0
-            columns.append(values.to_arrow().take(indices(np.where(is_empty, -1, codes))))
+            columns.append(values.to_arrow().take(arrow_indices(np.where(is_empty, -1, codes))))
         yield pa.Table.from_arrays(columns, each.names)
 
 
@@ -74,7 +78,7 @@ def _write_csv(made: Iterable[Decisions], file: BinaryIO, spell: Callable[[str],
         return data_cell(spell(text))
 
     def coded(texts: Iterable[str], codes: Any) -> tuple[Any, Any]:
-        return Texts.of(texts).to_arrow(), indices(codes)
+        return Texts.of(texts).to_arrow(), arrow_indices(codes)
 
     nothing = Texts.of([""]).to_arrow()[0]
     for number, each in enumerate(made):
@@ -94,6 +98,6 @@ def _write_csv(made: Iterable[Decisions], file: BinaryIO, spell: Callable[[str],
         for start in range(0, len(each.numbers), _LINES):
             some = slice(start, start + _LINES)
             pieces = [texts.take(codes[some]) for texts, codes in (*before, *after)]
-            pieces.insert(len(before), indices(each.numbers[some]).cast(pa.string()))
+            pieces.insert(len(before), arrow_indices(each.numbers[some]).cast(pa.string()))
             offsets, data = Texts.from_arrow(pc.binary_join_element_wise(*pieces, nothing))
             file.write(data[offsets[0] : offsets[-1]].data)

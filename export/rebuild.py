@@ -20,7 +20,7 @@ from ..ingest.cells import StringSet, cells_of
 from ..ingest.dates import YEAR_FIRST, date_orders
 from ..ingest.inference.discretize import labels as interval_labels
 from ..ingest.log import ReadingLog
-from ..ingest.numbers import ordered
+from ..ingest.numbers import sort_values
 from ..ingest.readers.frame import Frame
 from ..ingest.readers.source import default_layout, markers_of, opened
 from ..jit import Array
@@ -64,7 +64,7 @@ def open_export(
     if log.layout == "table":  # so far only a help in telling a header from data
         schema = Schema(source_columns=tuple({each.name for each in readings if each}))
     else:
-        schema = Schema(products=tuple(ordered(labels)))
+        schema = Schema(products=tuple(sort_values(labels)))
     with opened(source, options, log, schema) as frame, scratch_store() as store:
         if log.layout == "table":
             schema, items = _table_schema(export, frame, options)
@@ -182,7 +182,7 @@ def _coded(column: Column, conditions: Sequence[Condition]) -> Column | None:
 
 def _with_values(column: Column, conditions: Sequence[Condition]) -> Column:
     values = {value for condition in conditions for value in condition.values}
-    return replace(column, values=tuple(ordered(list(values))))
+    return replace(column, values=tuple(sort_values(list(values))))
 
 
 def _stored(

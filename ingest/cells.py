@@ -63,7 +63,7 @@ def cells_of(array: Any, name: str = "") -> Cells:
 def _of_dictionary(array: Any, name: str) -> Cells:
     declared, values = cells_of(array.dictionary, name), Dictionary(Texts.of([""]))
     codes = values.add(declared.values)[declared.codes]
-    present = view(array.is_valid().cast(pa.uint8()), np.bool_)
+    present = mask_of(array.is_valid())
     cells = np.zeros(len(array), np.int32)
     cells[present] = codes[view(array.indices.cast(pa.int64()), np.int64)[present]]
     return Cells(values.values(), cells).where(slice(None))
@@ -84,6 +84,17 @@ def view(array: Any, dtype: type) -> Array:
     """A fixed-width array's values. Arrow's `to_numpy` would import pandas."""
     data = array.buffers()[1] or b""
     return np.frombuffer(data, dtype, len(array), array.offset * np.dtype(dtype).itemsize)
+
+
+def mask_of(booleans: Any) -> Array:
+    """bool[cell] of a boolean array with no nulls, which Arrow packs as bits."""
+    return view(booleans.cast(pa.uint8()), np.bool_)
+
+
+def arrow_numbers(numbers: Array) -> Any:
+    """The inverse of `view`, for a contiguous array. `pyarrow.array` would import pandas."""
+    kind = pa.from_numpy_dtype(numbers.dtype)
+    return pa.Array.from_buffers(kind, len(numbers), [None, pa.py_buffer(numbers)])
 
 
 def text_of(value: Any) -> str:
@@ -143,8 +154,7 @@ def _texts_of(values: Any) -> Texts:
         texts = pc.if_else(pc.is_nan(values), empty, pc.cast(values, pa.string()))
         # Arrow writes 10000000000 as 1e+10, and keeps the sign of a zero.
         whole = (np.abs(numbers) < 2**53) & (np.trunc(numbers) == numbers)
-        integers = pa.py_buffer(np.where(whole, numbers, 0).astype(np.int64))
-        exact = pa.Array.from_buffers(pa.int64(), len(whole), [None, integers])
+        exact = arrow_numbers(np.where(whole, numbers, 0).astype(np.int64))
         bits = pa.py_buffer(np.packbits(whole, bitorder="little"))
         chosen = pa.Array.from_buffers(pa.bool_(), len(whole), [None, bits])
         values = pc.if_else(pc.and_(chosen, values.is_valid()), exact.cast(pa.string()), texts)

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ..jit import Array
 from ..model.column import DATES, TIME_OF_DAY
-from .cells import view
+from .cells import mask_of, view
 from .texts import Texts
 
 YEAR_FIRST = "ymd"
@@ -48,7 +48,7 @@ def wall_clock(array: Any) -> Array | None:
     unit = getattr(kind, "unit", "D" if kind == pa.date32() else "ms")
     ticks = view(array, np.int32 if kind.bit_width == 32 else np.int64).astype(np.int64)
     dates = ticks.view(f"datetime64[{unit}]")
-    absent = view(array.is_null().cast(pa.uint8()), np.bool_)
+    absent = mask_of(array.is_null())
     if unit != "ns":  # databases write "infinity" as the largest number that the type holds
         absent = absent | (dates < np.datetime64("0001")) | (dates >= np.datetime64("10000"))
     return np.where(absent, np.datetime64("NaT"), dates).astype(DATES)
@@ -86,7 +86,7 @@ def parse_dates(values: Texts, order: str) -> Array:
         valid &= (year > 0) & (month > 0) & (days.astype(months.dtype) == months)
         ticks += days.astype(DATES).view(np.int64)
     dates = np.full(values.size, np.datetime64("NaT"), DATES)
-    dates[np.flatnonzero(view(matched.cast(pa.uint8()), np.bool_))[valid]] = ticks[valid]
+    dates[np.flatnonzero(mask_of(matched))[valid]] = ticks[valid]
     return dates
 
 

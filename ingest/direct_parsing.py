@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ..jit import Array, kernel
 from ..model.numbers import EXACT, NOT_AVAILABLE, is_number, number_of
-from .cells import Cells, StringSet, cells_of, text_of, tidied, view
+from .cells import Cells, StringSet, arrow_numbers, cells_of, mask_of, text_of, tidied, view
 from .dates import wall_clock
 from .numbers import leading_zeros, parse_bare
 from .texts import Texts
@@ -43,9 +43,7 @@ def as_cells(column: Cells | ParsedCells) -> Cells:
         return tidied(texts)
     if numbers.dtype.kind == "M":
         return tidied(Texts.of(map(text_of, numbers.tolist())))
-    return cells_of(
-        pa.Array.from_buffers(pa.float64(), len(numbers), [None, pa.py_buffer(numbers)])
-    )
+    return cells_of(arrow_numbers(numbers))
 
 
 class NumberParser:
@@ -69,7 +67,7 @@ class NumberParser:
         else:
             return None
         if array.null_count:
-            numbers[view(array.is_null().cast(pa.uint8()), np.bool_)] = np.nan
+            numbers[mask_of(array.is_null())] = np.nan
         if pa.types.is_integer(kind) and (np.abs(numbers) >= EXACT).any():
             return None
         if kind == pa.float32():

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from ..jit import Array, kernel
 from ..model.numbers import DECORATION, PATTERNS, exact_number_of, number_of
-from .cells import view
+from .cells import mask_of, view
 from .texts import Texts
 
 _FEW = 2000  # values that Python parses sooner than Arrow's functions are imported
@@ -84,7 +84,7 @@ def _parse_many(values: Texts, mark: str) -> Array:
     bare = pc.replace_substring_regex(texts.filter(valid), DECORATION[mark], "")
     parsed = pc.cast(pc.replace_substring(bare, ",", "."), pa.float64())
     numbers = np.full(values.size, np.nan)
-    numbers[view(pc.cast(valid, pa.uint8()), np.bool_)] = view(parsed, np.float64) + 0.0
+    numbers[mask_of(valid)] = view(parsed, np.float64) + 0.0
     return numbers
 
 
@@ -118,7 +118,7 @@ def _find_padded(values: Texts, padded: Array) -> None:
         )
 
 
-def ordered(values: list[str]) -> list[str]:
+def sort_values(values: list[str]) -> list[str]:
     """The canonical order: numbers by size, and then other text by code point."""
     numbers = parse(Texts.of(values := sorted(values)), ".")
     return [values[index] for index in np.argsort(numbers, kind="stable").tolist()]

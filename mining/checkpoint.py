@@ -87,7 +87,7 @@ class Checkpoint:
         """Refuse the search if it has outgrown its limit. A freed scratch page stays on disk."""
         written = self.store.io().total().bytes_written
         if written >= self._measure_at:
-            kept, scratch = made_bytes(self.store)
+            kept, scratch = search_bytes(self.store)
             self._most_scratch = max(self._most_scratch, scratch)
             room = self.limits.max_bytes - kept - self._most_scratch
             if room < 0:
@@ -160,8 +160,8 @@ class Checkpoint:
         self.store.catalog.pop(_KEY, None)
 
 
-def made_bytes(store: PageStore) -> tuple[int, int]:
-    """Of lasting and of scratch buckets. The limit is on what a search makes, not on its input."""
+def search_bytes(store: PageStore) -> tuple[int, int]:
+    """The bytes of the lasting and of the scratch buckets that a search made, without its input."""
     made = [bucket for bucket in store.buckets() if bucket.kind != TUPLES]
     return sum(b.nbytes for b in made if not b.scratch), sum(b.nbytes for b in made if b.scratch)
 

@@ -20,7 +20,7 @@ from ..model.matching import count_itemsets
 from ..model.rows import Rows, Table
 from ..scheduler import Pool
 from ..storage import BufferManager
-from .sample import BATCH_ITEMS, LONGEST, TripleSample, draw, extended
+from .sample import BATCH_ITEMS, LONGEST, TripleSample, draw, draw_longer
 from .tuples import selective_first
 
 _FEWEST_HITS = 3  # a length with fewer sampled rules says too little to refuse a job on
@@ -88,7 +88,7 @@ class SizeEstimator:
         drawn = last = draw(pool, rows, replace(goal, max_length=1), each).drawn
         for _ in range(len(first.triples) - 2):
             counted = Estimate(pool, rows, goal, TripleSample(last, first.triples))
-            last = extended(last, counted.worth_extending, each, chance)
+            last = draw_longer(last, counted.worth_extending, each, chance)
             if not last:
                 break
             drawn = drawn + last

@@ -22,7 +22,7 @@ PLAIN_RULES = 50_000_000  # above this, rules are better stored as families
 
 
 class Cost(NamedTuple):
-    """float[antecedent length]: what finding the rules of each length adds."""
+    """The estimated cost of a search, as float[antecedent length]: what each length adds."""
 
     nbytes: Array  # to the store's files
     seconds: Array  # on one core

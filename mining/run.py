@@ -16,7 +16,7 @@ from ..options.engine import Engine
 from ..progress import Progress, silent
 from ..scheduler import Budget, Pool, open_pool, open_workers
 from ..storage import IOCounts, PageStore
-from .checkpoint import UNREPORTED, Checkpoint, made_bytes
+from .checkpoint import UNREPORTED, Checkpoint, search_bytes
 from .estimate import SizeEstimator
 from .families import ItemsMiner, items_m1_share
 from .lift import drop_low_lift, with_implied_confidence
@@ -54,7 +54,7 @@ def run(
     free = shutil.disk_usage(next(filter(Path.exists, [store.path, *store.path.parents]))).free
     with open_workers(store, engine, progress, is_small=_is_small(rows)) as pool:
         sizes = SizeEstimator(pool, rows)
-        bounds = sizes, free + sum(made_bytes(store)), max_seconds, item_bytes
+        bounds = sizes, free + sum(search_bytes(store)), max_seconds, item_bytes
         goals = [with_implied_confidence(each, rows) for each in goal.searches()]
         searches = [Limits(choose(rows, each, engine, partition, sizes), *bounds) for each in goals]
         checkpoint = Checkpoint(store, searches[0], progress, durable=engine.store is not None)

@@ -79,10 +79,10 @@ def draw(pool: Pool, rows: Rows, goal: Goal, wanted: int = _TRIPLES) -> TripleSa
     return TripleSample(drawn, triples)
 
 
-def extended(
+def draw_longer(
     parents: list[_Triple], worths: Array, wanted: int, chance: random.Random
 ) -> list[_Triple]:
-    """A sample of the triples that add one item to these. Each of those has a parent an item.
+    """A sample of the triples that add one item to these. Each has a parent for each of its items.
 
     A parent is drawn by its worth, since most rules arise from few rows. The draws are at even
     steps and repeat no child, as the errors grow with each length.

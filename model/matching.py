@@ -101,9 +101,7 @@ class RuleIndex(NamedTuple):
         """
         has = np.zeros(len(self.starts), np.uint8)
         has[NO_ITEM] = 1
-        _suggest(
-            self, RowBatch(*map(np.ascontiguousarray, batch)), first_rank, has, ranks, products
-        )
+        _suggest(self, batch.contiguous(), first_rank, has, ranks, products)
 
 
 def padded(antecedents: Sequence[Sequence[int]]) -> Array:
@@ -200,7 +198,7 @@ def _table_batch(items: Array, weights: Array) -> RowBatch:
 
 def _slices(batch: RowBatch, lines: Array, height: int, width: int) -> Iterator[RowBitmaps]:
     """The batch's rows by rising weight, in bitmaps of `height` lines and about `width` words."""
-    width, batch = min(max(1, width), _MAX_WORDS), RowBatch(*map(np.ascontiguousarray, batch))
+    width, batch = min(max(1, width), _MAX_WORDS), batch.contiguous()
     order = np.argsort(batch.weights, kind="stable")
     changes = np.flatnonzero(np.diff(batch.weights[order])) + 1
     total = int(((np.diff(changes, prepend=0, append=len(order)) + 63) // 64).sum())

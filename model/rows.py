@@ -47,6 +47,10 @@ class RowBatch(NamedTuple):
         lengths = np.concatenate([[0], *map(np.diff, starts)])
         return cls(np.cumsum(lengths), *map(np.concatenate, rest))
 
+    def contiguous(self) -> "RowBatch":
+        """The same rows in the form that kernels take."""
+        return RowBatch(*map(np.ascontiguousarray, self))
+
     def recoded(self, codes: Array) -> "RowBatch":
         """The same rows, with `codes[item]` for each item, unless that is NO_ITEM."""
         starts, items = np.zeros(len(self.starts), np.int64), np.empty(len(self.items), np.int32)

@@ -8,7 +8,7 @@ import numpy as np
 from ..errors import UsageError
 from ..ingest.cells import Cells, cells_of, text_of
 from ..ingest.encode.apply import CodedBatch, WantedColumns
-from ..ingest.encode.passthrough import indices
+from ..ingest.encode.passthrough import arrow_indices
 from ..ingest.texts import Dictionary, Texts
 from ..jit import Array
 from ..model import names as naming
@@ -132,7 +132,7 @@ def _lines(
         is_used = np.bincount(own + 1, minlength=len(rules.records) + 1)[1:] > 0
         used = rules.rows(is_used)
         own = np.append(np.cumsum(is_used) - 1, -1)[own]
-        kept = {name: array.take(indices(some)) for name, array in part.kept.items()}
+        kept = {name: array.take(arrow_indices(some)) for name, array in part.kept.items()}
         actual = _actual(part, some, used.consequents[own]) if with_actual else None
         yield Decisions(kept, part.numbers[some], own, *_described(part.schema, used), actual)
 
@@ -190,6 +190,6 @@ def _actual(part: CodedBatch, rows: Array, consequents: Array) -> Cells:
         columns = _columns_of(part.schema, consequents)
         for index in np.unique(columns).tolist():
             lines = columns == index
-            cells = cells_of(part.batch.column(part.places[index]).take(indices(rows[lines])))
+            cells = cells_of(part.batch.column(part.places[index]).take(arrow_indices(rows[lines])))
             codes[lines] = values.add(cells.values)[cells.codes]
     return Cells(values.values(), codes)

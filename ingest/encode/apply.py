@@ -26,7 +26,7 @@ from ..readers.longform import gather
 from ..readers.source import default_layout, markers_of, opened
 from ..texts import Dictionary, Texts
 from .baskets import row_batch
-from .chunks import batch_weights, spacing_rows, take_numbers
+from .chunks import batch_weights, next_row_numbers, spacing_rows
 from .coder import Coder
 from .passthrough import KeptRows, kept_columns
 from .unseen import UnseenTally
@@ -44,7 +44,7 @@ class WantedColumns(NamedTuple):
     keep: Sequence[str] = ()  # columns to copy, as a user names them
 
 
-_USUAL_NEEDS = WantedColumns()
+_ALL_COLUMNS = WantedColumns()
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +116,7 @@ def _by_row(cells: Array, codes: Array | None) -> Array:
 
 
 def apply_schema(
-    source: Any, options: Format, schema: Schema, needs: WantedColumns = _USUAL_NEEDS
+    source: Any, options: Format, schema: Schema, needs: WantedColumns = _ALL_COLUMNS
 ) -> Iterator[CodedBatch]:
     """Columns are matched by name, or by place if the source has no names. The class may be absent.
 
@@ -204,7 +204,7 @@ def _table(
             usable &= (np.diff(classes.values.offsets) > 0)[classes.codes]
         elif (blank := spacing_rows(frame, batch, read)) is not None:
             usable &= ~blank
-        numbers = take_numbers(batch.num_rows, log)
+        numbers = next_row_numbers(batch.num_rows, log)
         kept = kept_columns(frame, batch, needs.keep)
         yield CodedBatch(
             batch, schema, coded, classes, weights, numbers, usable, None, places, kept

@@ -22,7 +22,7 @@ from ...storage import Bucket, BufferManager, Chain, PageStore
 from ..cells import StringSet
 from ..limits import check_dictionary, check_rows
 from ..log import ReadingLog
-from ..numbers import ordered
+from ..numbers import sort_values
 from ..readers.frame import Frame
 from ..readers.lists import ListReader
 from ..readers.longform import gather
@@ -52,7 +52,7 @@ def load_baskets(
     known, parts = stager.stage_all(frame, pool, log, sections)
     if not known.size:
         raise UsageError(f"There are no items in {log.source}; give baskets that have some.")
-    products = ordered(known.values().to_list())
+    products = sort_values(known.values().to_list())
     products = _without(products, unwanted, frame, log)
     log.note_odd_characters("Some items have", products)
     if absent := sorted(set(NOT_AVAILABLE).intersection(products)):

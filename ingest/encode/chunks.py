@@ -30,7 +30,7 @@ class Chunk(NamedTuple):
         return Chunk(columns, self.weights[kept], self.numbers[kept])
 
 
-def take_numbers(rows: int, log: ReadingLog) -> Array:
+def next_row_numbers(rows: int, log: ReadingLog) -> Array:
     """Count the source's next rows as read, and give their numbers."""
     log.rows_read += rows
     check_rows(log.rows_read)

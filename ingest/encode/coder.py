@@ -2,9 +2,8 @@
 
 import bisect
 import functools
-import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 
 import numpy as np
@@ -164,8 +163,3 @@ def _numbers(values: Texts, mark: str) -> Array:
         second = parse(values, other)
         return np.where(np.isnan(second), numbers, second)
     return numbers
-
-
-def first_items(columns: Iterable[Column]) -> list[int]:
-    """The number of each column's first item, and then the number of items."""
-    return [0, *itertools.accumulate(len(column.values) for column in columns)]

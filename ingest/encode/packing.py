@@ -9,10 +9,11 @@ from ...jit import Array
 from ...model.column import Column
 from ...model.layout import NO_ITEM, SHIFT, WORD, Layout
 from ...model.rows import TUPLES, Table
+from ...model.schema import Schema
 from ...scheduler import Pool
 from ...storage import Bucket, BufferManager, Chain
 from ..cells import StringSet
-from .coder import Coder, first_items
+from .coder import Coder
 from .staging import StagingTable
 
 
@@ -45,7 +46,7 @@ class _Packer:
 
     def pack(self, buffers: BufferManager, number: int, part: StagingTable) -> tuple[Bucket, Array]:
         """Also returns the weight of each item."""
-        layout, firsts = self.layout, first_items(self.columns.values())
+        layout, firsts = self.layout, Schema(tuple(self.columns.values())).first_items
         fields = list(range(1, len(self.columns) + 1 - self.has_class)) + [0] * self.has_class
         item_counts = np.zeros(firsts[-1], np.int64)
         like = np.empty((0, layout.words + 1), np.int64)

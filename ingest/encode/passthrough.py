@@ -15,7 +15,7 @@ from ..readers.frame import Frame, Piece
 from ..texts import Texts
 
 
-def indices(places: Array) -> Any:
+def arrow_indices(places: Array) -> Any:
     """An Arrow array for `take`, with a null for each negative. `pyarrow.array` imports pandas."""
     valid = None if places.min(initial=0) >= 0 else np.packbits(places >= 0, bitorder="little")
     numbers = pa.py_buffer(np.ascontiguousarray(places, np.int64))
@@ -66,7 +66,7 @@ class KeptRows:
         taken = []
         while True:
             end = np.searchsorted(numbers, self._passed + self._batch.num_rows, "right")
-            taken.append(self._batch.take(indices(numbers[:end] - self._passed - 1)))
+            taken.append(self._batch.take(arrow_indices(numbers[:end] - self._passed - 1)))
             if not len(numbers := numbers[end:]):
                 joined = pa.concat_batches(taken)
                 return dict(zip(joined.schema.names, joined.columns, strict=True))
@@ -79,7 +79,7 @@ class KeptRows:
         for batch in (piece() for piece in pieces):
             kept = kept_columns(frame, batch, names)
             texts = (cells_of(array, name) for name, array in kept.items())
-            columns = [values.to_arrow().take(indices(codes)) for values, codes in texts]
+            columns = [values.to_arrow().take(arrow_indices(codes)) for values, codes in texts]
             noted = pa.RecordBatch.from_arrays(columns, list(kept))
             writer = writer or pa.ipc.new_stream(self._file, noted.schema)
             writer.write_batch(noted)

@@ -13,7 +13,7 @@ HELD_BYTES = 2 << 20
 
 
 class SpillBuffer:
-    """A list of arrays, held as bytes. Add every array before getting any."""
+    """A list of arrays, held as bytes, that spills to pages. Add every array before getting any."""
 
     def __init__(self, store: PageStore, name: str) -> None:
         self._store = store

@@ -16,7 +16,7 @@ from ..inference.field import is_id_name
 from ..log import ReadingLog
 from ..readers.frame import Frame
 from ..readers.source import markers_of
-from .chunks import Chunk, batch_weights, rows_with, spacing_rows, take_numbers
+from .chunks import Chunk, batch_weights, next_row_numbers, rows_with, spacing_rows
 from .staging import StagingTable
 
 _TRIM_EVERY = 8  # batches with parsed columns, whose large arrays leave the heap full of holes
@@ -63,7 +63,7 @@ class TableStager:
             return list(columns.values()), weights, spacing_rows(frame, batch, coded)
 
         for done, (columns, weights, blank) in enumerate(frame.map(encode, threads), 1):
-            chunk = Chunk(columns, weights, take_numbers(len(weights), log))
+            chunk = Chunk(columns, weights, next_row_numbers(len(weights), log))
             chunk = chunk.without(blank, "blank", log)
             if self.weight is not None:
                 chunk = chunk.without(chunk.weights == 0, "with no weight", log)

@@ -18,7 +18,7 @@ from ..encode.coder import Coder
 from ..encode.staging import StagingTable
 from ..limits import check_dictionary
 from ..log import ReadingLog
-from ..numbers import ordered, parse
+from ..numbers import parse, sort_values
 from ..texts import Dictionary
 from . import discretize
 from .amounts import are_labels, counts_rows
@@ -225,7 +225,7 @@ class SchemaBuilder:
         self._values_held += known.size
         self._bytes_held += known.text_bytes
         mark = field.mark if field.numeric else "."
-        texts = ordered([with_point(text, mark) for text in known.values().to_list()])
+        texts = sort_values([with_point(text, mark) for text in known.values().to_list()])
         self._note_likely_typos(field, texts)
         gaps = self._staging.total - present
         return Column(field.name, tuple(texts), field.numeric, missing=gaps, decimal=mark)

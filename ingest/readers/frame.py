@@ -75,9 +75,8 @@ class Frame:
     def widen(self, together: int) -> None:
         """Join each `together` pieces. Every column of a batch has a fixed cost, so a wide table
         needs more cells in one."""
-        if (
-            together > 1 and self.delimiter and not self.mixed
-        ):  # all text, so the threads can do the joining
+        if together > 1 and self.delimiter and not self.mixed:
+            # All of it is text, so the threads can do the joining.
             groups = in_batches(self.pieces, together, lambda _: 1)
             self.pieces = (partial(_concatenated, group) for group in groups)
         elif together > 1:

@@ -13,14 +13,14 @@ from ...model import names as naming
 from ...model.numbers import NOT_AVAILABLE, number_of
 from ...options.input import Format
 from ..cells import Cells, StringSet, cells_of, tidied, view
-from ..encode.chunks import batch_weights, blank_rows, take_numbers, weights_of
+from ..encode.chunks import batch_weights, blank_rows, next_row_numbers, weights_of
 from ..log import ReadingLog
 from ..numbers import parse
 from ..texts import Dictionary, Texts
 from .frame import Frame
 from .heading import SAMPLE_ROWS
 from .numbering import first_place, numbering_columns
-from .packed import separator_of, unpacked
+from .packed import separator_of, split_cells
 
 _YES = ("true", "t", "yes", "y", "x")
 _NO = ("false", "f", "no", "n", *(word.lower() for word in NOT_AVAILABLE))
@@ -64,7 +64,9 @@ class ListReader:
     def batches(self, frame: Frame, log: ReadingLog) -> Iterator[BasketBatch]:
         for piece in frame.pieces:
             cells, owners, weights, blank = self.read(frame, batch := piece(), log)
-            yield BasketBatch(cells, owners, weights, take_numbers(len(weights), log), blank, batch)
+            yield BasketBatch(
+                cells, owners, weights, next_row_numbers(len(weights), log), blank, batch
+            )
 
     def read(self, frame: Frame, batch: Any, log: ReadingLog) -> tuple[Cells, Array, Array, Array]:
         """The `cells`, `owners`, `weights` and `blank` of a `BasketBatch`."""
@@ -100,7 +102,7 @@ class ListReader:
             alone = may_be_packed and _has_one_cell_each(cells, owners)
             self._separator = separator_of(frame, options, cells, alone, log)
         if self._separator:
-            cells, owners = unpacked(cells, owners, self._separator)
+            cells, owners = split_cells(cells, owners, self._separator)
         return cells, owners, weights, np.zeros(batch.num_rows, bool) if blank is None else blank
 
 

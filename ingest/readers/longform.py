@@ -18,12 +18,12 @@ from ...model.numbers import NOT_AVAILABLE
 from ...options.input import Format
 from ...storage import PageStore, sorting
 from ..cells import Cells, StringSet, cells_of
-from ..encode.chunks import Chunk, blank_rows, rows_with, take_numbers
+from ..encode.chunks import Chunk, blank_rows, next_row_numbers, rows_with
 from ..log import ReadingLog
 from ..texts import Texts
 from .frame import Frame
 from .heading import likely_long_columns
-from .packed import separator_of, unpacked
+from .packed import separator_of, split_cells
 
 SORT_BYTES = 8 << 20
 
@@ -50,7 +50,7 @@ def gather(
         for piece in frame.pieces:
             batch, is_first = piece(), not log.rows_read
             cells = [cells_of(batch.column(at), frame.names[at]) for at in columns]
-            numbers = take_numbers(batch.num_rows, log)
+            numbers = next_row_numbers(batch.num_rows, log)
             chunk = Chunk(cells, numbers, numbers).without(blank_rows(cells), "blank", log)
             for at in range(len(columns)):
                 reason = "with no id" if at < len(columns) - 1 else "with no item"
@@ -63,7 +63,7 @@ def gather(
                 alone = any(each.values.size == len(numbers) > 1 for each in ids)
                 separator = separator_of(frame, options, items, alone, log)
             if separator:
-                items, rows = unpacked(items, np.arange(len(numbers)), separator)
+                items, rows = split_cells(items, np.arange(len(numbers)), separator)
                 hashes, numbers = hashes[rows], numbers[rows]
             places = pack_pair(numbers, number_items(items.values)[items.codes] + 1)
             yield np.column_stack([hashes, places])

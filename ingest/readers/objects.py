@@ -31,9 +31,8 @@ def read_object(source: Any, hints: HeaderHints) -> Frame:
         named = list(source.columns) != list(range(len(columns)))
         return replace(_of_columns(list(source.columns), columns, named), from_zero=not named)
     if _is_arrow(source):
-        source = (
-            source.collect() if hasattr(source, "collect_schema") and _is_lazy(source) else source
-        )
+        if _is_lazy(source) and hasattr(source, "collect_schema"):
+            source = source.collect()
         reader = pa.RecordBatchReader.from_stream(source)
         return of_batches(reader.schema, reader)
     if isinstance(source, Mapping):

@@ -50,7 +50,7 @@ def separator_of(
     return found
 
 
-def unpacked(cells: Cells, owners: Array, separator: str) -> tuple[Cells, Array]:
+def split_cells(cells: Cells, owners: Array, separator: str) -> tuple[Cells, Array]:
     """The items in the cells, and the owner of each."""
     if separator == _LIST:
         lists = [list(_elements(value)) for value in cells.values.to_list()]

@@ -25,7 +25,7 @@ class AprioriMiner(Miner):
         return self.goal.kind == "rules"
 
     def is_preferred(self, sizes: SizeEstimator) -> bool:
-        """It is left the searches that compare a rule with its subsets, which no other can do."""
+        """Never: `auto` falls back on it for the searches that compare a rule with its subsets."""
         return False
 
     def cost(self, size_of: Callable[[Goal], Size]) -> Cost:

@@ -26,7 +26,7 @@ from ...scheduler import (
     plan_schedules,
 )
 from ...storage import Chain, in_batches
-from ..checkpoint import Checkpoint, made_bytes
+from ..checkpoint import Checkpoint, search_bytes
 from ..tuples import frequencies, merge_shares, partition_tuples
 from .buckets import StoredBuckets
 from .iteration import Iteration, IterationResult, Work, run_within_quota
@@ -231,7 +231,7 @@ class _TopDownSearch:
             )
             for work, result in zip(tasks, results, strict=True):
                 if result is None:
-                    room = checkpoint.limits.max_bytes - sum(made_bytes(pool.store))
+                    room = checkpoint.limits.max_bytes - sum(search_bytes(pool.store))
                     [result] = attempt([work], room)
                 total.add(result or checkpoint.limits.refuse())
         return replace(before, so_far=total)

@@ -20,7 +20,7 @@ class TopMiner(Miner):
         return self.goal.top is not None
 
     def cost(self, size_of: Callable[[Goal], Size]) -> Cost:
-        """None is foreseen: the result is small, and the time depends on the bar that it finds."""
+        """Zero, as the result is small and the time cannot be estimated beforehand."""
         return Cost(*np.zeros((2, len(self.rows.item_counts) + 1)))
 
     def run(self, pool: Pool, checkpoint: Checkpoint) -> None:

@@ -67,7 +67,7 @@ def write_slices(buffers: BufferManager, rows: Rows, used: Array) -> SlicedBitma
         for batch in rows.batches(store, max(1, room // _BYTES_AN_ITEM)):
             weight_bits |= int(np.bitwise_or.reduce(batch.weights))
             if len(chosen := np.flatnonzero(batch.weights & weight)):
-                yield RowBatch(*map(np.ascontiguousarray, batch)), chosen
+                yield batch.contiguous(), chosen
 
     slices: list[Bucket] = []
     with buffers.m1.hold(room):

@@ -100,7 +100,7 @@ def _blocks(
             room = min(buffers.m1.free, _LARGEST_BLOCK)
             with buffers.m1.hold(room):
                 for batch in rows.batches(buffers.store, max(1, room // _BYTES_AN_ITEM)):
-                    _count(RowBatch(*map(np.ascontiguousarray, batch)), places, block.counts)
+                    _count(batch.contiguous(), places, block.counts)
             yield block
 
 

@@ -42,7 +42,7 @@ _FIRST_BATCH = 1024  # nodes; batches start small, while the bar rises fastest
 
 
 class RoundPlan(NamedTuple):
-    """What a task is told."""
+    """The arguments that a task gets for one round of the search."""
 
     name: tuple[int | str, ...]  # starts the ids of the buckets that it writes
     requirements: Requirements

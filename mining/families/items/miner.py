@@ -50,7 +50,7 @@ def mine_items(pool: Pool, checkpoint: Checkpoint, rows: Rows, goal: Goal) -> No
     quota = min(checkpoint.quota(pool.budget.workers), _LARGEST_QUOTA)
 
     def task(number: int, branch: ItemBranch) -> Task[tuple[ItemBranchResult, list[WrittenBucket]]]:
-        return Task(find, (goal.kind, number), branch, target, layout, quota)
+        return Task(mine_branch, (goal.kind, number), branch, target, layout, quota)
 
     written = steps = 0
     hopeful_bytes: float = _WORTH_A_SECOND_ESTIMATE
@@ -113,7 +113,7 @@ def split_branch(branch: ItemBranch, pool: Pool) -> list[ItemBranch]:
     return [branch.part(*pair) for pair in itertools.pairwise(sorted(cuts))]
 
 
-def find(
+def mine_branch(
     buffers: BufferManager,
     name: tuple[str, int],
     branch: ItemBranch,
