@@ -8,6 +8,7 @@ import math
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from ..errors import RuleVaultError
@@ -48,7 +49,8 @@ class Sections:
         paths = files.paths if files else [os.path.expanduser(source)]
         if "-" in paths or not all(map(os.path.isfile, paths)):
             return None
-        whole = [Span.whole(os.path.abspath(path)) for path in paths]
+        # Not `abspath`, which takes link/../a.csv for a.csv.
+        whole = [Span.whole(str(Path(path).absolute())) for path in paths]
         size = sum(span.size for span in whole) / _SECTIONS
         size = min(max(size, SMALLEST_BYTES), _LARGEST_BYTES)
         spans: list[Span] = []
@@ -68,7 +70,7 @@ class Sections:
 
         The log takes the sections' counts once all are read. Raises SectionFailed.
         """
-        reading = _Reading(self.source, self.options, self.layout, log.layout, frame.names, stage)
+        reading = _Reading(self.source, self.options, self.layout, log.layout, _form(frame), stage)
         tasks = [Task(reading.read, number, spans) for number, spans in enumerate(self.spans)]
         logs: list[ReadingLog] = []
         ended: dict[int, tuple[T, ReadingLog]] = {}
@@ -99,7 +101,7 @@ class _Reading(Generic[T]):
     options: Input
     opening_layout: str
     layout: str
-    names: list[str]
+    form: object
     stage: Stage[T]
 
     def read(
@@ -112,9 +114,14 @@ class _Reading(Generic[T]):
         memory = buffers.m1.capacity + buffers.m2.capacity
         try:
             with opened(self.source, self.options, log, memory=memory, spans=spans) as frame:
-                if frame.names != self.names and not frame.ragged:
+                if _form(frame) != self.form:
                     return ""
                 log.layout = self.layout
                 return self.stage(frame, buffers.store, log, number), log
         except RuleVaultError:
             return ""
+
+
+def _form(frame: Frame) -> object:
+    """What the first file with any rows settles for the others. A section may lack that file."""
+    return (frame.delimiter, frame.named and frame.names) if frame.ragged else frame.names

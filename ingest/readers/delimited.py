@@ -221,7 +221,8 @@ def _read_by_arrow(data: bytes, delimiter: str, names: list[str]) -> Any:
     """None unless the block is regular."""
     quotes = b'"' in data
     spaced = quotes and b' "' in data and re.search(_spaced_quote(delimiter), b"\n" + data)
-    if delimiter == " " or spaced:
+    # Arrow drops a byte-order mark at the start, which would make a cell depend on the cuts.
+    if delimiter == " " or spaced or data.startswith(codecs.BOM_UTF8):
         return None
     import pyarrow.csv
 

@@ -81,6 +81,24 @@ def test_an_error_names_the_line_of_the_whole_file(read, write, monkeypatch):
         read(write("\n".join([*lines(3), "a,b"])), cores=2)
 
 
+def test_dots_after_a_link_lead_where_the_system_says(both, tmp_path):
+    (tmp_path / "real" / "inner").mkdir(parents=True)
+    (tmp_path / "link").symlink_to("real/inner")
+    (tmp_path / "real" / "t.csv").write_text("\n".join(lines(8)), "utf-8")
+    (tmp_path / "t.csv").write_text("\n".join(lines(9)), "utf-8")
+    assert both(f"{tmp_path}/link/../t.csv") > 8
+
+
+def test_a_byte_order_mark_in_a_row_is_read_alike_wherever_the_cuts_are(both, write):
+    rows = [f"\ufeffv{n % 7},{n % 3}" for n in range(900)]
+    assert both(write("\n".join(["a,y", *rows]))) > 8
+
+
+def test_baskets_after_an_empty_file_take_the_delimiter_of_the_first_with_rows(both, write):
+    texts = "", "tea;ice cream\njam;tea;egg\n" * 90, "ice cream\n" * 200
+    both([write(text, f"{n}.basket") for n, text in enumerate(texts)])
+
+
 def test_what_cannot_be_cut_is_read_whole(both, write):
     text = "\n".join(lines(4))
     assert both(write(text.encode("utf-16"))) == 0
