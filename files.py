@@ -8,6 +8,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from .errors import UsageError
+
+
+def check_not_folder(path: str) -> None:
+    if path.endswith("/") or os.path.isdir(path):
+        raise UsageError(f"{path} is a folder; give the name of a file to write.")
+
 
 @contextmanager
 def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
@@ -15,7 +22,7 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
     A pipe or a device cannot be replaced, so it is written directly.
     """
-    path = os.path.expanduser(path)
+    check_not_folder(path := os.path.expanduser(path))
     if os.path.exists(path) and not os.path.isfile(path):
         with open(path, "wb") as stream:
             yield stream
@@ -58,9 +65,11 @@ def whole_folder(path: str) -> Iterator[Path]:
             shutil.copymode(final, partial)
             final.rename(old)
         partial.rename(final)
-        shutil.rmtree(old, ignore_errors=True)
     finally:
-        shutil.rmtree(partial, ignore_errors=True)
+        if old.exists() and not final.exists():  # stopped between the two moves
+            old.rename(final)
+        for folder in partial, old:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _beside(final: Path) -> Path:

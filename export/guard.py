@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import UsageError
+from ..files import check_not_folder
 from ..ingest.files import FINGERPRINT_BYTES, files_of, fingerprint
 
 if TYPE_CHECKING:
@@ -43,34 +44,51 @@ def check_outputs(
     taken = {_identity(each, sys.stdin) for some in paths for each in some}
     if STANDARD_OUTPUT in outputs:
         _claim(_identity(STANDARD_OUTPUT, sys.stdout), taken, "Standard output")
-    for path in (os.path.expanduser(each) for each in outputs if each):
+    targets = [os.path.expanduser(each) for each in outputs if each]
+    for path in targets:
         if is_folder_of_parts(path):
-            _check_old_parts(path, taken)
-        elif path != STANDARD_OUTPUT and os.path.isdir(path):
-            raise UsageError(f"{path} is a folder; give the name of a file to write.")
-        elif is_stream(path):
+            _check_apart(path, [*targets, store])
+            for part in _old_parts(path):
+                _claim(_identity(part), taken, part)
+                _check_not_mined(part, result)
+        elif path != STANDARD_OUTPUT:
+            check_not_folder(path)
+        if is_stream(path) and not is_folder_of_parts(path):
             continue
         file = Path(os.path.realpath(path))
         _claim(_identity(file) or file, taken, path)
         _check_place(file, result.store.path if result else store)
-        if result and file.is_file() and _is_mined_data(path, result):
-            raise UsageError(f"{path} looks like the data that was mined; write to another name.")
+        _check_not_mined(path, result)
 
 
 def is_folder_of_parts(path: Target) -> bool:
     """Whether `path` asks for Parquet in several files."""
-    return os.fspath(path).lower().endswith((".parquet/", ".pq/"))
+    return bool(re.search(r"\.(parquet|pq)/+$", os.fspath(path), re.IGNORECASE))
 
 
-def _check_old_parts(folder: str, taken: set[object]) -> None:
-    if os.path.isfile(folder[:-1]):
-        raise UsageError(f"{folder[:-1]} is a file; remove it, or give the folder another name.")
-    for file in Path(folder).iterdir() if os.path.isdir(folder) else ():
+def _old_parts(folder: str) -> Iterator[str]:
+    """The files that go when the folder is replaced."""
+    place = Path(folder)
+    if place.exists() and not place.is_dir():
+        raise UsageError(f"{place} is a file; remove it, or give the folder another name.")
+    for file in place.iterdir() if place.exists() else ():
         if not (re.fullmatch(r"rulevault-\d+\.parquet", file.name) and file.is_file()):
             raise UsageError(
                 f"{folder} holds {file.name}, which is no export's part; name a new folder."
             )
-        _claim(_identity(file), taken, str(file))
+        yield str(file)
+
+
+def _check_apart(folder: str, others: Iterable[Target | None]) -> None:
+    own = Path(os.path.realpath(folder))
+    for other in (os.path.expanduser(each) for each in others if each):
+        if other != STANDARD_OUTPUT and own in Path(os.path.realpath(other)).parents:
+            raise UsageError(f"{other} is inside {folder}, which holds only parts; move it out.")
+
+
+def _check_not_mined(path: str, result: "Stored | None") -> None:
+    if result and os.path.isfile(path) and _is_mined_data(path, result):
+        raise UsageError(f"{path} looks like the data that was mined; write to another name.")
 
 
 def is_store_folder(path: Target) -> bool:

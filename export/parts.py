@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from ..files import whole_file, whole_folder
 from .arrow import write_parquet
+from .guard import check_outputs
 from .listing import AnyListing
 
 _PARTS_A_WORKER = 2
@@ -16,10 +17,11 @@ def write_parts(listing: AnyListing, path: str, advance: Callable[[int], None]) 
         written = listing.in_parts(_write_part, str(folder), each=_PARTS_A_WORKER)
         if all(written) and sorted(written) == sorted(os.listdir(folder)):
             advance(listing.most_rows)
-            return
-        for file in folder.iterdir():
-            file.unlink()
-        _write_part(listing, 0, str(folder), advance)
+        else:
+            for file in folder.iterdir():
+                file.unlink()
+            _write_part(listing, 0, str(folder), advance)
+        check_outputs(path)  # again, as whatever was put there meanwhile would go with the folder
 
 
 def _write_part(

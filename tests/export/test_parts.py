@@ -1,15 +1,20 @@
 """Parquet as a folder of parts, and other work that processes share."""
 
+import itertools
 import os
 import random
+from pathlib import Path
 
 import duckdb
 import oracle
+import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
 import rulevault
 from rulevault.errors import UsageError
+from rulevault.export import check_outputs
+from rulevault.files import whole_file
 
 
 @pytest.fixture
@@ -50,6 +55,56 @@ def test_only_an_earlier_export_is_replaced_and_it_stays_private(rules, tmp_path
     rules.write(tmp_path / "file.parquet")
     with pytest.raises(UsageError, match="is a file"):
         rules.write(f"{tmp_path}/file.parquet/")
+
+
+def test_a_folder_that_was_mined_is_not_replaced(small_table, tmp_path):
+    (folder := tmp_path / "data.parquet").mkdir()
+    pq.write_table(pyarrow.csv.read_csv(small_table[0]), folder / "rulevault-00000.parquet")
+    with rulevault.mine(folder) as result, pytest.raises(UsageError, match="data that was mined"):
+        result.write(f"{folder}/")
+
+
+def test_a_file_that_arrives_during_the_export_is_kept(rules, tmp_path):
+    (folder := tmp_path / "r.parquet").mkdir()
+    with pytest.raises(UsageError, match=r"holds notes\.txt"):
+        rules.write(f"{folder}/", progress=lambda *_: (folder / "notes.txt").touch())
+    assert os.listdir(folder) == ["notes.txt"] and not list(tmp_path.glob(".*.partial"))
+
+
+@pytest.mark.parametrize("move", [1, 2])
+def test_an_interruption_between_the_moves_leaves_one_whole_folder(
+    rules, tmp_path, monkeypatch, move
+):
+    rules.write(folder := f"{tmp_path}/r.parquet/")
+    rename, moves = Path.rename, itertools.count(1)
+
+    def interrupted(*paths):
+        rename(*paths)
+        if next(moves) == move:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Path, "rename", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        rules.write(folder)
+    assert pq.read_table(folder).num_rows == rules.count and not list(tmp_path.glob(".*.partial"))
+
+
+def test_nothing_else_is_written_among_the_parts(tmp_path):
+    (folder := tmp_path / "r.parquet").mkdir()
+    with pytest.raises(UsageError, match="is inside"):
+        check_outputs(f"{folder}/", folder / "stats.json")
+    with pytest.raises(UsageError, match="is inside"):
+        check_outputs(f"{folder}/", store=folder / "vault")
+
+
+def test_the_name_of_a_folder_never_makes_a_file(rules, tmp_path):
+    rules.write(f"{tmp_path}/r.parquet//")
+    assert (tmp_path / "r.parquet").is_dir()
+    with pytest.raises(UsageError, match="is a folder"):
+        rules.write(f"{tmp_path}/r.csv/")
+    for name in "r.parquet/", "new.parquet/":  # as `apply` and --stats would
+        with pytest.raises(UsageError, match="is a folder"), whole_file(f"{tmp_path}/{name}"):
+            pass
 
 
 def test_the_command_writes_parts_that_apply_reads(cli, small_table):
