@@ -50,10 +50,8 @@ class ClusterPool(WorkerPool[str]):
         self._read_kinds: set[str] = set()  # of the lasting buckets that any task has named
         self._used: set[Bucket] = set()  # by earlier tasks
         self._clocks = dict.fromkeys(_CLOCKS, 0.0)
-        self._threads, self._fetching = (
-            ThreadPoolExecutor(engine.workers or 1024),
-            threading.RLock(),
-        )
+        self._threads = ThreadPoolExecutor(engine.workers or 1024)
+        self._turn = threading.RLock()  # of the caller's threads, which may share a result
         self._next_look = 0.0
         try:
             self._scaling = Scaling(engine.cluster, self._connection.client)
@@ -86,11 +84,15 @@ class ClusterPool(WorkerPool[str]):
         self._connection.client.close()
         self.store.remote = None
 
+    def map(self, stage: str | None, tasks: Sequence[Task[T]]) -> list[T]:
+        with self._turn:
+            return super().map(stage, tasks)
+
     def fetch(self, bucket: Bucket) -> None:
         """For the driver's own reading. See `Remote`."""
         if bucket not in self._placement.away:
             return
-        with self._fetching:
+        with self._turn:
             for _ in range(self.attempts):
                 if bucket not in self._placement.away or self._placement.bring_home(bucket):
                     return

@@ -57,7 +57,13 @@ class Connection:
             raise UsageError(f"Cannot use --cluster {address}: {error}.") from error
 
     def addresses(self) -> list[str]:
-        return sorted(self.client.nthreads())
+        try:
+            return sorted(self.client.nthreads())
+        except Exception as error:  # its kind depends on how far the client is with closing
+            raise RuleVaultError(
+                "The cluster's scheduler has stopped answering, and what its workers held is "
+                "lost; start the cluster and mine again."
+            ) from error
 
     def start(self, addresses: Sequence[str]) -> list[Worker]:
         """Give these workers an actor each, and return those that answer."""

@@ -163,6 +163,21 @@ def test_buckets_that_go_with_a_worker_are_made_again(
     client.wait_for_workers(2)
 
 
+def test_threads_share_a_result_that_the_workers_keep(client, table):
+    with rulevault.mine(table[0], cluster=client, fetch=False, **OPTIONS) as result:
+        with ThreadPoolExecutor(4) as threads:
+            found = list(threads.map(result.top, [7] * 4))
+        assert found == [result.top(7)] * 4
+
+
+def test_a_result_whose_cluster_has_gone_says_so(start, table, tmp_path, monkeypatch):
+    monkeypatch.setattr("rulevault.scheduler.pools.connection._CONNECT_SECONDS", 0.5)
+    with start(tmp_path, 1) as cluster:
+        result = rulevault.mine(table[0], cluster=cluster, fetch=False, max_length=1)
+    with result, pytest.raises(rulevault.RuleVaultError, match="scheduler has stopped"):
+        result.top(3)
+
+
 def test_two_jobs_share_a_cluster_one_from_the_command_line(client, table, cli):
     def mine():
         with rulevault.mine(table[0], cluster=client, **OPTIONS) as result:
