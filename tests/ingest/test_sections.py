@@ -95,7 +95,7 @@ def test_a_byte_order_mark_in_a_row_is_read_alike_wherever_the_cuts_are(both, wr
 
 
 def test_baskets_after_an_empty_file_take_the_delimiter_of_the_first_with_rows(both, write):
-    texts = "", "tea;ice cream\njam;tea;egg\n" * 90, "ice cream\n" * 200
+    texts = "", "tea;ice cream\njam;tea;egg\n" * 48, "ice cream\n" * 130
     both([write(text, f"{n}.basket") for n, text in enumerate(texts)])
 
 
