@@ -222,6 +222,7 @@ class Rules:
         from .report import write
 
         self._check(path)
+        self.stored.require_rules()
         write(self._view, path)
 
     def stream(self) -> RuleStream:

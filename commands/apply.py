@@ -65,6 +65,7 @@ def run(values: dict[str, Any]) -> None:
         progress = stack.enter_context(progress_bar())
         if is_store:
             stored = stack.enter_context(open_store(path, **resources.given())).stored
+            stored.require_rules()
             export.check_outputs(target, result=stored)
         else:
             from ..export.rebuild import open_export

@@ -7,7 +7,7 @@ from ..text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("store", metavar="STORE", help="a folder that `mine --store` wrote")
+    parser.add_argument("store", metavar="STORE", help="a folder that a search's --store wrote")
 
 
 def run(values: dict[str, Any]) -> None:

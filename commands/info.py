@@ -8,7 +8,7 @@ from .console import console
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("store", metavar="STORE", help="a folder that `mine --store` wrote")
+    parser.add_argument("store", metavar="STORE", help="a folder that a search's --store wrote")
     parser.add_argument(
         "--stats", metavar="FILE", help="write the run's figures as JSON; - prints only those"
     )

@@ -24,7 +24,7 @@ _MOST_SHOWN = 10_000
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s STORE [options]"
     parser.epilog = "The input format options say how to read the --holdout file."
-    parser.add_argument("store", metavar="STORE", help="a folder that `mine --store` wrote")
+    parser.add_argument("store", metavar="STORE", help="a folder that a search's --store wrote")
     parser.add_argument(
         "-o",
         "--output",
@@ -48,6 +48,7 @@ def run(values: dict[str, Any]) -> None:
     from ..api import open as open_store
 
     with open_store(**values) as whole:
+        whole.stored.require_rules()
         with progress_bar() as progress:
             rules = whole.filter(progress=progress, **vars(query), **reading)
             if target:

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from .. import export
+from ..export.formats import RULES_ONLY
+from ..files import check_not_folder
 from ..options.base import size_text
 from ..options.query import Output
 from ..threads import beside
@@ -24,11 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser, noun: str) -> None:
         help="the data: files, a folder, a glob, or - for standard input; leave it out to search "
         "a store's rows again",
     )
+    formats = [each for each in export.FORMATS if noun != "itemsets" or each not in RULES_ONLY]
     parser.add_argument(
         "-o",
         "--output",
         metavar="FILE",
-        help=f"write the {noun} to a file ({', '.join(export.FORMATS)}), or - for standard output",
+        help=f"write the {noun} to a file ({', '.join(formats)}), or - for standard output",
     )
     parser.add_argument("--stats", metavar="FILE", help="write the run's figures as JSON")
 
@@ -54,8 +57,11 @@ def run(values: dict[str, Any], verb: str, noun: str) -> None:
     output = Output.take(values)
     outputs = target, stats, values.get("itemsets")
     export.check_outputs(*outputs, inputs=[values["source"]], store=values["store"])
+    if stats and stats != export.STANDARD_OUTPUT:
+        check_not_folder(stats)
     if target:
-        export.check_target(target, compact=output.compact, counts_only=output.counts_only)
+        shape = {"compact": output.compact, "counts_only": output.counts_only}
+        export.check_target(target, **shape, itemsets=noun == "itemsets")
 
     if verb == "mine":  # workers can keep the rules, unless the driver is to write them
         values["fetch"] = bool(

@@ -118,8 +118,9 @@ class Job(ABC):
                 return draft, loaded._replace(rows=rows_from_plain(rows)) if rows else loaded
             draft.close(commit=False)
         if not self.engine.overwrite and (previous := vault.finished() or draft):
+            is_same = self._has_same_data(previous, incoming, loaded)
             previous.close(commit=False)
-            if previous.catalog.get("data") != incoming.catalog["data"]:
+            if not is_same:
                 raise UsageError(
                     f"The store {self.engine.store} holds other data, or the same data read in "
                     "another way; add --overwrite to replace it."
@@ -127,6 +128,16 @@ class Job(ABC):
         if not isinstance(loaded.rows, RawTable):
             incoming.catalog["rows"] = rows_to_plain(loaded.rows)
         return vault.adopt(incoming), loaded
+
+    def _has_same_data(self, previous: PageStore, incoming: PageStore, loaded: Loaded) -> bool:
+        """A result of format 1 has another digest, so its items and rows are compared instead."""
+        if "stats" not in previous.catalog or "findings" in previous.catalog:
+            return bool(previous.catalog.get("data") == incoming.catalog["data"])
+        old = Stored.read(previous, self.engine)
+        alike = Loaded(loaded.schema, old.rows, {})
+        return old.schema.labels == loaded.schema.labels and (
+            _digest(previous, alike) == incoming.catalog["data"]
+        )
 
 
 def _digest(store: PageStore, loaded: Loaded) -> str:

@@ -72,9 +72,9 @@ class Condition:
             members = (re.sub(r"([\\,])", r"\\\1", value) for value in values)
             return f"{name} {'not in' if self.negated else 'in'} {{{', '.join(members)}}}"
         if self.low is None:
-            return f"{name} is present" if self.high is None else f"{name}<{cut_text(self.high)}"
+            return name + (" is present" if self.high is None else _bound("<", "<=", self.high))
         if self.high is None:
-            return f"{name}>={cut_text(self.low)}"
+            return name + _bound(">=", ">", self.low)
         return f"{name}={interval_text(self.low, self.high)}"
 
     def mask(self, column: Column, cells: Array) -> Array:
@@ -160,6 +160,15 @@ def cut_text(cut: Cut) -> str:
         text = cut.isoformat(" ", "minutes" if not (cut.second or cut.microsecond) else "auto")
         return text.removesuffix(" 00:00")
     return str(cut + 0).removesuffix(".0")
+
+
+def _bound(sign: str, other_sign: str, cut: Cut) -> str:
+    """A cut that is the float after a short number is written with that number, as it was typed."""
+    if isinstance(cut, float) and 0 < abs(cut) < EXACT:
+        before = cut_text(math.nextafter(cut, -math.inf))
+        if len(before) + 4 < len(cut_text(cut)):
+            return other_sign + before
+    return sign + cut_text(cut)
 
 
 def interval_text(low: Cut | None, high: Cut | None) -> str:
@@ -309,7 +318,7 @@ def _next_above(column: Column, text: str) -> Cut:
     if isinstance(cut, datetime):
         step = timedelta(days=1) if len(text) <= len("2024-03-01") else timedelta.resolution
         return min(cut, datetime.max - step) + step
-    if isinstance(cut, int) or (column.dtype == INTEGERS and math.isfinite(cut)):
+    if isinstance(cut, int) or (column.dtype == INTEGERS and cut.is_integer()):
         return int(as_printed(cut) // 1) + 1
     return math.nextafter(cut, math.inf)
 

@@ -77,7 +77,7 @@ class Rule:
 
     def __str__(self) -> str:
         figures = f"{self.count} of {self.antecedent_count}, confidence {self.confidence:.4g}"
-        extra = "".join(f", {name} {round(value, 4)}" for name, value in self.extra.items())
+        extra = "".join(f", {name} {_number(value)}" for name, value in self.extra.items())
         return f"{self.text}  ({figures}, lift {self.lift:.4g}{extra})"
 
     def __repr__(self) -> str:
@@ -96,7 +96,7 @@ class RuleList(list[Rule]):
         for rule in self:
             numbers = [*(getattr(rule, name) for name in names), *rule.extra.values()]
             texts = [spell(rule.antecedent), spell([rule.consequent])]
-            table.append([*texts, *(str(round(number, 4)) for number in numbers)])
+            table.append([*texts, *map(_number, numbers)])
         lines = (
             "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
             for row, tag in zip(table, ["th"] + ["td"] * len(self), strict=True)
@@ -104,3 +104,8 @@ class RuleList(list[Rule]):
         # The classes keep a notebook from typesetting the text between two dollar signs.
         rows = "".join(f"<tr>{line}</tr>" for line in lines)
         return f'<table class="tex2jax_ignore mathjax_ignore">{rows}</table>'
+
+
+def _number(value: float) -> str:
+    """To four places, unless that would hide a small one, such as a p-value."""
+    return f"{value:.3g}" if 0 < abs(value) < 0.001 else str(round(value, 4))

@@ -49,6 +49,13 @@ class Stored:
             Findings.from_plain(catalog["findings"]) if catalog.get("findings") else None,
         )
 
+    def require_rules(self) -> None:
+        if self.goal.kind != "rules":
+            raise UsageError(
+                f"The store {self.store.path} holds itemsets, not rules; `info` shows them, and "
+                "`mine --store` finds its rules."
+            )
+
     def write_catalog(self) -> None:
         """The inverse of `read`. The figures are JSON, as a count of rules can pass 64 bits."""
         rows = self.rows

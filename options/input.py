@@ -175,7 +175,8 @@ class Input(Format):
     discretize: tuple[Method, ...] = option(
         (),
         _methods,
-        f"how to cut numbers: {_METHODS} (default: mdlp above 20 distinct values)",
+        f"how to cut numbers: {_METHODS} (default for mine and itemsets: mdlp above 20 "
+        "distinct values; the other verbs keep numbers uncut)",
         metavar="[COLUMN=]METHOD",
         nargs="+",
         action="extend",

@@ -142,7 +142,7 @@ class Query(Options):
     sort: str | None = option(
         None,
         _order,
-        "best first, by one of " + ", ".join(ORDERS + HOLDOUT_COLUMNS),
+        "order the rules, as for --top, by one of " + ", ".join(ORDERS + HOLDOUT_COLUMNS),
         metavar="MEASURE",
     )
     top: int | None = option(

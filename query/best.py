@@ -24,6 +24,7 @@ from .overlap import ItemCounter, SampleCounter
 from .parallel import on_rows
 from .shortlist import shortlist
 from .significance import critical_scores
+from .top import top
 
 MANY_ROWS = 250_000  # beyond which rules are compared on a sample
 _FIRST_TRIED = 8  # of a queue, at one turn
@@ -33,6 +34,8 @@ _CELLS = 1 << 18  # items that are unpacked at a time
 def best(criteria: Criteria, n: int) -> RuleBatch:
     stored, n = criteria.stored, min(n, NEVER)
     order = Order(stored, "wilson")
+    if not stored.rows.records:  # an export, with no rows to compare its rules on
+        return top(criteria, order, n)
     rules = order.rules(shortlist(criteria, order, n))
     if not len(rules.records):
         return rules

@@ -137,6 +137,11 @@ class Criteria:
             lowest = max(
                 self.stored.goal.min_confidence, query.min_confidence or Fraction(), *given
             )
+            if not lowest and (self.stored.findings or self.stored.goal.top):
+                raise UsageError(
+                    "A rule is general if no shorter one is confident, and this search had no "
+                    "minimum confidence; add --min-confidence, or use --min-improvement."
+                )
             yield functools.partial(shorter.are_general, lowest)
         if query.min_improvement is not None:
             yield functools.partial(shorter.improve, query.min_improvement)

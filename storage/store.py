@@ -42,7 +42,6 @@ from .writer import BucketWriter, check_type
 SCRATCH = "scratch"
 DISPOSABLE = "rulevault.disposable"  # marks a folder that RuleVault made, and may delete
 _TRANSACTION_BYTES = 2 << 20
-_BACKLOG_PAGES = 64
 
 
 class Changes(NamedTuple):
@@ -267,12 +266,12 @@ class PageStore:
                 pass
         return sum(bucket.pages for bucket in self.buckets())
 
-    def become_worker(self) -> None:
+    def become_worker(self, backlog_bytes: int = 0) -> None:
         """Let a pool's forked process write. The pool must `apply` its changes in the driver."""
         self._writer = os.getpid()
         self.take_changes()  # the driver's own, so far
         for scratch, environment in self._environments.items() if self._lock else ():
-            self._backlogs[scratch] = Backlog(environment, _BACKLOG_PAGES * self.page_bytes)
+            self._backlogs[scratch] = Backlog(environment, backlog_bytes)
 
     def reserve_versions(self, count: int) -> range:
         """Versions that no bucket has had, for tasks to write under."""

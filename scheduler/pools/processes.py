@@ -21,6 +21,7 @@ from ..budget import Budget
 from .base import Outcome, Task, WorkerLost, WorkerPool, dump_error
 from .malloc_tuning import release_freed_memory, reuse_freed_memory
 
+_LARGEST_BACKLOG = 8 << 20
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 
 # Another thread's worker must not inherit the far end of a pipe, or a death would go unseen.
@@ -85,7 +86,7 @@ class ProcessPool(WorkerPool[int]):
             if pid == 0:
                 gc.freeze()  # a collection would touch, and so copy, the objects of the driver
                 ours.close()
-                _serve(theirs, self.store, driver)
+                _serve(theirs, self.store, self.budget, driver)
             self._processes[worker] = _Process(pid, ours)
             theirs.close()
         finally:
@@ -99,7 +100,7 @@ class ProcessPool(WorkerPool[int]):
         pipe.close()
 
 
-def _serve(pipe: Connection, store: PageStore, driver: int) -> NoReturn:
+def _serve(pipe: Connection, store: PageStore, budget: Budget, driver: int) -> NoReturn:
     """A worker's whole life. The driver decides when Ctrl-C ends it."""
     try:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -107,7 +108,7 @@ def _serve(pipe: Connection, store: PageStore, driver: int) -> NoReturn:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
         threading.Thread(target=_end_with, args=(driver,), daemon=True).start()
         reuse_freed_memory()
-        store.become_worker()
+        store.become_worker(min(budget.memory // 16, _LARGEST_BACKLOG))
         while True:
             task, budget = pipe.recv()
             try:

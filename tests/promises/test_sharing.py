@@ -1,6 +1,7 @@
 """Readers, writers and folders."""
 
 import gc
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -82,3 +83,15 @@ def test_stores_of_format_1_open_whole(algorithm):
         assert oracle.as_dict(result) == expected
         assert result.stored.store.check() > 1
         assert result.stats["algorithm"] == algorithm
+
+
+def test_a_store_of_format_1_is_mined_again_but_only_with_its_own_data(tmp_path):
+    rows = [["x", "p", "1"], ["x", "?", "1"], ["x", "q", "0"], ["zé", "q", "0"]]
+    same = oracle.write_table(tmp_path / "same.csv", "aby", rows)
+    other = oracle.write_table(tmp_path / "other.csv", "aby", [*rows, rows[0]])
+    for number, source in enumerate([None, same]):
+        store = shutil.copytree(FIXTURES / "store-1-families", tmp_path / str(number))
+        with pytest.raises(rulevault.UsageError, match="other data"):
+            rulevault.mine(other, store=store)
+        with rulevault.mine(source, store=store, min_confidence=0.9) as result:
+            assert oracle.as_dict(result) == oracle.class_rules("aby", rows, 0.9)
