@@ -28,6 +28,7 @@ T = TypeVar("T")
 _PARTS_A_WORKER = 8
 _QUICKLY_READ = 8 << 20  # bytes of rows, over all of one worker's parts
 _WORTH_A_SECOND_ESTIMATE = 512 << 20
+_ESTIMATE_COST = 64  # that estimate takes as long as writing so many times the rows
 _WORTH_ESTIMATING = 256 << 20  # bytes of results
 _LONG_SEARCH = 1 << 33  # steps
 _LARGEST_QUOTA = 128 << 20  # so that a hopeless search is estimated before it has written much
@@ -53,7 +54,8 @@ def mine_items(pool: Pool, checkpoint: Checkpoint, rows: Rows, goal: Goal) -> No
         return Task(mine_branch, (goal.kind, number), branch, target, layout, quota)
 
     written = steps = 0
-    hopeful_bytes: float = _WORTH_A_SECOND_ESTIMATE
+    row_bytes = sum(bucket.nbytes for bucket in rows.buckets)
+    hopeful_bytes: float = max(_WORTH_A_SECOND_ESTIMATE, _ESTIMATE_COST * row_bytes)
     is_reviewed, deadline = False, time.monotonic() + limits.max_seconds
     for searched, buckets in search(pool, frontier, task):
         for bucket, max_count in buckets:
