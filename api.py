@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from . import export
 from .jobs.mine import MiningJob
-from .model.stored import Stored
+from .model.stored import StoredResult
 from .options.base import reject_unknown
 from .options.discovery import Discovery
-from .options.engine import Engine, Resources, Workspace
+from .options.engine import Engine, JobOptions, Resources
 from .options.input import Input
 from .options.search import ItemsetSearch, Search
 from .progress import Progress, silent
@@ -48,7 +48,7 @@ def discover(source: Any = None, *, progress: Progress = silent, **options: Any)
     """
     from .jobs.discover import DiscoveryJob
 
-    settings = Input.take(options), progress, Workspace.take(options), Discovery.take(options)
+    settings = Input.take(options), progress, JobOptions.take(options), Discovery.take(options)
     reject_unknown(options)
     with ExitStack() as cleanup:
         return Rules(DiscoveryJob(source, *settings).run(cleanup), cleanup.pop_all().close)
@@ -62,7 +62,7 @@ def itemsets(source: Any = None, *, progress: Progress = silent, **options: Any)
     from .query.itemsets import ItemsetView
     from .sets import Itemsets
 
-    reading, workspace = Input.take(options), Workspace.take(options)
+    reading, workspace = Input.take(options), JobOptions.take(options)
     search = ItemsetSearch.take(options)
     reject_unknown(options)
     job = MiningJob(source, reading, progress, Engine(**vars(workspace)), search)
@@ -77,4 +77,4 @@ def open(store: str | os.PathLike[str], **options: Any) -> Rules:
     reject_unknown(options)
     with ExitStack() as cleanup:
         pages = cleanup.enter_context(Vault.read(os.path.expanduser(store)))
-        return Rules(Stored.read(pages, resources), cleanup.pop_all().close)
+        return Rules(StoredResult.read(pages, resources), cleanup.pop_all().close)

@@ -15,10 +15,10 @@ from .errors import UsageError
 from .model.names import listing
 from .model.reading_summary import reading_summary
 from .model.rule import Rule, RuleList
-from .model.stored import Stored
+from .model.stored import StoredResult
 from .options.base import reject_unknown
 from .options.input import Format
-from .options.query import Application, Output, Query
+from .options.query import ApplyOptions, Output, Query
 from .progress import Progress, silent
 from .query.criteria import Criteria
 from .query.parallel import cluster_of
@@ -53,7 +53,7 @@ class Rules:
     `open` returned closes its filtered views too, and removes a temporary store.
     """
 
-    def __init__(self, stored: Stored, on_close: Callable[[], None]) -> None:
+    def __init__(self, stored: StoredResult, on_close: Callable[[], None]) -> None:
         self._hold = _OpenStore(on_close)
         self._is_owner = True
         self._view = View(Criteria.everything(stored))
@@ -113,7 +113,7 @@ class Rules:
         return reading_summary(self.stored)
 
     @property
-    def stored(self) -> Stored:
+    def stored(self) -> StoredResult:
         return self._view.stored
 
     def filter(self, *, progress: Progress = silent, **options: Any) -> "Rules":
@@ -145,7 +145,7 @@ class Rules:
         from .ingest.encode.apply import apply_schema
         from .query.apply import decide, wanted_columns
 
-        application, query = Application.take(options), Query.take(options)
+        application, query = ApplyOptions.take(options), Query.take(options)
         reading, view = Format.take(options), self._open()
         reject_unknown(options)
         ranking = (view.narrowed(query, reading.given(), silent) if query.names else view).ranking

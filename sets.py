@@ -7,7 +7,7 @@ from . import export
 from .errors import UsageError
 from .model.layout import NO_ITEM
 from .model.notation import AND, joinable
-from .model.stored import Stored
+from .model.stored import StoredResult
 from .options.base import reject_unknown
 from .options.query import Output
 from .options.search import ItemsetQuery
@@ -83,7 +83,7 @@ class Itemsets:
         return self.stored.stats
 
     @property
-    def stored(self) -> Stored:
+    def stored(self) -> StoredResult:
         return self._view.stored
 
     def filter(self, **options: Any) -> "Itemsets":

@@ -3,7 +3,7 @@
 import tempfile
 
 from rulevault.ingest.load import load as load_into
-from rulevault.options.engine import Engine, Workspace
+from rulevault.options.engine import Engine, JobOptions
 from rulevault.options.input import Input
 from rulevault.scheduler import page_bytes_for
 from rulevault.storage import Vault
@@ -16,4 +16,4 @@ def load(path: str) -> int:
         Vault(folder) as vault,
         vault.incoming(page_bytes_for(memory)) as store,
     ):
-        return load_into(path, Input(), store, Workspace(memory=memory)).rows.total
+        return load_into(path, Input(), store, JobOptions(memory=memory)).rows.total

@@ -5,10 +5,10 @@ from collections import defaultdict
 import numpy as np
 
 from rulevault.model.layout import MASK, SHIFT
-from rulevault.model.stored import Stored
+from rulevault.model.stored import StoredResult
 
 
-def projections(stored: Stored) -> dict[int, int]:
+def projections(stored: StoredResult) -> dict[int, int]:
     """By length, how many distinct rules come of dropping one item from a confident rule.
 
     `stored` holds plain class rules of a table whose keys fit one word.

@@ -37,7 +37,7 @@ _PENALTY = (0.3, 2.3)  # right rows, for each condition
 _PRICE = (1, 4)  # errors that a rule must save
 
 
-class _Step(NamedTuple):
+class _CandidateRule(NamedTuple):
     draft: CodedAntecedent
     left: Array  # the rows that no earlier rule takes
     taken: Array  # float[class]: the weight of those that it matches
@@ -81,12 +81,12 @@ class _Builder:
         guess = 1 - sample.totals.max() / sample.totals.sum()
         return float(min(errors / (guess * total + _FEW_ERRORS), 1) ** 2)
 
-    def steps(self, rows: Array, noise: float, *, ranks: bool) -> list[_Step]:
+    def steps(self, rows: Array, noise: float, *, ranks: bool) -> list[_CandidateRule]:
         """End the list at its fewest errors, or with `ranks` at its best likelihood, if later.
 
         Each rule has a price in both. The noisier the table, the more evidence a rule needs.
         """
-        left, steps = self.sample.by_class(rows), list[_Step]()
+        left, steps = self.sample.by_class(rows), list[_CandidateRule]()
         gained, most, kept = np.zeros(2), np.zeros(2), 0
         found = self._search(rows, noise, _TRIES if ranks else _PILOT_TRIES)
         for step in islice(found, self.training.max_rules or _MOST_RULES):
@@ -104,7 +104,7 @@ class _Builder:
             left = rest
         return steps[:kept]
 
-    def worded(self, step: _Step) -> tuple[Condition, ...]:
+    def worded(self, step: _CandidateRule) -> tuple[Condition, ...]:
         """Each bound has the fewest digits that leave the rule the same rows."""
         sample, climber, conditions = self.sample, self.climber, []
         draft = CodedAntecedent(step.draft.allowed.copy(), step.draft.costs)
@@ -120,7 +120,7 @@ class _Builder:
                 conditions.append(feature.condition(codes))
         return tuple(conditions)
 
-    def _search(self, left: Array, noise: float, tries: int) -> Iterator[_Step]:
+    def _search(self, left: Array, noise: float, tries: int) -> Iterator[_CandidateRule]:
         """Each rule has the best Wilson bound, on the rows that are left, of several climbs."""
         sample, seeds, chance = self.sample, self.seeds, np.random.default_rng(0)
         columns, rarer = np.arange(len(sample.features)), np.array(rarer_classes(sample), int)
@@ -146,7 +146,7 @@ class _Builder:
             if bound <= 0:
                 return
             taken = self.climber.matching(draft, left)
-            yield _Step(draft, left, sample.by_class(taken))
+            yield _CandidateRule(draft, left, sample.by_class(taken))
             left = np.delete(left, left.searchsorted(taken))
 
     def _searched(self, left: Array) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import UsageError
 from ..ingest.inference import discretize
-from ..ingest.load import Loaded
+from ..ingest.load import LoadedInput
 from ..jit import Array
 from ..model import names as naming
 from ..model.column import FLOATS, Column
@@ -35,7 +35,7 @@ class RowSlice(NamedTuple):
 class TrainingRows:
     """Reads the stored table. `schema` has the columns that rules may name, and then the class."""
 
-    def __init__(self, store: PageStore, loaded: Loaded, sample_weight: str | None) -> None:
+    def __init__(self, store: PageStore, loaded: LoadedInput, sample_weight: str | None) -> None:
         schema, table, reading = loaded
         assert isinstance(table, RawTable)
         self._store, self._table, self.total = store, table, table.total

@@ -15,7 +15,7 @@ from ..ingest.readers.source import default_layout, opened
 from ..jit import Array
 from ..model import names as naming
 from ..options.classifier import BALANCED, Training
-from ..options.engine import Workspace
+from ..options.engine import JobOptions
 from ..options.input import Input, Method
 from ..progress import Progress, silent
 from ..scheduler import page_bytes_for
@@ -58,7 +58,9 @@ def training_run(
     if training.sample_weight is not None:
         options = _with_weights(source, options, training.sample_weight)
     with temporary_folder() as folder, PageStore.create(folder, page_bytes_for(memory)) as store:
-        loaded = load(source, options, store, Workspace(memory=memory), progress=progress, raw=True)
+        loaded = load(
+            source, options, store, JobOptions(memory=memory), progress=progress, raw=True
+        )
         rows = TrainingRows(store, loaded, training.sample_weight)
         sample = draw(rows)
         weights = _class_weights(training, rows.schema.columns[-1].values, sample.totals)

@@ -12,7 +12,7 @@ from .. import export
 from ..errors import UsageError
 from ..options.engine import Resources
 from ..options.input import Format
-from ..options.query import Application, Query
+from ..options.query import ApplyOptions, Query
 from ..progress import Progress
 from ..text import plural
 from .arguments import add_options
@@ -38,12 +38,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=export.STANDARD_OUTPUT,
         help="write to a .csv or .parquet file (default: CSV on standard output)",
     )
-    add_options(parser, Application, Query, Format, Resources)
+    add_options(parser, ApplyOptions, Query, Format, Resources)
 
 
 def run(values: dict[str, Any]) -> None:
     path, source, target = (os.path.expanduser(values[k]) for k in ("rules", "source", "output"))
-    application, query, options = Application.take(values), Query.take(values), Format.take(values)
+    application, query, options = ApplyOptions.take(values), Query.take(values), Format.take(values)
     resources, is_store = Resources.take(values), export.is_store_folder(path)
     if not os.path.exists(path):
         raise UsageError(f"There is no store or file {path}; check the path.")
@@ -102,7 +102,7 @@ def _counting_lines(made: Iterable["Decisions"], tally: Counter[str]) -> Iterato
         yield decisions
 
 
-def _summary(application: Application, tally: Counter[str], unit: str) -> str:
+def _summary(application: ApplyOptions, tally: Counter[str], unit: str) -> str:
     rows, lines = plural(tally["rows"], unit), tally["lines"]
     if application.recommend:
         return f"Made {plural(lines, 'recommendation')} for {rows}."

@@ -15,7 +15,7 @@ from .console import Console, console
 from .tables import counts_text, number_text, print_table
 
 if TYPE_CHECKING:
-    from ..model.stored import Stored
+    from ..model.stored import StoredResult
     from ..query.explain import Explanation
 
 _ROWS_AT_A_TIME = 1 << 14
@@ -95,7 +95,9 @@ def _print_shorter(out: Console, found: "Explanation") -> None:
     print_table(out, ["antecedent", "rows", "confidence", "gain", "p-value"], table)
 
 
-def _print_rows(out: Console, stored: "Stored", verb: str, numbers: list[int], total: int) -> None:
+def _print_rows(
+    out: Console, stored: "StoredResult", verb: str, numbers: list[int], total: int
+) -> None:
     from ..query.explain import rows_numbered
 
     out.print(f"\nRows that {verb} it: {f'{total:,}' if total else 'none'}")

@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from .. import export
-from ..options.engine import Workspace
+from ..options.engine import JobOptions
 from ..options.input import Input
 from ..options.search import ItemsetSearch
 from . import searching
@@ -14,7 +14,7 @@ from .arguments import add_options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     searching.add_arguments(parser, "itemsets")
     parser.add_argument("--counts-only", action="store_true", help="write no support")
-    add_options(parser, ItemsetSearch, Input, Workspace)
+    add_options(parser, ItemsetSearch, Input, JobOptions)
 
 
 def run(values: dict[str, Any]) -> None:

@@ -20,7 +20,7 @@ from .guard import (
 )
 
 if TYPE_CHECKING:
-    from ..model.stored import Stored
+    from ..model.stored import StoredResult
     from ..query.itemsets import ItemsetView
     from ..query.stream import RuleStream
 
@@ -55,7 +55,7 @@ def write(
 
 
 def write_itemsets(
-    source: "Stored | ItemsetView",
+    source: "StoredResult | ItemsetView",
     path: Target,
     *,
     counts_only: bool = False,

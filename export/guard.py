@@ -15,7 +15,7 @@ from ..files import check_not_folder
 from ..ingest.files import FINGERPRINT_BYTES, files_of, fingerprint
 
 if TYPE_CHECKING:
-    from ..model.stored import Stored
+    from ..model.stored import StoredResult
 
 Target = str | os.PathLike[str]
 
@@ -32,7 +32,7 @@ def check_outputs(
     *outputs: Target | None,
     inputs: Iterable[Any] = (),
     store: Target | None = None,
-    result: "Stored | None" = None,
+    result: "StoredResult | None" = None,
 ) -> None:
     """Raise UsageError unless each output can be written, and replaces nothing of the user's.
 
@@ -86,7 +86,7 @@ def _check_apart(folder: str, others: Iterable[Target | None]) -> None:
             raise UsageError(f"{other} is inside {folder}, which holds only parts; move it out.")
 
 
-def _check_not_mined(path: str, result: "Stored | None") -> None:
+def _check_not_mined(path: str, result: "StoredResult | None") -> None:
     if result and os.path.isfile(path) and _is_mined_data(path, result):
         raise UsageError(f"{path} looks like the data that was mined; write to another name.")
 
@@ -132,7 +132,7 @@ def _check_place(file: Path, store: Target | None) -> None:
         raise UsageError(f"The folder {file.parent} cannot be written to; write somewhere else.")
 
 
-def _is_mined_data(path: str, result: "Stored") -> bool:
+def _is_mined_data(path: str, result: "StoredResult") -> bool:
     """A store keeps no path, so its data is known by a fingerprint. Data that came as a frame, or
     has changed since, or was mined by 0.1.0, is known by its first line, or else by its name.
 

@@ -14,7 +14,7 @@ from ..model import measures
 from ..model.families import Families
 from ..model.itemsets import ItemsetBatch
 from ..model.layout import Layout, items_in
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 from ..query.parallel import on_rules
 from ..query.stream import RuleChunk, RuleStream
 
@@ -40,7 +40,7 @@ class AnyListing(ABC):
 
     @property
     @abstractmethod
-    def stored(self) -> Stored: ...
+    def stored(self) -> StoredResult: ...
 
     @property
     @abstractmethod
@@ -100,7 +100,7 @@ class ItemsetListing(AnyListing):
     sample: Sequence[ItemsetBatch] | None = None  # listed in place of the view's own
 
     @property
-    def stored(self) -> Stored:
+    def stored(self) -> StoredResult:
         return self.view.stored
 
     @property
@@ -137,7 +137,7 @@ class Listing(AnyListing):
     counts_only: bool = False
 
     @property
-    def stored(self) -> Stored:
+    def stored(self) -> StoredResult:
         return self.stream.stored
 
     @property
@@ -216,7 +216,11 @@ class Listing(AnyListing):
 
 
 def _on_part(
-    part: Stored, number: int, output: tuple[Any, ...], function: Callable[..., T], *shared: Any
+    part: StoredResult,
+    number: int,
+    output: tuple[Any, ...],
+    function: Callable[..., T],
+    *shared: Any,
 ) -> T:
     stream = RuleStream.of_buckets(part, part.rules, part.stats["rules"])  # which is a bound
     return function(Listing(stream, *output), number, *shared)

@@ -35,7 +35,7 @@ class ParsedRules(NamedTuple):
     lifts: Array  # float64[rule], NaN where unknown
 
 
-class Export:
+class ParsedExport:
     """All the rules of a file. It is read at once, so that a bad line shows before any output."""
 
     def __init__(self, path: str, room: int) -> None:

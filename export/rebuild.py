@@ -34,13 +34,13 @@ from ..model.numbers import NOT_AVAILABLE, is_number
 from ..model.rows import Baskets
 from ..model.rules import RuleBatch, RuleBucket
 from ..model.schema import PARTIAL, Schema
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 from ..options.base import flag
 from ..options.engine import Resources
 from ..options.input import Format
 from ..options.query import COUNT_FILTERS, ROW_FILTERS, SIZELESS_ORDERS, Query
 from ..storage import Chain, PageStore, scratch_store
-from .readback import Export
+from .readback import ParsedExport
 
 _SAMPLE = 1000  # distinct cells of a column
 _CODE = re.compile(r"[+-]?0\d")  # a number with a leading zero is text
@@ -49,9 +49,9 @@ _CODE = re.compile(r"[+-]?0\d")  # a number with a leading zero is text
 @contextmanager
 def open_export(
     path: str, source: Any, options: Format, query: Query, resources: Resources
-) -> Iterator[tuple[Stored, Frame, ReadingLog]]:
+) -> Iterator[tuple[StoredResult, Frame, ReadingLog]]:
     """The export as a result with no rows, and the source, opened for `apply_to_frame`."""
-    export = Export(path, resources.memory // 8)
+    export = ParsedExport(path, resources.memory // 8)
     _check_filters(export, query)
     labels = list(export.labels)
     log = ReadingLog(layout=options.layout or default_layout(source, options))
@@ -74,7 +74,7 @@ def open_export(
         yield _stored(export, schema, np.array([*items, NO_ITEM]), store, resources), frame, log
 
 
-def _check_filters(export: Export, query: Query) -> None:
+def _check_filters(export: ParsedExport, query: Query) -> None:
     for name in query.names:
         if name in ROW_FILTERS:
             raise UsageError(
@@ -86,7 +86,7 @@ def _check_filters(export: Export, query: Query) -> None:
             raise UsageError(f"{flag(name)} needs the columns support and lift in {export.name}.")
 
 
-def _table_schema(export: Export, frame: Frame, options: Format) -> tuple[Schema, list[int]]:
+def _table_schema(export: ParsedExport, frame: Frame, options: Format) -> tuple[Schema, list[int]]:
     """The schema, and the item of each label. Items are in the order that a store has them in."""
     readings = [r for label in export.labels if (r := likeliest_parse(frame.names, label))]
     by_column = defaultdict(list)
@@ -128,7 +128,7 @@ def _subject_and_text(condition: Condition) -> tuple[str, str]:
     return condition.subject, condition.text
 
 
-def _target(export: Export, readings: Sequence[ConditionParse]) -> str | None:
+def _target(export: ParsedExport, readings: Sequence[ConditionParse]) -> str | None:
     """The column that every rule predicts, if there is one."""
     predicted = {readings[n].name for lines in export for n in np.unique(lines.consequents)}
     return predicted.pop() if len(predicted) == 1 else None
@@ -186,8 +186,8 @@ def _with_values(column: Column, conditions: Sequence[Condition]) -> Column:
 
 
 def _stored(
-    export: Export, schema: Schema, items: Array, store: PageStore, resources: Resources
-) -> Stored:
+    export: ParsedExport, schema: Schema, items: Array, store: PageStore, resources: Resources
+) -> StoredResult:
     """`items` has the item of each label, and then NO_ITEM."""
     size, total = schema.item_count, export.total or MAX_ROWS
     if schema.columns:  # a field for each column or part of a date, which a rule names once
@@ -213,11 +213,11 @@ def _stored(
     nothing_stored = Chain((store.write("rows", 0, 0, np.empty(0, np.int64)),))
     rows = Baskets(nothing_stored, nothing_stored, np.maximum(item_counts, largest), total)
     goal, stats = Goal(Fraction(0)), {"rules": rules}
-    return Stored(store, schema, rows, goal, buckets, [], {}, stats, resources)
+    return StoredResult(store, schema, rows, goal, buckets, [], {}, stats, resources)
 
 
 def _keys(
-    export: Export, schema: Schema, layout: Layout, consequents: Array, lists: Array
+    export: ParsedExport, schema: Schema, layout: Layout, consequents: Array, lists: Array
 ) -> Array:
     fields = np.full((len(lists), len(layout.sizes)), NO_ITEM)
     fields[:, 0] = consequents

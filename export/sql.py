@@ -1,7 +1,7 @@
 """SQL: a view that reads the table `data` as the source was read, and a query for each rule."""
 
 from ..model.notation import AND, joinable
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 from .lines import Document, Items, Line, Piece, RulePart
 from .listing import Listing
 from .plain import item_speller, named_pieces, number_columns
@@ -59,7 +59,7 @@ def _on_table(listing: Listing) -> tuple[str, list[Piece]]:
     ]
 
 
-def _on_baskets(stored: Stored) -> tuple[str, list[Piece]]:
+def _on_baskets(stored: StoredResult) -> tuple[str, list[Piece]]:
     """`data` is in long form: a row for each item of each basket."""
     schema, reading = stored.schema, stored.reading
     keys = reading.get("id_columns") or [reading.get("id_column") or "id"]

@@ -14,7 +14,7 @@ from ..errors import UsageError
 from ..model.raw import RawTable
 from ..model.rows import Rows
 from ..model.schema import INHERITED, Schema
-from ..options.engine import Workspace
+from ..options.engine import JobOptions
 from ..options.input import Input
 from ..progress import Progress, silent
 from ..scheduler import Budget, open_pool, open_workers
@@ -31,7 +31,7 @@ _IF_SET = ("id_columns", "item_separator")  # are inherited too
 _RAW_COLUMNS = 16  # of a raw table, for each block of text in a batch
 
 
-class Loaded(NamedTuple):
+class LoadedInput(NamedTuple):
     schema: Schema
     rows: Any  # `Rows`, or a `RawTable` if one was asked for
     reading: dict[str, Any]  # a `ReadingLog`, as plain values
@@ -41,14 +41,14 @@ def load(
     source: Any,
     options: Input,
     store: PageStore,
-    engine: Workspace,
+    engine: JobOptions,
     *,
     want_class: bool | None = None,
     min_support: Fraction | None = None,
     min_count: int | None = None,
     progress: Progress = silent,
     raw: bool = False,
-) -> Loaded:
+) -> LoadedInput:
     """Without `want_class`, a table has a class only if the options name a target. A caller that
     gives neither it nor `raw` needs classes, so its table is never taken for one-hot baskets.
 
@@ -101,7 +101,7 @@ def load(
     inherited = {name: getattr(log, name) for name in INHERITED}
     inherited |= {name: value for name in _IF_SET if (value := getattr(log, name))}
     schema = replace(schema, delimiter=frame.delimiter, options=inherited)
-    return Loaded(schema, rows, log.to_plain())
+    return LoadedInput(schema, rows, log.to_plain())
 
 
 def _as_declared(frame: Frame, options: Input, want_class: bool, log: ReadingLog) -> Input:

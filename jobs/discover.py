@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import Any
 
 from ..errors import UsageError
-from ..ingest.load import Loaded, load
+from ..ingest.load import LoadedInput, load
 from ..mining.discovery.baskets import candidates_for, discover_baskets
 from ..mining.discovery.discovered import DiscoveryResult
 from ..mining.discovery.table import discover_table
@@ -14,7 +14,7 @@ from ..model.conditions import Condition
 from ..model.goal import Goal
 from ..model.raw import ConditionRows, RawTable
 from ..model.rows import Table
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 from ..options.discovery import Discovery
 from ..options.engine import Engine
 from ..scheduler import open_workers
@@ -29,16 +29,16 @@ _WORTH_WORKERS = 3e7  # rows times columns squared
 class DiscoveryJob(Job):
     options: Discovery
 
-    def _load(self, store: PageStore) -> Loaded:
+    def _load(self, store: PageStore) -> LoadedInput:
         return load(self.source, self.input, store, self.engine, progress=self.progress, raw=True)
 
-    def _can_reuse(self, stored: Stored) -> bool:
+    def _can_reuse(self, stored: StoredResult) -> bool:
         return not isinstance(stored.rows, Table)
 
-    def _identity(self, loaded: Loaded) -> list[Any]:
+    def _identity(self, loaded: LoadedInput) -> list[Any]:
         return [self.options, self.engine.memory]
 
-    def _search(self, store: PageStore, loaded: Loaded) -> Stored:
+    def _search(self, store: PageStore, loaded: LoadedInput) -> StoredResult:
         schema, rows, reading = loaded
         named = list(dict.fromkeys(map(schema.find_condition, self.options.consequent)))
         if isinstance(rows, RawTable):
@@ -68,7 +68,9 @@ class DiscoveryJob(Job):
             "io": {"page_bytes": store.page_bytes, **io_figures(store.io(), rows)},
             "discovery": search | found.figures,
         }
-        return Stored(store, schema, rows, goal, rules, [], reading, stats, self.engine, findings)
+        return StoredResult(
+            store, schema, rows, goal, rules, [], reading, stats, self.engine, findings
+        )
 
     def _search_table(
         self, store: PageStore, table: RawTable, named: list[Condition]
@@ -84,7 +86,7 @@ class DiscoveryJob(Job):
         return found, {"resumed": False, **pool_figures(pool)}
 
     def _search_baskets(
-        self, store: PageStore, loaded: Loaded
+        self, store: PageStore, loaded: LoadedInput
     ) -> tuple[DiscoveryResult, dict[str, Any]]:
         (schema, rows, _), options = loaded, self.options
         named = sorted(set(map(schema.find_item, options.consequent)))

@@ -12,14 +12,16 @@ from ..model.conditions import DATE_PARTS, Condition, subject_of
 from ..model.goal import Goal
 from ..model.notation import sides
 from ..model.raw import ConditionRows, RawTable
-from ..model.stored import Stored
-from ..options.engine import Resources, Workspace
+from ..model.stored import StoredResult
+from ..options.engine import JobOptions, Resources
 from ..options.input import Input
 from ..storage import scratch_store
 
 
 @contextmanager
-def rows_for(rule: str, source: Any, options: Input, resources: Resources) -> Iterator[Stored]:
+def rows_for(
+    rule: str, source: Any, options: Input, resources: Resources
+) -> Iterator[StoredResult]:
     """The consequent's column is the target, so rows that lack it are skipped as in a search."""
     _, consequent = [("", ""), *sides(rule)][-1]
     subject = subject_of(consequent)
@@ -29,11 +31,11 @@ def rows_for(rule: str, source: Any, options: Input, resources: Resources) -> It
     if is_table and subject != consequent and not (is_about_gaps or is_date_part):
         options = replace(options, target=options.target or subject)
     with scratch_store() as store:
-        engine, wants_class = Workspace(**vars(resources)), subject == consequent
+        engine, wants_class = JobOptions(**vars(resources)), subject == consequent
         schema, rows, reading = load(
             source, options, store, engine, want_class=wants_class, raw=True
         )
         if isinstance(rows, RawTable):
             schema = replace(schema, conditions=(Condition(schema.columns[-1].name),))
             rows = ConditionRows.of(store, rows, schema.columns, schema.conditions)
-        yield Stored(store, schema, rows, Goal(Fraction(0)), [], [], reading, {}, resources)
+        yield StoredResult(store, schema, rows, Goal(Fraction(0)), [], [], reading, {}, resources)

@@ -12,12 +12,12 @@ import msgpack
 
 from .. import __version__
 from ..errors import TooLargeError, UsageError
-from ..ingest.load import Loaded
+from ..ingest.load import LoadedInput
 from ..model.raw import ConditionRows, RawTable
 from ..model.rows import rows_from_plain, rows_to_plain
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 from ..options.base import flag
-from ..options.engine import Workspace
+from ..options.engine import JobOptions
 from ..options.input import Input
 from ..progress import Progress
 from ..scheduler import Keep, open_workers, page_bytes_for
@@ -29,9 +29,9 @@ class Job(ABC):
     source: Any
     input: Input
     progress: Progress
-    engine: Workspace
+    engine: JobOptions
 
-    def run(self, cleanup: ExitStack, *, fetch: bool = True) -> Stored:
+    def run(self, cleanup: ExitStack, *, fetch: bool = True) -> StoredResult:
         """The finished result, which `cleanup` closes.
 
         Without `fetch` or a store, it stays on a cluster's workers, and its pool stays open.
@@ -70,28 +70,28 @@ class Job(ABC):
             cluster.close()
             stored.write_catalog()
             store = cleanup.enter_context(vault.publish(store, durable=engine.store is not None))
-        return Stored.read(store, engine.resources)
+        return StoredResult.read(store, engine.resources)
 
     @abstractmethod
-    def _load(self, store: PageStore) -> Loaded: ...
+    def _load(self, store: PageStore) -> LoadedInput: ...
 
     @abstractmethod
-    def _can_reuse(self, stored: Stored) -> bool:
+    def _can_reuse(self, stored: StoredResult) -> bool:
         """Whether a result holds its rows in the form that `_load` gives."""
 
     @abstractmethod
-    def _identity(self, loaded: Loaded) -> list[Any]:
+    def _identity(self, loaded: LoadedInput) -> list[Any]:
         """All that must be the same for an unfinished run to be resumed, beside the data."""
 
     @abstractmethod
-    def _search(self, store: PageStore, loaded: Loaded) -> Stored: ...
+    def _search(self, store: PageStore, loaded: LoadedInput) -> StoredResult: ...
 
-    def _copy(self, folder: str, store: PageStore) -> Loaded:
+    def _copy(self, folder: str, store: PageStore) -> LoadedInput:
         """Take the rows of the finished result."""
         for name in self.input.given():
             raise UsageError(f"{flag(name)} applies as a file is read, so give the file as well.")
         with Vault.read(folder) as finished:
-            stored = Stored.read(finished, self.engine)
+            stored = StoredResult.read(finished, self.engine)
             if not self._can_reuse(stored):
                 raise UsageError(
                     "`mine` stores numbers as intervals and `discover` as they are, so neither "
@@ -101,9 +101,11 @@ class Job(ABC):
                 for extent in bucket.transfers(1 << 20):
                     store.place(extent, finished.read(extent))
         rows = stored.rows.table if isinstance(stored.rows, ConditionRows) else stored.rows
-        return Loaded(replace(stored.schema, conditions=()), rows, stored.reading)
+        return LoadedInput(replace(stored.schema, conditions=()), rows, stored.reading)
 
-    def _draft(self, vault: Vault, incoming: PageStore, loaded: Loaded) -> tuple[PageStore, Loaded]:
+    def _draft(
+        self, vault: Vault, incoming: PageStore, loaded: LoadedInput
+    ) -> tuple[PageStore, LoadedInput]:
         """The store to mine into: the unfinished run of this very job, or else the incoming one.
 
         The same rows can lie in other buckets there, as workers shared out their loading otherwise.
@@ -129,18 +131,18 @@ class Job(ABC):
             incoming.catalog["rows"] = rows_to_plain(loaded.rows)
         return vault.adopt(incoming), loaded
 
-    def _has_same_data(self, previous: PageStore, incoming: PageStore, loaded: Loaded) -> bool:
+    def _has_same_data(self, previous: PageStore, incoming: PageStore, loaded: LoadedInput) -> bool:
         """A result of format 1 has another digest, so its items and rows are compared instead."""
         if "stats" not in previous.catalog or "findings" in previous.catalog:
             return bool(previous.catalog.get("data") == incoming.catalog["data"])
-        old = Stored.read(previous, self.engine)
-        alike = Loaded(loaded.schema, old.rows, {})
+        old = StoredResult.read(previous, self.engine)
+        alike = LoadedInput(loaded.schema, old.rows, {})
         return old.schema.labels == loaded.schema.labels and (
             _digest(previous, alike) == incoming.catalog["data"]
         )
 
 
-def _digest(store: PageStore, loaded: Loaded) -> str:
+def _digest(store: PageStore, loaded: LoadedInput) -> str:
     """Identifies the input by what was read from it, so it serves for any kind of source."""
     digest = hashlib.sha256(msgpack.packb(loaded.schema.to_plain()))
     for bucket in loaded.rows.buckets:

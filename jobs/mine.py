@@ -8,13 +8,13 @@ from typing import Any, cast
 import numpy as np
 
 from ..errors import TooLargeError, UsageError
-from ..ingest.load import Loaded, load
+from ..ingest.load import LoadedInput, load
 from ..mining.run import MiningResult, default_count, run
 from ..mining.supports import round_support
 from ..model.goal import Goal
 from ..model.layout import MAX_ROWS
 from ..model.rows import Baskets, Table
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 from ..options.engine import Engine
 from ..options.search import ItemsetSearch, Search
 from ..storage import PageStore
@@ -29,7 +29,7 @@ class MiningJob(Job):
     engine: Engine
     search: Search | ItemsetSearch
 
-    def _load(self, store: PageStore) -> Loaded:
+    def _load(self, store: PageStore) -> LoadedInput:
         return load(
             self.source,
             self.input,
@@ -41,15 +41,15 @@ class MiningJob(Job):
             progress=self.progress,
         )
 
-    def _can_reuse(self, stored: Stored) -> bool:
+    def _can_reuse(self, stored: StoredResult) -> bool:
         return not stored.schema.conditions
 
-    def _identity(self, loaded: Loaded) -> list[Any]:
+    def _identity(self, loaded: LoadedInput) -> list[Any]:
         plan = self.engine.given().keys() & {"algorithm", "memory", "m1", "partition", "blocking"}
         plan |= self.engine.given().keys() & {"blocking_seed", "hash", "page_size"}
         return [self._goal(loaded), *((name, getattr(self.engine, name)) for name in sorted(plan))]
 
-    def _search(self, store: PageStore, loaded: Loaded) -> Stored:
+    def _search(self, store: PageStore, loaded: LoadedInput) -> StoredResult:
         goal, is_default = self._goal(loaded), self._has_default_support(loaded)
         schema, rows, reading = loaded
         lowest = goal.min_count
@@ -70,9 +70,9 @@ class MiningJob(Job):
         stats["default_support"] = is_default
         if goal.min_count > lowest:
             stats["raised_support"] = round_support(goal.min_count, rows.total)
-        return Stored(store, schema, rows, goal, rules, itemsets, reading, stats, self.engine)
+        return StoredResult(store, schema, rows, goal, rules, itemsets, reading, stats, self.engine)
 
-    def _mine(self, store: PageStore, loaded: Loaded, goal: Goal) -> MiningResult:
+    def _mine(self, store: PageStore, loaded: LoadedInput, goal: Goal) -> MiningResult:
         def item_bytes() -> float:
             """Rules are made of common items, or else of any."""
             lengths = [len(label.encode()) for label in loaded.schema.labels]
@@ -83,7 +83,7 @@ class MiningJob(Job):
         search = store, loaded.rows, goal, self.engine, self._partition(loaded), self.progress
         return run(*search, max_seconds=self.search.max_time, item_bytes=item_bytes)
 
-    def _goal(self, loaded: Loaded) -> Goal:
+    def _goal(self, loaded: LoadedInput) -> Goal:
         search, (schema, rows, _) = self.search, loaded
         min_count = search.min_count or math.ceil((search.min_support or 0) * rows.total)
         if self._has_default_support(loaded):
@@ -111,14 +111,14 @@ class MiningJob(Job):
             top=search.top and min(search.top, MAX_ROWS),
         )
 
-    def _has_default_support(self, loaded: Loaded) -> bool:
+    def _has_default_support(self, loaded: LoadedInput) -> bool:
         search = self.search
         needs_one = isinstance(search, ItemsetSearch) or (
             isinstance(loaded.rows, Baskets) and not search.top
         )
         return needs_one and _LIMITS.isdisjoint(search.given())
 
-    def _partition(self, loaded: Loaded) -> dict[int, int] | None:
+    def _partition(self, loaded: LoadedInput) -> dict[int, int] | None:
         if self.engine.partition is None:
             return None
         schema = loaded.schema

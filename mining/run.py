@@ -24,8 +24,8 @@ from .planner import QUICK, Limits, choose
 
 USEFUL = 10_000_000  # the most rules or itemsets that a support of our choosing gives
 
-_ITEMS_A_SECOND = 1e6  # of the rows, for which a census that is slow but not hopeless is awaited
-_CENSUS_SECONDS = 1  # at each support, for a remedy
+_ITEMS_A_SECOND = 1e6  # of the rows, for which a count that is slow but not hopeless is awaited
+_COUNTING_SECONDS = 1  # at each support, for a remedy
 _RULES_A_SECOND = 2e6
 
 
@@ -108,7 +108,7 @@ def _offer_support(error: TooLargeError, store: PageStore, limits: Limits) -> No
     rows, goal, engine = limits.miner.rows, limits.miner.goal, limits.miner.engine
     if goal.top or goal.compares_subsets or (isinstance(rows, Table) and goal.kind == "rules"):
         return
-    seconds = min(_CENSUS_SECONDS, limits.max_seconds / 8)
+    seconds = min(_COUNTING_SECONDS, limits.max_seconds / 8)
     each, an_item = limits.exported_bytes()
     most = min(USEFUL, limits.max_seconds * _RULES_A_SECOND)
     allowance = SizeLimit(limits.room, max(each, limits.room / most), an_item)

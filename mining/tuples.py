@@ -7,7 +7,7 @@ import numpy as np
 
 from ..jit import Array, Records, kernel
 from ..jit.intrinsics import prefetch
-from ..model.hashing import Index, copy_record, find, home, index_bytes, new_index
+from ..model.hashing import HashTable, copy_record, find, home, index_bytes, new_index
 from ..model.layout import high_of, weight_of
 from ..model.rows import TUPLES, Table
 from ..scheduler import Pool, scatter
@@ -111,7 +111,7 @@ def selective_first(table: Table) -> list[int]:
 
 
 @kernel
-def _absorb(index: Index, filled: Array, tuples: Records, everything: Array) -> int:
+def _absorb(index: HashTable, filled: Array, tuples: Records, everything: Array) -> int:
     """Add tuples until the index is full, and return how many went in."""
     entries, slots = index.entries, index.slots
     last = tuples.shape[1] - 1

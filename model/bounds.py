@@ -11,13 +11,13 @@ import numpy as np
 from ..jit import Array
 from . import measures
 from .layout import MAX_ROWS
-from .stored import Stored
+from .stored import StoredResult
 
 NEVER = MAX_ROWS + 1  # a count that no rule reaches
 
 
 def raised_counts(
-    stored: Stored, least: Array, measure: str, clears: Callable[[Array, Array], Array]
+    stored: StoredResult, least: Array, measure: str, clears: Callable[[Array, Array], Array]
 ) -> Array:
     """Raise `least`, by consequent, to the first count at which `clears(score, count)` can hold."""
     total, confidence = stored.rows.total, stored.goal.min_confidence
@@ -37,5 +37,5 @@ def raised_counts(
     return raised
 
 
-def counts_to_reach(stored: Stored, least: Array, measure: str, lowest: float) -> Array:
+def counts_to_reach(stored: StoredResult, least: Array, measure: str, lowest: float) -> Array:
     return raised_counts(stored, least, measure, lambda scores, _: scores >= lowest)

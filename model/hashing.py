@@ -18,7 +18,7 @@ RUN = 512  # records that `find_all` takes at once
 _ROOMY_SLOTS = 1 << 13  # fits the first-level cache
 
 
-class Index(NamedTuple):
+class HashTable(NamedTuple):
     """An entry's key is its bits under a mask, and its last word is the caller's value."""
 
     entries: Records  # int64[capacity + 1, words + 1]
@@ -33,14 +33,14 @@ def index_bytes(record_bytes: int) -> int:
 
 
 @contextmanager
-def new_index(buffer: Buffer, capacity: int, width: int) -> Iterator[Index]:
+def new_index(buffer: Buffer, capacity: int, width: int) -> Iterator[HashTable]:
     """An index that is sparser, and so faster, when the buffer has room to spare."""
     with buffer.array((capacity + 1, width)) as entries:
         least = power_of_two(2 * capacity)
         wanted = power_of_two(max(4 * capacity, _ROOMY_SLOTS))
         size = max(least, min(wanted, power_of_two(buffer.free // 16)))
         with buffer.array((size,), np.uint32) as slots:
-            yield Index(entries, slots, *np.empty((2, RUN), np.uint32))
+            yield HashTable(entries, slots, *np.empty((2, RUN), np.uint32))
 
 
 def power_of_two(least: int) -> int:
@@ -90,7 +90,7 @@ def find(slots: Array, entries: Records, records: Records, row: int, mask: Array
 
 
 @kernel
-def find_all(index: Index, records: Records, mask: Array) -> None:
+def find_all(index: HashTable, records: Records, mask: Array) -> None:
     """Set `found` to the entry that equals each of at most RUN records under the mask, or to 0.
 
     The first probe of every record runs without a branch. Only the few that collide go on.

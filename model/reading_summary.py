@@ -3,10 +3,10 @@
 from typing import Any
 
 from .column import DATES, Column
-from .stored import Stored
+from .stored import StoredResult
 
 
-def reading_summary(stored: Stored) -> dict[str, Any]:
+def reading_summary(stored: StoredResult) -> dict[str, Any]:
     """From what every version has stored. docs/rules.md lists the keys."""
     schema, reading = stored.schema, stored.reading
     ignored = (

@@ -17,7 +17,7 @@ from .schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
-class Stored:
+class StoredResult:
     store: PageStore
     schema: Schema
     rows: Rows | ConditionRows
@@ -30,7 +30,7 @@ class Stored:
     findings: Findings | None = None  # if `discover` made it
 
     @classmethod
-    def read(cls, store: PageStore, resources: Resources) -> "Stored":
+    def read(cls, store: PageStore, resources: Resources) -> "StoredResult":
         catalog = store.catalog
         if "stats" not in catalog:
             raise UsageError(f"The store {store.path} holds no finished result.")

@@ -70,7 +70,7 @@ class Resources(Options):
         return self.workers or max(1, min(machine.cores(), spare // _PROCESS_BYTES - 1))
 
 
-class Workspace(Resources):
+class JobOptions(Resources):
     """engine"""
 
     store: str | None = option(
@@ -86,7 +86,7 @@ class Workspace(Resources):
         return Resources(memory=self.memory, workers=self.workers, max_size=self.max_size)
 
 
-class Engine(Workspace):
+class Engine(JobOptions):
     """engine"""
 
     algorithm: str = option("auto", one_of(*ALGORITHMS), "the miner", metavar="|".join(ALGORITHMS))

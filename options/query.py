@@ -201,7 +201,7 @@ class Query(Options):
         return {name: getattr(self, name) for name in self.names if name[4:] in HOLDOUT_COLUMNS}
 
 
-class Application(Options):
+class ApplyOptions(Options):
     """what to list"""
 
     violations: bool = switch("only the rows that contradict a rule, with the actual value")

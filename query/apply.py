@@ -18,7 +18,7 @@ from ..model.rows import RowBatch
 from ..model.rule import RuleList
 from ..model.rules import RuleBatch
 from ..model.schema import Schema
-from ..options.query import Application
+from ..options.query import ApplyOptions
 from ..storage import in_batches
 from ..threads import read_ahead
 from .ranking import Ranking
@@ -47,7 +47,7 @@ class Decisions(NamedTuple):
         return [*naming.distinct([*own, *self.kept])[len(own) :], *own]
 
 
-def wanted_columns(ranking: Ranking, application: Application) -> WantedColumns:
+def wanted_columns(ranking: Ranking, application: ApplyOptions) -> WantedColumns:
     """What the rows must have. Raises UsageError if the rules cannot be put to this use."""
     schema, items = ranking.stored.schema, ranking.antecedent_items.tolist()
     if application.recommend:
@@ -58,7 +58,7 @@ def wanted_columns(ranking: Ranking, application: Application) -> WantedColumns:
 
 
 def decide(
-    ranking: Ranking, parts: Iterable[CodedBatch], application: Application
+    ranking: Ranking, parts: Iterable[CodedBatch], application: ApplyOptions
 ) -> Iterator[Decisions]:
     """Apply the rules to the rows. It yields at least one batch, which may have no lines."""
     stored, is_empty = ranking.stored, True
@@ -91,7 +91,7 @@ def _with_rows(part: CodedBatch) -> CodedBatch:
 
 def recommend(ranking: Ranking, basket: Iterable[Any], n: int) -> RuleList:
     """The rules for one basket. A product that was never seen is passed over."""
-    stored, n = ranking.stored, Application(recommend=n).recommend or 0
+    stored, n = ranking.stored, ApplyOptions(recommend=n).recommend or 0
     _check_baskets(stored.schema)
     products = [basket] if isinstance(basket, str) else basket
     known = map(stored.schema.product_items.get, (naming.tidy(text_of(p)) for p in products))

@@ -16,7 +16,7 @@ from ..model.bounds import NEVER
 from ..model.families import lengths
 from ..model.layout import antecedent_count_of, count_of
 from ..model.rules import RuleBatch, take
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 from ..options.query import DEFAULT_ALPHA
 from .criteria import Criteria, scores_of
 from .order import Order
@@ -43,14 +43,14 @@ def best(criteria: Criteria, n: int) -> RuleBatch:
     return RuleBatch(rules.layout, rules.records[places])
 
 
-def _choose(stored: Stored, rules: RuleBatch, is_significant: Array, n: int) -> list[int]:
+def _choose(stored: StoredResult, rules: RuleBatch, is_significant: Array, n: int) -> list[int]:
     shown = _Shown(stored, rules)
     kinds = np.flatnonzero(is_significant), np.flatnonzero(~is_significant)
     turns = (place for kind in kinds for place in _in_turn(stored, shown, kind))
     return list(itertools.islice(turns, n))
 
 
-def distinct(stored: Stored, keys: Array, n: int) -> RuleBatch:
+def distinct(stored: StoredResult, keys: Array, n: int) -> RuleBatch:
     """The first n of these keys of the Wilson order that are each distinct from those before."""
     rules = Order(stored, "wilson").rules(keys)
     shown, queue = _Shown(stored, rules), np.arange(len(keys))
@@ -59,7 +59,7 @@ def distinct(stored: Stored, keys: Array, n: int) -> RuleBatch:
     return RuleBatch(rules.layout, rules.records[shown.places])
 
 
-def are_significant(stored: Stored, batch: RuleBatch) -> Array:
+def are_significant(stored: StoredResult, batch: RuleBatch) -> Array:
     """bool[rule]: whether `--significant` keeps each of these plain rules."""
     if stored.findings:
         passes: Array = stored.findings.column("p_value", batch) <= DEFAULT_ALPHA
@@ -69,7 +69,7 @@ def are_significant(stored: Stored, batch: RuleBatch) -> Array:
     return passes
 
 
-def _in_turn(stored: Stored, shown: "_Shown", places: Array) -> Iterator[int]:
+def _in_turn(stored: StoredResult, shown: "_Shown", places: Array) -> Iterator[int]:
     """Classes go the rarest first. Other consequents go in the order of their rules."""
     consequents = shown.items[:, 0]
     if stored.goal.consequents:
@@ -96,7 +96,7 @@ def _in_turn(stored: Stored, shown: "_Shown", places: Array) -> Iterator[int]:
 class _Shown:
     """The rules chosen so far, and for each consequent the rows that they leave uncovered."""
 
-    def __init__(self, stored: Stored, rules: RuleBatch) -> None:
+    def __init__(self, stored: StoredResult, rules: RuleBatch) -> None:
         self.items, self._counts = rules.layout.unpack(rules.records), rules.records[:, -1]
         self.places: list[int] = []
         if stored.rows.records <= MANY_ROWS:

@@ -9,7 +9,7 @@ import numpy as np
 from ..jit import Array
 from ..model.matching import RowBitmaps, row_bitmaps
 from ..model.rows import RowBatch
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 from .spool import Spool
 
 BATCH_ITEMS = 1 << 18
@@ -19,7 +19,7 @@ _BITMAP_BYTES = 4 << 20
 class RowCounter:
     """Holds the rows as bitmaps: in a quarter of the budget, and beyond that in a scratch store."""
 
-    def __init__(self, stored: Stored, batches: Iterable[RowBatch], items: int = 0) -> None:
+    def __init__(self, stored: StoredResult, batches: Iterable[RowBatch], items: int = 0) -> None:
         """`items` is the size of the batches' dictionary, if it is not the result's own."""
         self._spool = Spool(_room(stored))
         self._removed: list[Array] = []
@@ -57,5 +57,5 @@ class RowCounter:
             yield bitmaps
 
 
-def _room(stored: Stored) -> int:
+def _room(stored: StoredResult) -> int:
     return max(stored.resources.memory // 4, _BITMAP_BYTES)

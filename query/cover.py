@@ -22,7 +22,7 @@ from ..model.layout import NO_ITEM, antecedent_count_of, count_of
 from ..model.matching import count_itemsets
 from ..model.rows import RowBatch
 from ..model.rules import RuleBatch
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 from ..progress import Progress
 from ..storage import in_batches
 from .counter import BATCH_ITEMS, RowCounter
@@ -137,7 +137,7 @@ def _scanned(
     return kept.merge(), kept.cutoff
 
 
-def _with_figures(stored: Stored, order: Order, covers: list[Array]) -> RuleChunk:
+def _with_figures(stored: StoredResult, order: Order, covers: list[Array]) -> RuleChunk:
     """The covers' rules and their COLUMNS, from one pass over the rows."""
     rules, sizes = order.rules(np.concatenate(covers)[:, 1:]), stored.rows.item_counts
     items, rows = rules.layout.unpack(rules.records), stored.rows.batches(stored.store, BATCH_ITEMS)
@@ -154,7 +154,7 @@ def cumulative_shares(new: Array, consequents: Array, item_counts: Array) -> tup
         return right / antecedent_count_of(so_far), right / item_counts[consequents]
 
 
-def _rows_by_item(stored: Stored, items: Sequence[int]) -> Iterator[tuple[int, RowBatch]]:
+def _rows_by_item(stored: StoredResult, items: Sequence[int]) -> Iterator[tuple[int, RowBatch]]:
     """The rows that have each of the items, a batch at a time."""
     is_wanted = np.zeros(len(stored.rows.item_counts), bool)
     is_wanted[items] = True

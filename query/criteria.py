@@ -20,7 +20,7 @@ from ..model.families import Families, bases, lengths, optional_counts
 from ..model.layout import BASE, MASK, MAX_ROWS, Layout, count_of, low_of
 from ..model.rules import RuleBatch, take
 from ..model.schema import Schema
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 from ..options.query import MEASURES, Query
 from .significance import critical_scores
 
@@ -55,7 +55,7 @@ class RatioBound(NamedTuple):
 class Criteria:
     """What a rule must meet to pass. A range of items is one item, or the values of one column."""
 
-    stored: Stored
+    stored: StoredResult
     least_counts: Array  # int64[item]: for a rule with this consequent
     has: tuple[range, ...] = ()
     lacks: tuple[range, ...] = ()
@@ -71,7 +71,7 @@ class Criteria:
     rule_tests: tuple[RuleTest, ...] = ()  # for which a family is expanded
 
     @classmethod
-    def everything(cls, stored: Stored) -> Self:
+    def everything(cls, stored: StoredResult) -> Self:
         """Asks only that a consequent is one that the search allowed."""
         least = np.ones(len(stored.rows.item_counts), np.int64)
         return cls(stored, least).predicting(stored.goal.consequents)
@@ -197,7 +197,7 @@ class Criteria:
         return families.rows(fewest <= most)
 
 
-def scores_of(name: str, batch: RuleBatch, stored: Stored) -> Array:
+def scores_of(name: str, batch: RuleBatch, stored: StoredResult) -> Array:
     """A measure on a scale where higher is better, which for `fisher` is -log p."""
     consequent_counts = stored.rows.item_counts[batch.consequents]
     return measures.sort_score(
@@ -279,21 +279,21 @@ def _items(schema: Schema, text: str) -> range:
     return range(item, item + 1)
 
 
-def _antecedent_items(stored: Stored, text: str) -> range:
+def _antecedent_items(stored: StoredResult, text: str) -> range:
     items = _items(stored.schema, text)
     if stored.goal.predicts_class(stored.rows) and items.start >= stored.schema.first_items[-2]:
         raise UsageError(f"{text} is the class, which no antecedent has; use --consequent.")
     return items
 
 
-def _consequent(stored: Stored, text: str) -> int:
+def _consequent(stored: StoredResult, text: str) -> int:
     item = stored.schema.find_item(text)
     if Criteria.everything(stored).least_counts[item] == NEVER:
         _log.info(f"This result was not mined for rules that predict {text}, so it has none.")
     return item
 
 
-def _note_what_was_not_mined(stored: Stored, query: Query, least_count: int) -> None:
+def _note_what_was_not_mined(stored: StoredResult, query: Query, least_count: int) -> None:
     """A filter that is looser than the search cannot bring back what the search left out."""
     goal = stored.goal
     asks_count = query.min_count is not None or query.min_support is not None

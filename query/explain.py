@@ -19,7 +19,7 @@ from ..model.notation import parse_rule, spell
 from ..model.raw import ConditionRows
 from ..model.rows import Baskets, RowBatch, starts_of
 from ..model.rule import Rule
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 from . import scan
 from .counter import BATCH_ITEMS
 from .criteria import Criteria
@@ -61,7 +61,7 @@ class Explanation:
         return "\n".join(lines)
 
 
-def explain(stored: Stored, given: str | Rule, rows: int | None) -> Explanation:
+def explain(stored: StoredResult, given: str | Rule, rows: int | None) -> Explanation:
     if rows is not None and rows < 0:
         raise UsageError(f"rows must be 0 or more, not {rows}.")
     result = stored
@@ -82,7 +82,7 @@ def explain(stored: Stored, given: str | Rule, rows: int | None) -> Explanation:
     )
 
 
-def rows_numbered(stored: Stored, numbers: Sequence[int]) -> dict[int, Row]:
+def rows_numbered(stored: StoredResult, numbers: Sequence[int]) -> dict[int, Row]:
     """The stored rows with these numbers."""
     found, wanted = {}, np.array(numbers, np.int64)
     read = _raw_rows if isinstance(stored.rows, ConditionRows) else _coded_rows
@@ -93,7 +93,7 @@ def rows_numbered(stored: Stored, numbers: Sequence[int]) -> dict[int, Row]:
     return found
 
 
-def _coded_rows(stored: Stored, wanted: Array) -> Iterator[Row]:
+def _coded_rows(stored: StoredResult, wanted: Array) -> Iterator[Row]:
     for batch in _batches(stored):
         for at in np.flatnonzero(np.isin(batch.numbers, wanted)):
             items = batch.items[batch.starts[at] : batch.starts[at + 1]].tolist()
@@ -101,7 +101,7 @@ def _coded_rows(stored: Stored, wanted: Array) -> Iterator[Row]:
             yield Row(int(batch.numbers[at]), int(batch.weights[at]), labels)
 
 
-def _raw_rows(stored: Stored, wanted: Array) -> Iterator[Row]:
+def _raw_rows(stored: StoredResult, wanted: Array) -> Iterator[Row]:
     assert isinstance(stored.rows, ConditionRows)
     table, columns = stored.rows.table, stored.schema.columns
     step = max(1, BATCH_ITEMS * 8 // len(columns))
@@ -115,7 +115,7 @@ def _raw_rows(stored: Stored, wanted: Array) -> Iterator[Row]:
             yield Row(int(numbers[at]), int(weights[at]), tuple(labels))
 
 
-def _items(stored: Stored, given: str | Rule) -> tuple[Stored, list[int], int]:
+def _items(stored: StoredResult, given: str | Rule) -> tuple[StoredResult, list[int], int]:
     """The rule as items of the result, or else of a view whose items are the rule's conditions."""
     schema, rows = stored.schema, stored.rows
     antecedent, consequent = parse_rule(schema, given.text if isinstance(given, Rule) else given)
@@ -136,7 +136,7 @@ def _items(stored: Stored, given: str | Rule) -> tuple[Stored, list[int], int]:
     return view, list(range(1, len(conditions))), 0
 
 
-def _batches(stored: Stored) -> Iterator[RowBatch]:
+def _batches(stored: StoredResult) -> Iterator[RowBatch]:
     return stored.rows.batches(stored.store, BATCH_ITEMS)
 
 
@@ -145,7 +145,7 @@ def _listed_subsets(items: list[int]) -> list[tuple[int, ...]]:
     return [subset for size in sizes[::-1] for subset in itertools.combinations(items, size)]
 
 
-def _strongest_subset(stored: Stored, items: list[int], consequent: int) -> tuple[int, ...]:
+def _strongest_subset(stored: StoredResult, items: list[int], consequent: int) -> tuple[int, ...]:
     """The proper subset with the highest confidence, and the shortest of those.
 
     Each row is counted under the exact subset that it has. Summing over supersets, one item at a
@@ -171,7 +171,9 @@ def _strongest_subset(stored: Stored, items: list[int], consequent: int) -> tupl
     return tuple(item for bit, item in enumerate(items) if min(best)[2] >> bit & 1)
 
 
-def _counted(stored: Stored, antecedents: list[tuple[int, ...]], consequent: int) -> list[Rule]:
+def _counted(
+    stored: StoredResult, antecedents: list[tuple[int, ...]], consequent: int
+) -> list[Rule]:
     rows, label = stored.rows, stored.schema.label
     consequents = np.full(len(antecedents), consequent)
     words = count_itemsets(
@@ -201,7 +203,7 @@ def _compared(rule: Rule, shorter: Rule) -> Shorter:
     return Shorter(shorter, gain, float(p_value[0]))
 
 
-def _is_stored(stored: Stored, antecedent: list[int], consequent: int, count: int) -> bool:
+def _is_stored(stored: StoredResult, antecedent: list[int], consequent: int, count: int) -> bool:
     criteria = Criteria.everything(stored).predicting((consequent,))
     criteria = dataclasses.replace(
         criteria,
@@ -214,7 +216,7 @@ def _is_stored(stored: Stored, antecedent: list[int], consequent: int, count: in
 
 
 def _row_numbers(
-    stored: Stored, antecedent: list[int], consequent: int, most: int | None
+    stored: StoredResult, antecedent: list[int], consequent: int, most: int | None
 ) -> tuple[list[int], list[int]]:
     matching: list[int] = []
     violating: list[int] = []

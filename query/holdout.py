@@ -14,7 +14,7 @@ from ..model.fisher import REMAINDERS, log_tail
 from ..model.layout import MAX_ROWS, antecedent_count_of, count_of
 from ..model.rows import RowBatch
 from ..model.rules import RuleBatch
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 from ..options.base import reject_unknown
 from ..options.input import Format
 from ..options.query import HOLDOUT_COLUMNS, Query
@@ -30,7 +30,7 @@ _COVER_COLUMNS = {"holdout_cumulative_precision": float, "holdout_cumulative_rec
 class Holdout:
     """Later data on which rules are counted. It is read at once, so that a mistake shows early."""
 
-    def __init__(self, stored: Stored, data: Any, reading: dict[str, Any]) -> None:
+    def __init__(self, stored: StoredResult, data: Any, reading: dict[str, Any]) -> None:
         self.data = data
         options = Format.take(reading)
         reject_unknown(reading)
@@ -91,7 +91,7 @@ class Holdout:
         _score_falls(batch.records[:, -1].copy(), self._count(batch), REMAINDERS, scores)
         return scores
 
-    def _rows(self, stored: Stored, options: Format) -> Iterator[RowBatch]:
+    def _rows(self, stored: StoredResult, options: Format) -> Iterator[RowBatch]:
         schema = stored.schema
         for applied in apply_schema(self.data, options, schema):
             if schema.has_class and applied.class_cells is None:

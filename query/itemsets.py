@@ -13,7 +13,7 @@ from ..errors import UsageError
 from ..jit import Array
 from ..model.itemsets import ItemsetBatch, ItemsetBucket, itemset_layout
 from ..model.layout import MAX_ROWS, Layout, high_of, low_of, pack_pair
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 from ..options.search import ItemsetQuery
 from ..storage import sorting
 from .top import LowestKeys
@@ -26,7 +26,7 @@ _MOST_KEPT = 50_000  # keys, past which the first itemsets are found by sorting 
 class ItemsetView:
     """Nothing is read until `count` or `batches` is asked for. Both always give the same."""
 
-    stored: Stored
+    stored: StoredResult
     has: tuple[int, ...] = ()
     lacks: tuple[int, ...] = ()
     shortest: int = 1

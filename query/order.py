@@ -14,7 +14,7 @@ from ..model.bounds import raised_counts
 from ..model.families import Families, lengths
 from ..model.layout import KEY_BITS, MAX_ROWS, Layout, high_of, low_of, pack_counts, pack_pair
 from ..model.rules import RuleBatch
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 from ..progress import Progress
 from .criteria import scores_of
 
@@ -30,7 +30,7 @@ class Order:
     """
 
     def __init__(
-        self, stored: Stored, name: str, scores: Callable[[RuleBatch], Array] | None = None
+        self, stored: StoredResult, name: str, scores: Callable[[RuleBatch], Array] | None = None
     ) -> None:
         self._stored, self._scores = stored, scores
         self._name = {"count": "support", "antecedent_count": "coverage"}.get(name, name)

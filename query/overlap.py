@@ -10,7 +10,7 @@ from ..jit.intrinsics import GOLDEN
 from ..model.layout import NO_ITEM, count_of
 from ..model.matching import row_bitmaps
 from ..model.rows import RowBatch
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 from ..storage import in_batches
 from ..threads import ordered_map
 from .counter import BATCH_ITEMS, RowCounter
@@ -24,7 +24,7 @@ class ItemCounter(RowCounter):
     An itemset is a row of an int32 matrix, padded with NO_ITEM, and is never empty.
     """
 
-    def __init__(self, stored: Stored, itemsets: Array) -> None:
+    def __init__(self, stored: StoredResult, itemsets: Array) -> None:
         # NO_ITEM takes the last place.
         self.known = np.zeros(len(stored.rows.item_counts) + 1, bool)
         self.known[itemsets] = self.known[NO_ITEM] = True
@@ -66,7 +66,7 @@ class SampleCounter(ItemCounter):
     The rarest rule that a row matches sets its chance, so each rule has enough rows or all its own.
     """
 
-    def __init__(self, stored: Stored, rules: Array, counts: Array) -> None:
+    def __init__(self, stored: StoredResult, rules: Array, counts: Array) -> None:
         order = np.argsort(counts, kind="stable")
         self._antecedents = rules[order, 1:]
         # One row in so many is drawn. Powers of 2 make few weights, which bitmaps need.

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from ..model.rows import Baskets, Table
 from ..model.rules import RuleBucket
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 from ..options.engine import SMALLEST_SHARE, Resources
 from ..scheduler import Budget, Pool, Task, open_pool
 from ..storage import BufferManager, Chain
@@ -17,11 +17,13 @@ T = TypeVar("T")
 WORTH_A_WORKER = 32 << 20  # bytes of rules
 
 
-def cluster_of(stored: Stored) -> Pool | None:
+def cluster_of(stored: StoredResult) -> Pool | None:
     return stored.store.remote if isinstance(stored.store.remote, Pool) else None
 
 
-def on_rules(stored: Stored, function: Callable[..., T], *shared: Any, each: int = 1) -> list[T]:
+def on_rules(
+    stored: StoredResult, function: Callable[..., T], *shared: Any, each: int = 1
+) -> list[T]:
     """Each `function(part, number, *shared)`, where the parts share out the result's rules.
 
     There are `each` for a worker, and at least one. A part cannot read the rows.
@@ -39,14 +41,16 @@ def on_rules(stored: Stored, function: Callable[..., T], *shared: Any, each: int
         return pool.map(None, tasks)
 
 
-def on_rows(stored: Stored, function: Callable[..., T], *shared: Any) -> T:
+def on_rows(stored: StoredResult, function: Callable[..., T], *shared: Any) -> T:
     """`function(part, *shared)` where the rows are. The part has no rules."""
     if pool := cluster_of(stored):
         return pool.alone(Task(_call, function, _part(stored, pool, [], True), *shared))
     return function(stored, *shared)
 
 
-def _part(stored: Stored, pool: Pool, rules: Sequence[RuleBucket], has_rows: bool) -> Stored:
+def _part(
+    stored: StoredResult, pool: Pool, rules: Sequence[RuleBucket], has_rows: bool
+) -> StoredResult:
     """A task is sent every bucket that it names, so a part names only those that it needs."""
     rows, none = stored.rows, Chain(())
     if not has_rows and isinstance(rows, Table):
@@ -59,5 +63,7 @@ def _part(stored: Stored, pool: Pool, rules: Sequence[RuleBucket], has_rows: boo
     return replace(stored, rows=rows, rules=list(rules), resources=resources, **unset)
 
 
-def _call(buffers: BufferManager, function: Callable[..., T], part: Stored, *arguments: Any) -> T:
+def _call(
+    buffers: BufferManager, function: Callable[..., T], part: StoredResult, *arguments: Any
+) -> T:
     return function(replace(part, store=buffers.store), *arguments)

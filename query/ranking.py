@@ -12,7 +12,7 @@ from ..model.layout import NO_ITEM, Layout
 from ..model.matching import NO_RULE, RuleIndex, row_bitmaps
 from ..model.rows import RowBatch
 from ..model.rules import RuleBatch, take
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 from ..progress import Progress
 from ..storage import in_batches, sorting
 from .order import Order
@@ -35,7 +35,7 @@ class Ranking:
     """
 
     def __init__(
-        self, stored: Stored, families: Callable[[], Iterator[Families]], progress: Progress
+        self, stored: StoredResult, families: Callable[[], Iterator[Families]], progress: Progress
     ) -> None:
         order = Order(stored, "wilson")
         self.stored, self._layout = stored, order.layout

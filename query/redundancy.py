@@ -14,7 +14,7 @@ from ..jit import Array, kernel
 from ..jit.intrinsics import product_at_least
 from ..model.layout import NO_ITEM, antecedent_count_of, count_of, pack_counts
 from ..model.rules import RuleBatch
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 from .counter import BATCH_ITEMS, RowCounter
 
 _SUBSETS_AT_A_TIME = 1 << 16
@@ -24,7 +24,7 @@ _Comparison = Callable[[Array, Array], Array]
 
 
 class ShorterVersions:
-    def __init__(self, stored: Stored) -> None:
+    def __init__(self, stored: StoredResult) -> None:
         self._stored = stored
 
     def are_general(self, confidence: Fraction, rules: RuleBatch) -> Array:

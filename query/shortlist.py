@@ -13,7 +13,7 @@ from ..model import measures
 from ..model.bounds import NEVER
 from ..model.families import lengths
 from ..model.rules import RuleBatch, take
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 from .criteria import Criteria
 from .order import Order
 from .parallel import on_rules
@@ -57,7 +57,7 @@ def _groups(criteria: Criteria) -> Array:
     return np.asarray(groups * bool(criteria.stored.goal.consequents))
 
 
-def _scan(stored: Stored, _: int, criteria: Criteria, size: int) -> list[tuple[Array, ...]]:
+def _scan(stored: StoredResult, _: int, criteria: Criteria, size: int) -> list[tuple[Array, ...]]:
     """The leaders among the rules of `stored`, as arguments for `offer`."""
     criteria = dataclasses.replace(criteria, stored=stored)
     groups = _groups(criteria)

@@ -17,12 +17,12 @@ import numpy as np
 
 from ..jit import Array
 from ..model.rows import Baskets, Table
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 
 _SUPERVISED = ("mdlp", "entropy")
 
 
-def critical_scores(stored: Stored, alpha: float) -> Array:
+def critical_scores(stored: StoredResult, alpha: float) -> Array:
     """float64[length - 1]: the -log p that a rule needs.
 
     It never falls with length, so the significant rules of a family are those up to some length.
@@ -52,7 +52,7 @@ def critical_scores(stored: Stored, alpha: float) -> Array:
     return np.maximum.accumulate(scores)
 
 
-def _possible_intervals(stored: Stored) -> dict[str, int]:
+def _possible_intervals(stored: StoredResult) -> dict[str, int]:
     """By name, for each column that a supervised discretizer looked at."""
     reading = stored.reading
     numbers = reading.get("supervised_cuts")

@@ -11,7 +11,7 @@ from ..model.families import Families, expand
 from ..model.layout import NO_ITEM, Layout, items_in
 from ..model.rule import Rule
 from ..model.rules import RuleBatch, RuleBucket
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 from ..storage import in_batches
 from .mask import mask
 
@@ -38,7 +38,7 @@ class RuleStream:
     same thread.
     """
 
-    stored: Stored
+    stored: StoredResult
     chunks: Callable[[], Iterator[RuleChunk]]
     rules: int  # exactly, with the families expanded
     columns: Mapping[str, type] = field(default_factory=dict)  # extra ones: each int or float
@@ -48,7 +48,9 @@ class RuleStream:
     is_whole: bool = False  # it has all the result's rules, in their stored order
 
     @classmethod
-    def of_buckets(cls, stored: Stored, buckets: Sequence[RuleBucket], rules: int) -> "RuleStream":
+    def of_buckets(
+        cls, stored: StoredResult, buckets: Sequence[RuleBucket], rules: int
+    ) -> "RuleStream":
         """All that the buckets hold, with small buckets read together."""
 
         def chunks() -> Iterator[RuleChunk]:
@@ -102,7 +104,7 @@ class RuleStream:
                 yield from rules_of(self.stored, some, self.columns)
 
 
-def rules_of(stored: Stored, chunk: RuleChunk, columns: Iterable[str] = ()) -> list[Rule]:
+def rules_of(stored: StoredResult, chunk: RuleChunk, columns: Iterable[str] = ()) -> list[Rule]:
     """The chunk's plain rules. `columns` names its extra columns."""
     rows, batch = stored.rows, chunk.batch
     items = batch.layout.unpack(batch.records)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 from ..errors import TooLargeError, UsageError
 from ..model.families import Families
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 from ..options.base import flag
 from ..options.query import DEFAULT_COVER, HOLDOUT_COLUMNS, Query
 from ..progress import Progress, silent
@@ -42,7 +42,7 @@ class View:
     sorted_on: "Holdout | None" = None  # the one in use when the order was chosen
 
     @property
-    def stored(self) -> Stored:
+    def stored(self) -> StoredResult:
         return self.criteria.stored
 
     def narrowed(self, query: Query, reading: dict[str, Any], progress: Progress) -> Self:

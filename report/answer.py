@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 from ..model.layout import NO_ITEM
 from ..model.rule import Rule
 from ..model.rules import RuleBatch
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 from ..query.stream import RuleChunk, rules_of
 from ..text import average_text
 from .facts import MOST_CLASSES, ClassRules, PageData
@@ -35,7 +35,7 @@ def summary_section(facts: PageData) -> Element:
     return tag("div", *parts, id="answer")
 
 
-def _giveaways(stored: Stored) -> Iterator[Element]:
+def _giveaways(stored: StoredResult) -> Iterator[Element]:
     for column in stored.stats["discovery"]["giveaways"] if stored.findings else ():
         text = " gives the target away. If it is known only afterwards, leave it out with --ignore."
         yield tag("p", tag("b", column), text, class_="caution")
@@ -98,7 +98,7 @@ def _why_none(facts: PageData, item: int | None) -> str:
     return f"No rule{for_it} passes the limits of the search. Lower them, or try discover."
 
 
-def _list(stored: Stored, group: ClassRules) -> Element:
+def _list(stored: StoredResult, group: ClassRules) -> Element:
     """A finding that sharpens another is listed under it."""
     findings, outer = stored.findings, tag("ol", class_="rules")
     entries: dict[int | None, Element] = {}
@@ -116,7 +116,7 @@ def _list(stored: Stored, group: ClassRules) -> Element:
     return outer
 
 
-def _rule(stored: Stored, items: list[int], rule: Rule, with_consequent: bool) -> Element:
+def _rule(stored: StoredResult, items: list[int], rule: Rule, with_consequent: bool) -> Element:
     words, base = _words(stored, items[1:]), rule.consequent_count / rule.rows
     if with_consequent:
         words += [" → ", *_words(stored, items[:1])]
@@ -132,7 +132,7 @@ def _rule(stored: Stored, items: list[int], rule: Rule, with_consequent: bool) -
     return tag("div", tag("a", *words, href=_link(rule)), " ", rate, class_="rule")
 
 
-def _singles(stored: Stored, group: ClassRules) -> Iterator[Element]:
+def _singles(stored: StoredResult, group: ClassRules) -> Iterator[Element]:
     """Rules that the list lacks because it covers their rows, but that are the simplest to use."""
     shown = _items(group.rules)
     rules = zip(_items(group.singles), rules_of(stored, RuleChunk(group.singles)), strict=True)
@@ -150,7 +150,7 @@ def _singles(stored: Stored, group: ClassRules) -> Iterator[Element]:
         yield tag("div", tag("h3", "The surest single conditions"), *links, class_="singles")
 
 
-def _words(stored: Stored, items: list[int]) -> list[Content]:
+def _words(stored: StoredResult, items: list[int]) -> list[Content]:
     parts: list[Content] = []
     for subject, value in (in_words(stored.schema.condition(item)) for item in items):
         parts += [tag("span", " and ", class_="soft"), subject, tag("b", value)]
@@ -170,5 +170,5 @@ def _averages(averages: dict[str, float]) -> str:
     return " and ".join(f"{name} {average_text(value)}" for name, value in averages.items())
 
 
-def _noun(stored: Stored) -> str:
+def _noun(stored: StoredResult) -> str:
     return "row" if stored.schema.columns else "basket"

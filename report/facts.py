@@ -13,7 +13,7 @@ from ..jit import Array
 from ..model.families import lengths
 from ..model.layout import NO_ITEM
 from ..model.rules import RuleBatch
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 from ..options.query import DEFAULT_ALPHA, Query
 from ..query.best import are_significant, best, distinct
 from ..query.order import Order, lowest
@@ -47,7 +47,7 @@ class PageData:
     part: int | None  # if those are not all, how many were taken before adding the groups' rules
 
     @property
-    def stored(self) -> Stored:
+    def stored(self) -> StoredResult:
         return self.view.stored
 
     @property

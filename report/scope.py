@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from ..model.bounds import NEVER
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 from ..query.criteria import ANY_LENGTH
 from ..query.significance import critical_scores
 from ..query.view import View
@@ -70,7 +70,7 @@ def _filters(view: View) -> Iterator[tuple[str, object]]:
         yield "significant", f"{alpha:.10g}"
 
 
-def _search(stored: Stored) -> str:
+def _search(stored: StoredResult) -> str:
     goal, rules = stored.goal, stored.stats["rules"]
     if stored.findings:
         alpha = 100 * stored.stats["discovery"]["alpha"]

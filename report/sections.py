@@ -8,7 +8,7 @@ import numpy as np
 
 from ..model.column import DATES
 from ..model.rules import REPORTED_KINDS
-from ..model.stored import Stored
+from ..model.stored import StoredResult
 from ..options.base import size_text
 from .markup import Content, amount, bar, card, many, note, share_bar, table, tag, terms
 
@@ -23,13 +23,13 @@ _CUTS = {
 }
 
 
-def background(stored: Stored) -> Iterator[Element]:
+def background(stored: StoredResult) -> Iterator[Element]:
     yield _data(stored)
     pruning = [_pruning(stored.stats)] if stored.stats["levels"] else []
     yield tag("div", *pruning, _io(stored.stats), class_="pair")
 
 
-def _data(stored: Stored) -> Element:
+def _data(stored: StoredResult) -> Element:
     schema, rows, remarks = stored.schema, stored.rows, [*_account(stored.reading)]
     if schema.columns:
         grid, left, noun = _columns(stored), len(schema.columns) - _MOST_COLUMNS, "more column"
@@ -51,7 +51,7 @@ def _data(stored: Stored) -> Element:
     return card("The data", grid, *map(note, remarks), terms(meanings), id="data")
 
 
-def _columns(stored: Stored) -> Element:
+def _columns(stored: StoredResult) -> Element:
     """The items of findings are not the columns' values, so then no value has a count."""
     schema, lines = stored.schema, []
     for index in np.delete(range(len(schema.columns)), slice(_MOST_COLUMNS - 1, -1)).tolist():

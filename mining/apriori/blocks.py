@@ -35,7 +35,7 @@ class StoredBlock(NamedTuple):
     longest: int  # row
 
 
-class _Ranked(NamedTuple):
+class _RankedRows(NamedTuple):
     lengths: Array
     weights: Array
     items: Array
@@ -57,7 +57,7 @@ def trim(
     """Drop the items that no node has, and then the rows that are too short for any candidate."""
     ranks = np.where(alive, np.arange(len(alive), dtype=np.int32), np.int32(DROPPED))
 
-    def trimmed(stored: StoredBlock) -> _Ranked:
+    def trimmed(stored: StoredBlock) -> _RankedRows:
         with loaded(buffers, stored) as block:
             starts, weights = block.starts.astype(np.int64), block.weights.astype(np.int64)
             return _ranked(RowBatch(starts, block.items, weights, weights), ranks, shortest)
@@ -101,20 +101,22 @@ def has_item(items: Array, wanted: int) -> bool:
     return found
 
 
-def _ranked(batch: RowBatch, ranks: Array, shortest: int) -> _Ranked:
+def _ranked(batch: RowBatch, ranks: Array, shortest: int) -> _RankedRows:
     lengths, weights = np.empty((2, len(batch.weights)), np.int32)
-    out = _Ranked(lengths, weights, np.empty_like(batch.items))
+    out = _RankedRows(lengths, weights, np.empty_like(batch.items))
     kept = _rank(*batch[:3], np.argsort(batch.weights, kind="stable"), ranks, shortest, out)
-    return _Ranked(out.lengths[:kept], out.weights[:kept], out.items[: out.lengths[:kept].sum()])
+    return _RankedRows(
+        out.lengths[:kept], out.weights[:kept], out.items[: out.lengths[:kept].sum()]
+    )
 
 
 def _write(
-    buffers: BufferManager, name: str, parts: Iterable[_Ranked], ranks: Array
+    buffers: BufferManager, name: str, parts: Iterable[_RankedRows], ranks: Array
 ) -> list[StoredBlock]:
     """Fill each T-block as far as M1 allows: every one costs a walk of the whole trie."""
     room, count = min(buffers.m1.capacity, _LARGEST_BLOCK), int(ranks.max()) + 1
     blocks: list[StoredBlock] = []
-    waiting: list[_Ranked] = []
+    waiting: list[_RankedRows] = []
     rows = items = 0
 
     def flush() -> None:
@@ -156,7 +158,7 @@ def _rank(
     order: Array,
     ranks: Array,
     shortest: int,
-    out: _Ranked,
+    out: _RankedRows,
 ) -> int:
     """Take the rows in `order`, and sort each one's ranks by insertion. Returns the rows kept."""
     kept = start = 0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...jit import Array, Records, kernel
-from ...model.hashing import Index, find, new_index
+from ...model.hashing import HashTable, find, new_index
 from ...model.layout import count_of, high_of, low_of, pack_counts, pack_pair
 from ...storage import Buffer
 from .blocks import TBlock, fetch_ahead, has_item, rows_with
@@ -64,7 +64,7 @@ def _count(
     block: TBlock,
     firsts: Array,
     roots: Array,
-    index: Index,
+    index: HashTable,
     filled: int,
     probe: Records,
     mask: Array,

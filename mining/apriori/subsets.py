@@ -13,7 +13,7 @@ import numpy as np
 
 from ...jit import Array, Records, kernel
 from ...jit.intrinsics import prefetch
-from ...model.hashing import RUN, Index, find, find_all, home, index_bytes, new_index
+from ...model.hashing import RUN, HashTable, find, find_all, home, index_bytes, new_index
 from ...model.layout import high_of, low_of, pack_pair
 from ...storage import Bucket, BufferManager, Extent, grouped
 from .trie import ANTECEDENT_COUNT, BEST_ANTECEDENT_COUNT, BEST_COUNT, COUNT, HEAD, NO_ROOT, ROOT
@@ -22,14 +22,14 @@ NOT_FOUND = -1
 _AHEAD = 12  # nodes between a prefetch and its use
 
 
-class _Searchable(NamedTuple):
+class _NodeHashTable(NamedTuple):
     """Node n is entry n + 1 of the table. No two have the same signature, which is the key.
 
     A signature is an XOR of one random word for each item, so a subset's costs one more XOR.
     """
 
     nodes: Array
-    table: Index
+    table: HashTable
     words: Array  # int64[2, rank]: what an item and what a root add to a signature
     mask: Array
     probes: Records  # int64[RUN, 2]: a subset's signature, then its child and the place it lacks
@@ -85,7 +85,7 @@ class Subsets:
                         _look_up(piece, children, subset_counts)
 
     @contextmanager
-    def _load(self, extents: Sequence[Extent], room: int) -> Iterator[_Searchable]:
+    def _load(self, extents: Sequence[Extent], room: int) -> Iterator[_NodeHashTable]:
         m2 = self._buffers.m2
         with ExitStack() as stack:
             with m2.hold(max(m2.free - room - 64, 0)):  # an index spreads into what is free
@@ -94,7 +94,7 @@ class Subsets:
             for seed in itertools.count():
                 words = np.frombuffer(random.Random(seed).randbytes(16 * self._ranks), np.int64)
                 probes = np.empty((RUN, 2), np.int64)
-                piece = _Searchable(nodes, index, words.reshape(2, -1), np.full(1, -1), probes)
+                piece = _NodeHashTable(nodes, index, words.reshape(2, -1), np.full(1, -1), probes)
                 if _enter(piece):
                     yield piece
                     return
@@ -109,7 +109,7 @@ def _signature(words: Array, node: Array) -> int:
 
 
 @kernel
-def _enter(piece: _Searchable) -> bool:
+def _enter(piece: _NodeHashTable) -> bool:
     """Returns whether the signatures all differ."""
     entries, slots = piece.table.entries, piece.table.slots
     slots[:] = 0
@@ -127,7 +127,7 @@ def _enter(piece: _Searchable) -> bool:
 
 
 @kernel
-def _look_up(piece: _Searchable, children: Array, subset_counts: Array) -> None:
+def _look_up(piece: _NodeHashTable, children: Array, subset_counts: Array) -> None:
     lowest, highest = _prefix(piece.nodes[0], HEAD), _prefix(piece.nodes[-1], HEAD)
     slots, waiting = piece.table.slots, 0
     for row in range(len(children)):
@@ -147,7 +147,7 @@ def _look_up(piece: _Searchable, children: Array, subset_counts: Array) -> None:
 
 
 @kernel
-def _answer(piece: _Searchable, probes: int, children: Array, subset_counts: Array) -> None:
+def _answer(piece: _NodeHashTable, probes: int, children: Array, subset_counts: Array) -> None:
     find_all(piece.table, piece.probes[:probes], piece.mask)
     found, nodes = piece.table.found, piece.nodes
     for probe in range(probes):

@@ -6,7 +6,16 @@ import numpy as np
 
 from ...jit import Array, Records, kernel
 from ...model.goal import Thresholds, clears
-from ...model.hashing import RUN, Index, clear, copy_record, find, find_all, new_index, power_of_two
+from ...model.hashing import (
+    RUN,
+    HashTable,
+    clear,
+    copy_record,
+    find,
+    find_all,
+    new_index,
+    power_of_two,
+)
 from ...model.layout import MASK, antecedent_count_of, code_at, count_of, pack_counts
 from ...storage import Buffer
 from .buckets import LoadedBuckets, key_masks
@@ -73,7 +82,7 @@ def _keep(
 
 @kernel
 def _count_all(
-    index: Index,
+    index: HashTable,
     siblings: _Siblings,
     attributes: Array,
     ends: Array,
@@ -93,13 +102,13 @@ def _count_all(
             continue
         key_masks(attributes[bucket], fields, masks)
         slots = index.slots[: clear(index.slots, len(some))]
-        sized = Index(entries, slots, index.found, index.collided)
+        sized = HashTable(entries, slots, index.found, index.collided)
         others = siblings.entries[: _enter(sized, some, alone, siblings.entries)]
         other_slots = siblings.slots[: clear(siblings.slots, len(others))]
         for entry in others:
             other_slots[find(other_slots, entries, entries, entry, with_class)] = entry
 
-        by_class = Index(entries, other_slots, index.found, index.collided)
+        by_class = HashTable(entries, other_slots, index.found, index.collided)
         for span in range(len(ranges)):
             for first in range(ranges[span, 0], ranges[span, 1], RUN):
                 run = tuples[first : min(first + RUN, ranges[span, 1])]
@@ -114,7 +123,7 @@ def _count_all(
 
 
 @kernel
-def _add(by_class: Index, tuples: Records, with_class: Array, class_mask: int) -> None:
+def _add(by_class: HashTable, tuples: Records, with_class: Array, class_mask: int) -> None:
     """Count each tuple for the entry that was found for it, and for any sibling with its class."""
     entries, slots, found, later = by_class
     last, waiting = tuples.shape[1] - 1, np.uint64(0)
@@ -130,7 +139,7 @@ def _add(by_class: Index, tuples: Records, with_class: Array, class_mask: int) -
 
 
 @kernel
-def _enter(index: Index, candidates: Records, mask: Array, others: Array) -> int:
+def _enter(index: HashTable, candidates: Records, mask: Array, others: Array) -> int:
     """Candidate r becomes entry r + 1. Lists the siblings in `others`, and returns their number."""
     entries, slots = index.entries, index.slots
     count = 0

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...jit import Array, Records, kernel
 from ...jit.intrinsics import scramble
-from ...model.hashing import RUN, Index, clear, copy_record, find, find_all, hash_of, new_index
+from ...model.hashing import RUN, HashTable, clear, copy_record, find, find_all, hash_of, new_index
 from ...storage import Buffer, BufferManager
 from .buckets import LoadedBuckets, key_masks
 from .planning import ATTRIBUTE, START, STOP, GenerationPlan, candidate_bytes
@@ -76,7 +76,7 @@ def _in_parts(
     dropped = plan.sources[:, ATTRIBUTE].tolist()
     marks = sum(1 << attribute for attribute in set(dropped[1:]) - {dropped[0]})
 
-    def one_pass(index: Index, part: int, parts: int, out: Array) -> int:
+    def one_pass(index: HashTable, part: int, parts: int, out: Array) -> int:
         index.slots[:] = filled = 0
         for extent, attribute in zip(plan.extents, dropped, strict=True):
             for piece in extent.pieces(piece_bytes):
@@ -107,7 +107,7 @@ def _in_parts(
 
 @kernel
 def _intersect_all(
-    index: Index,
+    index: HashTable,
     rules: Records,
     attributes: Array,
     source_ends: Array,
@@ -122,7 +122,7 @@ def _intersect_all(
     made = first = 0
     for bucket in range(len(attributes)):
         key_masks(attributes[bucket], fields, masks)
-        sized = Index(
+        sized = HashTable(
             index.entries,
             index.slots[: clear(index.slots, bounds[bucket])],
             index.found,
@@ -142,7 +142,9 @@ def _intersect_all(
 
 
 @kernel
-def _project(index: Index, filled: int, rules: Records, mask: Array, part: int, parts: int) -> int:
+def _project(
+    index: HashTable, filled: int, rules: Records, mask: Array, part: int, parts: int
+) -> int:
     """Add the distinct projections of one part. Returns the number of entries, or _FULL."""
     entries, slots = index.entries, index.slots
     last = rules.shape[1] - 1
@@ -161,7 +163,7 @@ def _project(index: Index, filled: int, rules: Records, mask: Array, part: int, 
 
 
 @kernel
-def _mark(index: Index, rules: Records, mask: Array, attribute: int) -> None:
+def _mark(index: HashTable, rules: Records, mask: Array, attribute: int) -> None:
     for start in range(0, len(rules), RUN):
         run = rules[start : start + RUN]
         find_all(index, run, mask)

@@ -9,11 +9,11 @@ from ..checkpoint import UNREPORTED
 _ROUND = 256  # branches for each worker, after which the unfinished ones go first
 
 
-class _Saved(Protocol):
+class _SavableBranch(Protocol):
     def to_plain(self) -> list[Any]: ...
 
 
-B = TypeVar("B", bound=_Saved)
+B = TypeVar("B", bound=_SavableBranch)
 T = TypeVar("T")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ...errors import UsageError
-from ...options.engine import Workspace
+from ...options.engine import JobOptions
 from ...progress import Progress, silent
 from ...storage import PageStore
 from ..budget import Budget
@@ -17,7 +17,7 @@ _WORTH_A_WORKER = 1 << 20  # bytes of the budget
 @contextmanager
 def open_workers(
     store: PageStore,
-    engine: Workspace,
+    engine: JobOptions,
     progress: Progress = silent,
     *,
     is_small: bool = False,

@@ -18,14 +18,14 @@ T = TypeVar("T")
 W = TypeVar("W")  # what identifies a worker
 
 
-class Part(Protocol):
+class InBuckets(Protocol):
     """Anything that lies in buckets."""
 
     @property
     def buckets(self) -> Sequence[Bucket]: ...
 
 
-S = TypeVar("S", bound=Part)
+S = TypeVar("S", bound=InBuckets)
 
 
 class Keep(enum.Enum):
@@ -119,7 +119,7 @@ class Pool:
         done = self.map(stage, tasks) if len(tasks) != 1 else [self.alone(tasks[0])]
         return [value for _, value in sorted(itertools.chain(*done), key=lambda pair: pair[0])]
 
-    def shares(self, parts: Sequence[Part], each: int = 1) -> list[list[int]]:
+    def shares(self, parts: Sequence[InBuckets], each: int = 1) -> list[list[int]]:
         """The parts' numbers in `each` lists a worker, of about equal bytes. None is empty.
 
         On a cluster, parts that lie on one worker stay together.
@@ -156,7 +156,7 @@ class Pool:
     def _outcomes(self, tasks: Sequence[Task[T]]) -> Iterator[tuple[int, T]]:
         return enumerate(map(self.here, tasks))
 
-    def _holder(self, part: Part) -> str:
+    def _holder(self, part: InBuckets) -> str:
         return ""
 
     def _record_buffers(self, worker: object, stats: BufferStats) -> None:

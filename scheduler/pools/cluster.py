@@ -10,12 +10,12 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from ...errors import RuleVaultError
-from ...options.engine import Workspace
+from ...options.engine import JobOptions
 from ...progress import Progress
 from ...storage import Bucket, PageStore
 from ..budget import Budget
 from .actor import Call
-from .base import Keep, Outcome, Part, Task, WorkerLost, WorkerPool
+from .base import InBuckets, Keep, Outcome, Task, WorkerLost, WorkerPool
 from .connection import POLL_SECONDS, Connection, Worker
 from .placement import Placement, Submission
 from .scaling import Scaling
@@ -38,7 +38,9 @@ class ClusterPool(WorkerPool[str]):
     tasks_per_worker = 3
     advice = "see their logs, and keep --memory under their memory limit"
 
-    def __init__(self, store: PageStore, engine: Workspace, progress: Progress, keep: Keep) -> None:
+    def __init__(
+        self, store: PageStore, engine: JobOptions, progress: Progress, keep: Keep
+    ) -> None:
         self._connection = Connection(engine.cluster, store)
         self._workers: dict[str, Worker] = {}
         self._everyone: list[Worker] = []  # lost ones too
@@ -148,7 +150,7 @@ class ClusterPool(WorkerPool[str]):
             worker.holds = worker.holds - stale
         self._used |= wanted
 
-    def _holder(self, part: Part) -> str:
+    def _holder(self, part: InBuckets) -> str:
         holders = self._placement.holders(part.buckets[0]) if part.buckets else []
         return holders[0].address if len(holders) == 1 else ""
 

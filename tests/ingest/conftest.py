@@ -4,7 +4,7 @@ from typing import NamedTuple
 import pytest
 
 from rulevault.ingest.load import load
-from rulevault.options.engine import Workspace
+from rulevault.options.engine import JobOptions
 from rulevault.options.input import Input
 from rulevault.storage import PageStore
 
@@ -52,7 +52,7 @@ def read(tmp_path):
 
     def read(source, *, page_bytes=65536, memory=512 << 20, want_class=True, **options):
         search = {key: options.pop(key, None) for key in ("min_support", "min_count")}
-        engine = Workspace(memory=memory, workers=options.pop("cores", None))
+        engine = JobOptions(memory=memory, workers=options.pop("cores", None))
         with PageStore.create(tmp_path / f"store{next(counter)}", page_bytes) as store:
             schema, stored, reading = load(
                 source, Input(**options), store, engine, want_class=want_class, **search

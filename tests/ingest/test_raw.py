@@ -13,7 +13,7 @@ from rulevault.ingest.encode.apply import apply_schema
 from rulevault.ingest.load import load
 from rulevault.model.column import DATES, FLOATS, INTEGERS, TIME_OF_DAY, UNSEEN
 from rulevault.model.conditions import parse_condition
-from rulevault.options.engine import Workspace
+from rulevault.options.engine import JobOptions
 from rulevault.options.input import Format, Input
 from rulevault.storage import PageStore
 
@@ -25,7 +25,7 @@ def raw(tmp_path):
 
     def raw(source, **options):
         with PageStore.create(tmp_path / f"raw{next(counter)}") as store:
-            schema, table, reading = load(source, Input(**options), store, Workspace(), raw=True)
+            schema, table, reading = load(source, Input(**options), store, JobOptions(), raw=True)
             assert sorted(store.buckets()) == sorted(table.buckets)
             assert table.columns == schema.columns
             ((cells, _, numbers),) = table.slices(store, range(len(table.columns)), 1 << 20)

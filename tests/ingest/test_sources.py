@@ -147,12 +147,12 @@ def test_files_are_read_without_pandas(write, tmp_path):
     script = """
 import sys
 from rulevault.ingest.load import load
-from rulevault.options.engine import Workspace
+from rulevault.options.engine import JobOptions
 from rulevault.options.input import Input
 from rulevault.storage import PageStore
 for path in sys.argv[1:]:
     with PageStore.create(path + ".store") as store:
-        load(path, Input(), store, Workspace(memory=1 << 20))
+        load(path, Input(), store, JobOptions(memory=1 << 20))
 print("pandas" in sys.modules)
 """
     output = subprocess.check_output([sys.executable, "-c", script, *paths], cwd=tmp_path)

@@ -23,7 +23,7 @@ from .nodes import BASE_ITEMS, COUNT, HEAD, OPTIONAL_ITEMS, OTHERS, RULES, SURE,
 from .projection import ItemBranch, write_root
 from .tasks import ItemBranchResult, search_items
 
-_NAME = "census"
+_NAME = "sizing"
 _STEPS_A_SECOND = 2e9
 _COUNTLESS = 1e100
 
@@ -56,7 +56,7 @@ def lowest_support(
 
     def task(number: int, branch: ItemBranch) -> Task[tuple[ItemBranchResult, Array]]:
         """`costs` is shared, so a task starts from all that is known when it is handed out."""
-        return Task(take_census, number, branch, target, steps, costs, allowance)
+        return Task(count_result_sizes, number, branch, target, steps, costs, allowance)
 
     step = work = 0
     for searched, more in search(pool, frontier, task):
@@ -74,7 +74,7 @@ def lowest_support(
     return int(steps[step]) if step < len(steps) else None
 
 
-def take_census(
+def count_result_sizes(
     buffers: BufferManager,
     number: int,
     branch: ItemBranch,
@@ -84,11 +84,11 @@ def take_census(
     allowance: SizeLimit,
 ) -> tuple[ItemBranchResult, Array]:
     """Also returns the cost of what it found with a count from each step up to the next."""
-    census = _Census(target, steps, known, allowance)
-    return search_items(buffers, (_NAME, number), branch, census), census.costs
+    counter = _ResultSizeCounter(target, steps, known, allowance)
+    return search_items(buffers, (_NAME, number), branch, counter), counter.costs
 
 
-class _Census:
+class _ResultSizeCounter:
     fullness = 0.0
 
     def __init__(self, target: ItemGoal, steps: Array, known: Array, allowance: SizeLimit) -> None:

@@ -70,7 +70,7 @@ def descend(stack: ItemStack, target: ItemGoal) -> int:
         frame[PLACE] += 1
         state[STEPS] += _STEPS_A_NODE
         count = stack.counts[frame[FIRST] + place]
-        if count < min_count:  # which a census raises as it goes
+        if count < min_count:  # which the search for a default support raises as it goes
             continue
         frequent = cells = 0
         listed = frame[FIRST] + place
