@@ -63,10 +63,9 @@ def run(values: dict[str, Any], verb: str, noun: str) -> None:
         shape = {"compact": output.compact, "counts_only": output.counts_only}
         export.check_target(target, **shape, itemsets=noun == "itemsets")
 
+    is_file = bool(target) and not export.is_folder_of_parts(target)
     if verb == "mine":  # workers can keep the rules, unless the driver is to write them
-        values["fetch"] = bool(
-            values["itemsets"] or (target and not export.is_folder_of_parts(target))
-        )
+        values["fetch"] = is_file or bool(values["itemsets"])
 
     from .. import api
     from .summary import bytes_moved, print_summary, write_stats
@@ -77,7 +76,6 @@ def run(values: dict[str, Any], verb: str, noun: str) -> None:
             export.check_outputs(*outputs, result=rules.stored)
             screen = console(stderr="-" in outputs)
             summary = screen._replace(file=(text := io.StringIO()))
-            is_file = bool(target) and not export.is_folder_of_parts(target)
             overlaps = is_file and rules.stored.resources.cores > 1
             with beside(lambda: print_summary(summary, rules), on_thread=overlaps):
                 if target:

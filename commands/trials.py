@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from .. import api
 from ..classifier.train import training_run
+from ..ingest.cells import arrow_numbers
 from ..jit import compile_other_widths
 from ..options.classifier import Training
 from ..options.engine import Resources
@@ -84,7 +85,7 @@ def _findings(folder: Path) -> None:
     orders = folder / "orders.txt"
     orders.write_text("".join(f"order{row // 3} item{row % 7}\n" for row in range(_ROWS)))
     api.mine(orders, id_column="column1", item_column="column2", workers=1).close()
-    sizes = pa.Array.from_buffers(pa.float32(), 64, [None, pa.py_buffer(np.ones(64, np.float32))])
+    sizes = arrow_numbers(np.ones(64, np.float32))
     api.discover(pa.table({"size": sizes, "n": np.arange(64), "class": np.arange(64) % 2}))
 
 

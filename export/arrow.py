@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import UsageError
+from ..ingest.cells import arrow_numbers
 from ..jit import Array
 from ..model import measures
 from ..model.itemsets import ItemsetBatch
@@ -178,5 +179,4 @@ class _BatchBuilder:
 
 
 def _array(values: Array, dtype: type) -> Any:
-    buffers = [None, pa.py_buffer(np.ascontiguousarray(values, dtype))]
-    return pa.Array.from_buffers(pa.from_numpy_dtype(dtype), len(values), buffers)
+    return arrow_numbers(np.ascontiguousarray(values, dtype))

@@ -53,7 +53,7 @@ def check_outputs(
                 _check_not_mined(part, result)
         elif path != STANDARD_OUTPUT:
             check_not_folder(path)
-        if is_stream(path) and not is_folder_of_parts(path):
+        if is_stream(path):
             continue
         file = Path(os.path.realpath(path))
         _claim(_identity(file) or file, taken, path)
@@ -99,7 +99,8 @@ def is_store_folder(path: Target) -> bool:
 
 def is_stream(path: Target) -> bool:
     """Whether `path` is standard output, a pipe or a device."""
-    return os.fspath(path) == STANDARD_OUTPUT or (os.path.exists(path) and not os.path.isfile(path))
+    is_special = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+    return os.fspath(path) == STANDARD_OUTPUT or is_special
 
 
 def _identity(file: Any, standard: Any = None) -> object:

@@ -38,9 +38,8 @@ def write_listing(listing: AnyListing, form: str, path: str, progress: Progress)
         form = "terminal"
     check_outputs(path, result=listing.stored)
     export = _Export(listing, form)
-    in_parts, size_of = is_folder_of_parts(path), partial(_size, form)
-    if (in_parts or not is_stream(path)) and export.most_bytes() > disk_room(listing, path)[0]:
-        check_fits_disk(listing, path, size_of, can_compact=form not in RULES_ONLY)
+    if not is_stream(path) and export.most_bytes() > disk_room(listing, path)[0]:
+        check_fits_disk(listing, path, partial(_size, form), can_compact=form not in RULES_ONLY)
     total = None if listing.noun == "families" else listing.most_rows * len(export.programs)
     done = 0
 
@@ -49,7 +48,7 @@ def write_listing(listing: AnyListing, form: str, path: str, progress: Progress)
         done += rows
         progress(f"Writing {listing.noun}", done, total)
 
-    if in_parts:
+    if is_folder_of_parts(path):
         from .parts import write_parts
 
         write_parts(listing, path, advance)

@@ -26,7 +26,7 @@ _FORMULAS = ("'=", "'+", "'-", "'@")
 
 
 class ParsedRules(NamedTuple):
-    """A batch of an export's rules. Items index `Export.labels`; NO_ITEM pads the lists."""
+    """A batch of an export's rules. Items index `ParsedExport.labels`; NO_ITEM pads the lists."""
 
     consequents: Array  # int32[rule]
     antecedents: Array  # int32[rule, place]

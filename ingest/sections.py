@@ -16,6 +16,7 @@ from ..options.input import Input
 from ..scheduler import Pool, Task
 from ..storage import BufferManager, PageStore, in_batches
 from .files import Files, Span, files_of, suffixes
+from .limits import check_rows
 from .log import ReadingLog
 from .readers.frame import Frame
 from .readers.source import opened
@@ -89,6 +90,7 @@ class Sections:
                 logs.append(own)
                 rows += own.rows_read
         log.take_counts(logs)
+        check_rows(max(log.rows_read, log.total))
         if isinstance(self.source, Files):
             log.source = self.source.name
 

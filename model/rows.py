@@ -44,8 +44,8 @@ class RowBatch(NamedTuple):
         if len(batches) == 1:
             return batches[0]
         starts, *rest = zip(*batches, strict=True)
-        lengths = np.concatenate([[0], *map(np.diff, starts)])
-        return cls(np.cumsum(lengths), *map(np.concatenate, rest))
+        lengths = np.concatenate([*map(np.diff, starts)])
+        return cls(starts_of(lengths), *map(np.concatenate, rest))
 
     def contiguous(self) -> "RowBatch":
         """The same rows in the form that kernels take."""

@@ -100,7 +100,6 @@ class _Stager:
                 for (spill, values), before in sections.staged(pool, frame, log, self.section):
                     self._add(known, values)
                     parts.append(_StagedBaskets(spill.attach(pool.store), before))
-                check_rows(max(log.total, log.rows_read))
                 return known, parts
         known, spill = self._stage(frame, pool.store, log, "staged baskets")
         return known, [_StagedBaskets(spill)]

@@ -1,6 +1,5 @@
 """Loads a table: stage its cells, decide each column, then pack the rows."""
 
-import itertools
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -26,7 +25,6 @@ from ..inference.columns import SchemaBuilder
 from ..inference.field import StagedColumn, choose_marks
 from ..inference.layout import note_order_lines
 from ..inference.profile import profile_of
-from ..limits import check_rows
 from ..log import ReadingLog
 from ..readers.frame import Frame
 from ..readers.source import markers_of
@@ -137,7 +135,6 @@ class TableLoader:
                 whole = StagingTable()
                 for section, before in self.sections.staged(self.pool, frame, log, stager.section):
                     whole.extend(section.attach(store), before)
-                check_rows(log.rows_read)
                 return whole
         return stager.stage(frame, store, log, "staged", threads)
 
@@ -155,9 +152,11 @@ class TableLoader:
                 return False
             return not len(cells_of(batch.column(at), defaults[at]).values.data)
 
-        for at in itertools.islice(itertools.filterfalse(is_padding, self._used[::-1]), 1):
-            self._used.remove(at)
-            self._used.append(at)
+        for at in reversed(self._used):
+            if not is_padding(at):
+                self._used.remove(at)
+                self._used.append(at)
+                return
 
     def _without_unavailable_classes(self, staging: StagingTable) -> StagingTable:
         """NA is no class if the others are numbers, which is known only once all are read."""

@@ -36,9 +36,8 @@ def read_parquet(file: BinaryIO, memory: int, span: Span | None = None) -> Frame
     read = partial(parquet.iter_batches, rows, use_threads=False)
     count = parquet.num_row_groups
     row_groups = span.share(count) if span and count > 1 else range(count)
-    batches = (
-        read(row_groups) if row_groups else iter(())
-    )  # by name, Arrow would mix up columns that share one
+    # Asked for columns by name, Arrow would mix up those that share one.
+    batches = read(row_groups) if row_groups else iter(())
     if len(groups) > 1 and len(set(columns)) == len(columns):
         parts = ((read([at], columns=group) for group in groups) for at in row_groups)
         batches = itertools.chain.from_iterable(map(_side_by_side, parts))

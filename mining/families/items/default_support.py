@@ -50,9 +50,8 @@ def lowest_support(
     root, longest = write_root(pool, rows, goal.min_count, _NAME)
     target, costs = ItemGoal.of(goal, rows, longest), np.zeros(len(steps))
     frontier = Frontier[ItemBranch](attrgetter("share"))
-    frontier.add(
-        reversed(split_branch(root, pool))
-    )  # what common items give counts at every support
+    # What common items give counts at every support.
+    frontier.add(reversed(split_branch(root, pool)))
 
     def task(number: int, branch: ItemBranch) -> Task[tuple[ItemBranchResult, Array]]:
         """`costs` is shared, so a task starts from all that is known when it is handed out."""

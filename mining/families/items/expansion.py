@@ -65,7 +65,7 @@ class Expander:
         self._page_bytes = max(room // 2 // _USUAL_LENGTHS, 256)
         largest = 0 if target.kind >= CLOSED else max(1, len(self._out) // 16)
         self.target = target._replace(largest_family=largest)
-        self._regions = _new_lanes(target, layout)
+        self._regions = _new_regions(target, layout)
         self._writers: dict[int, tuple[BucketWriter, int]] = {}  # and the bytes of each
         self._started = 0
         self._written: list[WrittenBucket] = []
@@ -110,7 +110,7 @@ class Expander:
         self._regions.max_counts[length] = 0
 
 
-def _new_lanes(target: ItemGoal, layout: Layout) -> _LengthRegions:
+def _new_regions(target: ItemGoal, layout: Layout) -> _LengthRegions:
     lengths = np.arange(target.max_length + 1)
     sizes = () if layout.positional else layout.sizes[1:]
     fields_of = np.repeat(np.arange(1, len(sizes) + 1, dtype=np.int32), np.array(sizes, int))
