@@ -106,9 +106,8 @@ def _thinned(weights: Array, classes: Array, most_rows: int) -> Array:
     most = min(MAX_WEIGHT, max(most_rows, 64))
     if weights.sum() <= MAX_WEIGHT and len(weights) <= most:
         return weights
-    shares = class_sampling_rates(
-        np.bincount(classes, weights), int(0.97 * most)
-    )  # the draw may run over
+    # A little under the most, as the draw may run over.
+    shares = class_sampling_rates(np.bincount(classes, weights), int(0.97 * most))
     return np.random.default_rng(0).binomial(weights, shares[classes])
 
 
