@@ -33,12 +33,13 @@ def index_bytes(record_bytes: int) -> int:
 
 
 @contextmanager
-def new_index(buffer: Buffer, capacity: int, width: int) -> Iterator[HashTable]:
-    """An index that is sparser, and so faster, when the buffer has room to spare."""
+def new_index(buffer: Buffer, capacity: int, width: int, room: int = 0) -> Iterator[HashTable]:
+    """An index that is sparser, and so faster, when `room` or else the buffer has any to spare."""
     with buffer.array((capacity + 1, width)) as entries:
         least = power_of_two(2 * capacity)
         wanted = power_of_two(max(4 * capacity, _ROOMY_SLOTS))
-        size = max(least, min(wanted, power_of_two(buffer.free // 16)))
+        spare = room - entries.nbytes if room else buffer.free
+        size = max(least, min(wanted, power_of_two(spare // 16)))
         with buffer.array((size,), np.uint32) as slots:
             yield HashTable(entries, slots, *np.empty((2, RUN), np.uint32))
 

@@ -93,14 +93,6 @@ def fetch_ahead(block: TBlock, rows: Array, at: int) -> None:
         prefetch(block.items, block.starts[rows[at + 4] + 1] - 12)
 
 
-@kernel
-def has_item(items: Array, wanted: int) -> bool:
-    found = False
-    for item in items:
-        found |= item == wanted
-    return found
-
-
 def _ranked(batch: RowBatch, ranks: Array, shortest: int) -> _RankedRows:
     lengths, weights = np.empty((2, len(batch.weights)), np.int32)
     out = _RankedRows(lengths, weights, np.empty_like(batch.items))

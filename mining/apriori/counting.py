@@ -16,7 +16,7 @@ from ...jit import Array, kernel
 from ...jit.intrinsics import popcount
 from ...model.layout import pack_counts
 from ...storage import Buffer
-from .blocks import TBlock, fetch_ahead, has_item, rows_with
+from .blocks import TBlock, fetch_ahead, rows_with
 from .trie import HEAD, LATER, NO_ROOT, ROOT, first_difference
 
 _MAX_WORDS = 256
@@ -59,26 +59,24 @@ def count_joins(
     at = start = 0
     while start < len(nodes):
         stop, joins = start + 1, nodes[start, LATER]
-        while stop < len(nodes) and first_difference(nodes, start, stop) > HEAD:
+        while stop < len(nodes) and nodes[stop, HEAD] == nodes[start, HEAD]:
             stop, joins = stop + 1, joins + nodes[stop, LATER]
         if joins:
             subtree, ends = nodes[start:stop], last_items[start : stop + nodes[stop - 1, LATER]]
             lines = _assign_lines(subtree, ends, bitmaps.lines)
-            item = nodes[start, HEAD]
-            low, high = rows_with(block, item)
+            low, high = rows_with(block, nodes[start, HEAD])
             rows = block.occurrences[low:high]
             while len(rows):
                 words = min(len(bitmaps.weights), len(bitmaps.bits) // lines)
                 rows = rows[_fill_bitmaps(block, rows, subtree[0], bitmaps, lines, words) :]
                 _walk(subtree, ends, bitmaps, lines, counters[at:])
-            bitmaps.lines[item:] = 0
-            bitmaps.lines[max(nodes[start, ROOT], 0)] = 0
+            bitmaps.lines[:] = 0
         at, start = at + joins, stop
 
 
 @kernel
 def _assign_lines(subtree: Array, last_items: Array, lines: Array) -> int:
-    """Give a bitmap to the root and to each item below the first. Line 0 takes all other items."""
+    """Give a bitmap to each root and to each item below the first. Line 0 takes all other items."""
     count = 1
     for node in range(len(last_items)):
         if not lines[last_items[node]]:
@@ -95,7 +93,8 @@ def _fill_bitmaps(
     block: TBlock, rows: Array, node: Array, bitmaps: SparseBitmaps, lines: int, words: int
 ) -> int:
     """Fill the bitmaps and depth 0 from as many rows as fit, and return how many that was."""
-    first, root, length = node[HEAD], node[ROOT], len(node) - HEAD
+    first, length = node[HEAD], len(node) - HEAD
+    lowest = first if node[ROOT] == NO_ROOT else 0  # a root may be any item
     word, bit, used, bits = -1, 64, 0, bitmaps.bits
     while used < len(rows):
         fetch_ahead(block, rows, used)
@@ -111,12 +110,10 @@ def _fill_bitmaps(
                 bits = bitmaps.bits[word * lines : (word + 1) * lines]
                 bits[:] = 0
             bitmaps.values[0, word] |= 1 << bit
-            place = np.uint64(len(items) - 1)
-            while items[place] != first:
-                bits[bitmaps.lines[np.uint32(items[place])]] |= 1 << bit
-                place -= np.uint64(1)
-            if root != NO_ROOT and root < first and has_item(items[:place], root):
-                bits[bitmaps.lines[root]] |= 1 << bit
+            for item in items[::-1]:
+                if item < lowest:
+                    break
+                bits[bitmaps.lines[np.uint32(item)]] |= 1 << bit
             bit += 1
         used += 1
     bitmaps.sizes[0] = word + 1
@@ -127,8 +124,7 @@ def _fill_bitmaps(
 def _walk(
     subtree: Array, last_items: Array, bitmaps: SparseBitmaps, lines: int, counters: Array
 ) -> None:
-    root, deepest = subtree[0, ROOT], subtree.shape[1] - HEAD - 1
-    root_line = NO_ROOT if root == NO_ROOT else bitmaps.lines[root] + 0
+    deepest, root_line = subtree.shape[1] - HEAD - 1, NO_ROOT
     at, previous, eldest, adjacent = 0, -1, 0, False
     for node in range(len(subtree)):
         later = subtree[node, LATER]
@@ -136,7 +132,9 @@ def _walk(
             continue
         changed = deepest
         if not node or not subtree[node - 1, LATER]:
-            changed = 1 if previous < 0 else first_difference(subtree, previous, node) - HEAD
+            changed = 1 if previous < 0 else first_difference(subtree, previous, node, HEAD) - HEAD
+            if subtree[node, ROOT] != NO_ROOT:
+                root_line = bitmaps.lines[subtree[node, ROOT]] + 0
             eldest, adjacent = node, True
             for sibling in range(later):
                 bitmaps.sibling_lines[sibling] = bitmaps.lines[last_items[node + 1 + sibling]]

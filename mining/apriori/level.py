@@ -31,6 +31,7 @@ class LevelPlan(NamedTuple):
     blocks: Sequence[StoredBlock]
     quota: int  # bytes, after which a task returns
     item_counts: Array  # int64[rank]; for the first level only
+    is_root: Array  # uint8[rank]; likewise
     total: int
 
     @property
@@ -96,7 +97,9 @@ def store_nodes(
     if not keep.all():
         nodes = nodes[keep]
     if level.extend and len(nodes):
-        if level.rooted or level.length <= 2:  # otherwise `join` has linked them, and all stay
+        if level.length == 1:
+            nodes[:, LATER] = 1
+        elif level.rooted or level.length == 2:  # otherwise `join` has linked them, and all stay
             link_siblings(nodes)
         result.nodes.append(store.write(CANDIDATES, level.length, name, nodes, scratch=True))
         result.joins += int(nodes[:, LATER].sum())

@@ -19,7 +19,7 @@ from .blocks import DROPPED, StoredBlock, trim, write_blocks
 from .judging import RedundancyFilters
 from .level import LevelPlan, LevelResult, NodeRange, store_nodes
 from .tasks import PIECES_IN_M2, count_level
-from .trie import COUNT, HEAD, LATER, NO_ROOT, ROOT
+from .trie import single_items
 
 _PIECES_A_WORKER = 12
 _LARGEST_PIECE = 2 << 20
@@ -31,14 +31,14 @@ _WORTH_TRIMMING = 0.7  # the share of the items' occurrences that would be left
 def mine_apriori(pool: Pool, checkpoint: Checkpoint, rows: Rows, goal: Goal) -> None:
     frequent = np.flatnonzero(rows.item_counts >= goal.min_count)
     items = frequent[np.argsort(rows.item_counts[frequent], kind="stable")].astype(np.int32)
-    if not len(items):
+    if not np.isin(items, goal.consequents or items).any():
         return
     ranks = np.full(len(rows.item_counts), DROPPED, np.int32)
     ranks[items] = np.arange(len(items))
     if isinstance(rows, Table):
         rows = replace(rows, tuples=merge_all(pool, rows.tuples))
     blocks = pool.alone(Task(write_blocks, rows, ranks))
-    _Trie(pool, checkpoint, rows, goal, items, goal.is_rooted, blocks).search(ranks)
+    _Trie(pool, checkpoint, rows, goal, items, goal.is_rooted, blocks).search()
 
 
 @dataclass
@@ -52,13 +52,13 @@ class _Trie:
     blocks: list[StoredBlock]
     _trimmed: list[Bucket] = field(default_factory=list)  # the blocks that only this trie has
 
-    def search(self, ranks: Array) -> None:
+    def search(self) -> None:
         saved = self.checkpoint.resume_point
         if saved is not None:
             length, joins, nodes = saved[0], saved[1], list(map(Bucket.from_plain, saved[2]))
         else:
             length = 1
-            joins, nodes = self._commit(length, self._first_level(ranks), [])
+            joins, nodes = self._commit(length, self._first_level(), [])
         occurring = self.rows.item_counts[self.items]
         while joins:
             length += 1
@@ -69,16 +69,12 @@ class _Trie:
                 occurring = occurring * alive
                 self._trim(alive, length + 1)
 
-    def _first_level(self, ranks: Array) -> list[LevelResult]:
+    def _first_level(self) -> list[LevelResult]:
         if not self.rooted:
-            return [self.pool.here(Task(_single_items, self._level(1)))]
-        wanted = ranks if self.goal.consequents is None else ranks[list(self.goal.consequents)]
-        wanted = np.sort(wanted[wanted != DROPPED])
-        roots = np.zeros((len(wanted), HEAD), np.int32)
-        roots[:, ROOT], roots[:, LATER] = wanted, 1
-        roots[:, COUNT] = self.rows.item_counts[self.items[wanted]]
-        stored = self.pool.store.write(CANDIDATES, 0, "roots", roots, scratch=True)
-        results = self._next_level(1, [stored], len(roots))
+            return [self.pool.here(Task(_store_single_items, self._level(1)))]
+        items = single_items(self.rows.item_counts[self.items])
+        stored = self.pool.store.write(CANDIDATES, 0, "items", items, scratch=True)
+        results = self._next_level(1, [stored], len(items))
         self.pool.store.drop(stored)
         return results
 
@@ -148,6 +144,7 @@ class _Trie:
     def _level(self, length: int) -> LevelPlan:
         goal, rule_length = self.goal, self._rule_length(length)
         improvement = goal.min_improvement or Fraction(0)
+        items = self.items if length == 1 else self.items[:0]
         return LevelPlan(
             length,
             self.rooted,
@@ -160,15 +157,13 @@ class _Trie:
             rule_length != goal.max_length,
             self.blocks,
             self.checkpoint.quota(self.pool.budget.workers),
-            self.rows.item_counts[self.items if length == 1 else self.items[:0]],
+            self.rows.item_counts[items],
+            np.isin(items, goal.consequents or items).view(np.uint8),
             self.rows.total,
         )
 
 
-def _single_items(buffers: BufferManager, level: LevelPlan) -> LevelResult:
-    counts = level.item_counts
-    result = LevelResult(np.zeros(len(counts), bool))
-    nodes = np.zeros((len(counts), HEAD + 1), np.int32)
-    nodes[:, COUNT], nodes[:, ROOT], nodes[:, HEAD] = counts, NO_ROOT, np.arange(len(counts))
+def _store_single_items(buffers: BufferManager, level: LevelPlan) -> LevelResult:
+    nodes, result = single_items(level.item_counts), LevelResult(np.zeros(len(level.items), bool))
     store_nodes(buffers, level, (0,), nodes, nodes[:, :1].copy(), result)
     return result

@@ -7,11 +7,11 @@ import itertools
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...jit import Array, Records, kernel
+from ...jit import Array, Records, jitable, kernel
 from ...jit.intrinsics import prefetch
 from ...model.hashing import RUN, HashTable, find, find_all, home, index_bytes, new_index
 from ...model.layout import high_of, low_of, pack_pair
@@ -48,7 +48,7 @@ class Subsets:
     ) -> None:
         self._buffers, self._ranks = buffers, ranks
         self._resident = None
-        self._spans: dict[int, list[list[int]]] = {}
+        self._spans: dict[int, Array] = {}  # each piece's first and last prefix, once it is known
         self.reserved = 0  # for the pieces that pass through
         node_bytes = level[0].record_bytes
         indexed_bytes = node_bytes + index_bytes(16)
@@ -74,23 +74,29 @@ class Subsets:
 
     def _pass_through(self, batches: Sequence[tuple[Array, Array]]) -> None:
         """A subset starts with its child's first or second item, which rules out many pieces."""
-        lowest = batches[0][0][0, ROOT : HEAD + 1].tolist()
-        highest = max([children[-1, ROOT], children[:, HEAD + 1].max()] for children, _ in batches)
+        starts = [
+            _prefix(nodes.T.astype(np.int64), column)
+            for nodes, _ in batches
+            for column in (HEAD, HEAD + 1)
+        ]
+        wanted = np.unique(
+            np.concatenate([each[np.diff(each, prepend=-1) != 0] for each in starts])
+        )
         for number, extents in enumerate(self._pieces):
-            first, last = self._spans.get(number, (lowest, highest))
-            if first <= highest and last >= lowest:
+            first, last = self._spans.get(number, wanted[[0, -1]])
+            if wanted.searchsorted(first) < wanted.searchsorted(last, "right"):
                 with self._load(extents, self.reserved) as piece:
-                    self._spans[number] = piece.nodes[[0, -1], ROOT : HEAD + 1].tolist()
+                    self._spans[number] = _prefix(piece.nodes[[0, -1]].T.astype(np.int64), HEAD)
                     for children, subset_counts in batches:
                         _look_up(piece, children, subset_counts)
 
     @contextmanager
     def _load(self, extents: Sequence[Extent], room: int) -> Iterator[_NodeHashTable]:
         m2 = self._buffers.m2
-        with ExitStack() as stack:
-            with m2.hold(max(m2.free - room - 64, 0)):  # an index spreads into what is free
-                nodes = stack.enter_context(self._buffers.block(extents, m2))
-                index = stack.enter_context(new_index(m2, len(nodes), 2))
+        with (
+            self._buffers.block(extents, m2) as nodes,
+            new_index(m2, len(nodes), 2, room - nodes.nbytes) as index,
+        ):
             for seed in itertools.count():
                 words = np.frombuffer(random.Random(seed).randbytes(16 * self._ranks), np.int64)
                 probes = np.empty((RUN, 2), np.int64)
@@ -173,11 +179,10 @@ def raise_best(node: Array, count: int, antecedent_count: int) -> None:
         node[BEST_COUNT], node[BEST_ANTECEDENT_COUNT] = count, antecedent_count
 
 
-@kernel
-def _prefix(node: Array, column: int) -> int:
-    """The root and one item, as a number that sorts as the trie does."""
-    prefix: int = pack_pair(node[ROOT], node[column])
-    return prefix
+@jitable
+def _prefix(node: Array, column: int) -> Any:
+    """One item and the root, as a number that sorts as the trie does."""
+    return pack_pair(node[column], node[ROOT] - NO_ROOT)
 
 
 @kernel

@@ -6,11 +6,12 @@ from contextlib import ExitStack
 import numpy as np
 
 from ...jit import Array
+from ...model.hashing import new_index
 from ...storage import Bucket, BufferManager, Extent
 from .blocks import TBlock, loaded
 from .counting import count_joins, new_bitmaps
 from .level import LevelPlan, LevelResult, NodeRange, node_bytes, store_nodes
-from .pairs import PAIR_BYTES, bounded_ranges, frequent_pairs
+from .pairs import PAIR_BYTES, bounded_ranges, frequent_pairs, pair_with_later, pair_with_roots
 from .subsets import Subsets
 from .trie import (
     ANTECEDENT_COUNT,
@@ -27,6 +28,7 @@ from .trie import (
 PIECES_IN_M2 = 12  # a piece of the level above takes at most one of these shares
 _CACHED_BYTES = 2 << 20
 _LARGEST_BATCH = 8 << 20
+_AMPLE_BYTES = 48 << 20  # for subsets: a larger level is quicker in pieces, which reuse memory
 _TASK_STEPS = 1 << 32  # words of bitmaps counted: a few seconds
 _STEPS_A_BYTE = 100  # or this many for each byte that a task must load before it can start
 
@@ -61,12 +63,13 @@ class _LevelCounter:
         if level.length > 2:
             bitmaps = new_bitmaps(m2, m2.free // 8, ranks, level.length - 1)
             self._bitmaps = stack.enter_context(bitmaps)
-        self._subsets = None
+        free = min(m2.free, max(_AMPLE_BYTES, sum(bucket.nbytes for bucket in above) // 2))
+        self._subsets, unused = None, m2.free - free
         if above:
-            self._subsets = Subsets(buffers, stack, above, ranks, m2.free * 3 // 5)
+            self._subsets = Subsets(buffers, stack, above, ranks, free * 3 // 5)
         # A level that passes through M2 does so at each flush, so many nodes then wait for one.
         reserved = self._subsets.reserved if self._subsets else 0
-        self._waiting_room = (m2.free - reserved) // 2 if reserved else 0
+        self._waiting_room = (m2.free - unused - reserved) // 2 if reserved else 0
         self._waiting: dict[tuple[int, ...], tuple[Array, Array]] = {}
         self._waiting_bytes = 0
         room = m2.free - reserved - self._waiting_room - m2.capacity // PIECES_IN_M2
@@ -86,7 +89,8 @@ class _LevelCounter:
             rows = np.maximum(nodes[:, COUNT], nodes[:, ANTECEDENT_COUNT]).clip(max=self._rows)
             if is_paired:
                 longest = max((block.longest for block in level.blocks), default=1)
-                others = len(level.items) - 1 - (0 if level.length == 1 else nodes[:, HEAD])
+                later = len(level.items) - 1 - nodes[:, HEAD]
+                others = np.count_nonzero(level.is_root) if level.length == 1 else later
                 steps = rows.astype(np.int64) * (longest - 1)
                 candidates = np.minimum(others, steps)
             else:
@@ -113,20 +117,28 @@ class _LevelCounter:
         return None
 
     def _pair(self, nodes: Array, most: int) -> Iterator[tuple[int, Array]]:
-        """For nodes of one item, or of a root alone, which have at `most` so many children."""
-        level, m2, is_root = self._level, self._buffers.m2, self._level.length == 1
-        roots, min_count = None if is_root else nodes[:, ROOT], level.thresholds.min_count
-        pairs = frequent_pairs(m2, self._passes, nodes[:, -1], roots, most, min_count)
+        """For nodes of one item, which have at `most` so many children.
+
+        The first level of a rooted trie adds a root to them, and the second of any trie an item.
+        """
+        level, m2, adds_root = self._level, self._buffers.m2, self._level.length == 1
+        with new_index(m2, most, 2) as index:
+            if adds_root:
+                counted = pair_with_roots(index, self._passes, nodes, level.is_root)
+            else:
+                counted = pair_with_later(index, self._passes, nodes, len(level.items))
+            pairs = frequent_pairs(counted, level.thresholds.min_count)
+        del index, counted  # which are no longer charged
         self.result.candidates += pairs.tried
         with m2.hold(3 * pairs.counts.nbytes):
             for first, last in bounded_ranges(np.bincount(pairs.first), self._batch):
                 mine = slice(*pairs.first.searchsorted([first, last]))
-                children = np.zeros((mine.stop - mine.start, nodes.shape[1] + 1), np.int32)
+                children = np.zeros((mine.stop - mine.start, HEAD + level.length), np.int32)
                 children[:, :2] = pairs.counts[mine, None].copy().view(np.int32)
                 children[:, BEST_ANTECEDENT_COUNT] = 1
-                children[:, ROOT:-1] = nodes[pairs.first[mine], ROOT:]
-                children[:, -1] = pairs.item[mine]
-                if is_root:  # the only shorter rule has an empty antecedent
+                children[:, ROOT : HEAD + 1] = nodes[pairs.first[mine], ROOT:]
+                children[:, ROOT if adds_root else -1] = pairs.item[mine]
+                if adds_root:  # the only shorter rule has an empty antecedent
                     children[:, ANTECEDENT_COUNT] = level.item_counts[children[:, HEAD]]
                     children[:, BEST_COUNT] = level.item_counts[children[:, ROOT]]
                     children[:, BEST_ANTECEDENT_COUNT] = level.total

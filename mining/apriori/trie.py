@@ -8,8 +8,12 @@ The candidates of the next level are never spelled out: the join of a node with 
 sibling is the n-th of its counters. One that is frequent becomes a node in the same place.
 
 A trie is *rooted* when each path hangs from a consequent. Its nodes are rules, and can be pruned as
-rules. Otherwise its nodes are itemsets, each of which gives a rule for each of its items.
+rules. The root comes after the first item in their order, so that all the rules which start with
+one item are counted in one pass over its rows. The nodes of any other trie are itemsets, each of
+which gives a rule for each of its items.
 """
+
+import numpy as np
 
 from ...jit import Array, kernel
 from ...model.layout import antecedent_count_of, count_of
@@ -17,17 +21,24 @@ from ...model.layout import antecedent_count_of, count_of
 COUNT = 0  # rows with the path's items and the root
 ANTECEDENT_COUNT = 1  # rows with the path's items
 BEST_COUNT, BEST_ANTECEDENT_COUNT = 2, 3  # of the most confident rule on any subset of the path
-LATER = 4  # siblings after this one
+LATER = 4  # siblings after this one; 1 for a single item, which is paired with any other
 ROOT = 5
 HEAD = 6
 
 NO_ROOT = -1
 
 
+def single_items(counts: Array) -> Array:
+    """A node with no root for each rank."""
+    nodes = np.zeros((len(counts), HEAD + 1), np.int32)
+    nodes[:, COUNT], nodes[:, LATER] = counts, 1
+    nodes[:, ROOT], nodes[:, HEAD] = NO_ROOT, np.arange(len(counts))
+    return nodes
+
+
 @kernel
-def first_difference(nodes: Array, one: int, other: int) -> int:
-    """The first column, from ROOT, in which two nodes' paths differ."""
-    column = ROOT
+def first_difference(nodes: Array, one: int, other: int, column: int) -> int:
+    """The first column, from this one, in which two nodes differ."""
     while column < nodes.shape[1] and nodes[one, column] == nodes[other, column]:
         column += 1
     return column
@@ -37,17 +48,15 @@ def first_difference(nodes: Array, one: int, other: int) -> int:
 def link_siblings(nodes: Array) -> None:
     """Set LATER in nodes that include all their siblings."""
     for node in range(len(nodes) - 1, -1, -1):
-        last = (
-            node == len(nodes) - 1 or first_difference(nodes, node, node + 1) < nodes.shape[1] - 1
-        )
-        nodes[node, LATER] = 0 if last else nodes[node + 1, LATER] + 1
+        differs = ROOT if node == len(nodes) - 1 else first_difference(nodes, node, node + 1, ROOT)
+        nodes[node, LATER] = 0 if differs < nodes.shape[1] - 1 else nodes[node + 1, LATER] + 1
 
 
 @kernel
 def mark_alive(nodes: Array, alive: Array) -> None:
     """Mark the items that some join will have."""
     for node in range(len(nodes)):
-        if node and nodes[node - 1, LATER]:
+        if node and nodes[node - 1, LATER] and nodes.shape[1] > HEAD + 1:
             alive[nodes[node, -1]] = True
         elif nodes[node, LATER]:
             for item in nodes[node, ROOT + (nodes[node, ROOT] == NO_ROOT) :]:

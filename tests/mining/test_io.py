@@ -177,3 +177,14 @@ def test_equal_tuples_meet_even_when_m2_cannot_remember_them_all(tmp_path):
         merged = np.concatenate([*store.scan(chain)])
         assert set(store.buckets()) == {rows, *chain.buckets}
     assert sorted(merged.tolist()) == [[key, 10] for key in range(0, 21_000, 7)]
+
+
+def test_apriori_pairs_a_consequent_only_with_the_items_that_occur_with_it():
+    """Counting each pair once for every consequent would take time in the square of the items."""
+    chance, common = random.Random(1), [f"c{n}" for n in range(20)]
+    baskets = [[*chance.sample(common, 2), f"rare{n % 200}"] for n in range(400)]
+    with rulevault.mine(baskets, min_confidence=1, min_count=1, general=True) as rules:
+        assert oracle.as_dict(rules) == oracle.rules(baskets, 1, general=True)
+        [tried] = [level["candidates"] for level in rules.stats["levels"] if level["length"] == 2]
+    sizes = [len(items) for items in oracle.itemsets(baskets)]
+    assert tried <= 3 * sizes.count(3) + sizes.count(2)
