@@ -97,9 +97,7 @@ class Job(ABC):
                     "`mine` stores numbers as intervals and `discover` as they are, so neither "
                     "can search the other's table; give the file as well."
                 )
-            for bucket in stored.rows.buckets:
-                for extent in bucket.transfers(1 << 20):
-                    store.place(extent, finished.read(extent))
+            store.copy_from(finished, stored.rows.buckets)
         rows = stored.rows.table if isinstance(stored.rows, ConditionRows) else stored.rows
         return LoadedInput(replace(stored.schema, conditions=()), rows, stored.reading)
 

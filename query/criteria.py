@@ -1,7 +1,6 @@
 """A query's filters in codes and counts, and their effect on a batch of families."""
 
 import dataclasses
-import functools
 import logging
 import math
 from collections.abc import Callable, Iterator
@@ -17,6 +16,7 @@ from ..model import measures
 from ..model.bounds import NEVER, counts_to_reach
 from ..model.conditions import subject_of
 from ..model.families import Families, bases, lengths, optional_counts
+from ..model.goal import Goal
 from ..model.layout import BASE, MASK, MAX_ROWS, Layout, count_of, low_of
 from ..model.rules import RuleBatch, take
 from ..model.schema import Schema
@@ -51,6 +51,14 @@ class RatioBound(NamedTuple):
         return np.asarray(counts * self.lowest.denominator >= others * self.lowest.numerator, bool)
 
 
+class Redundancy(NamedTuple):
+    """`--general` and `--min-improvement`, which of a family only the base can pass."""
+
+    goal: Goal  # of a search that finds the rules that pass
+    test: RuleTest
+    mined_again: Callable[[], StoredResult | None]  # that search's result, if it is the quicker way
+
+
 @dataclass(frozen=True, eq=False)
 class Criteria:
     """What a rule must meet to pass. A range of items is one item, or the values of one column."""
@@ -67,7 +75,7 @@ class Criteria:
     critical: Array | None = None  # see `critical_scores`
     alpha: float | None = None  # for findings, which have a corrected p-value of their own
     highest_lift: float = math.inf
-    base_tests: tuple[RuleTest, ...] = ()  # which of a family only the base can pass
+    redundancy: Redundancy | None = None
     rule_tests: tuple[RuleTest, ...] = ()  # for which a family is expanded
 
     @classmethod
@@ -84,7 +92,7 @@ class Criteria:
         return dataclasses.replace(self, least_counts=least)
 
     def narrowed(self, query: Query) -> Self:
-        """These criteria and the query's."""
+        """These criteria and the query's, but for those that `without_redundant` adds."""
         stored, total = self.stored, self.stored.rows.total
         least = max(query.min_count or 1, math.ceil((query.min_support or 0) * total))
         _note_what_was_not_mined(stored, query, least)
@@ -123,41 +131,21 @@ class Criteria:
             highest_lift=min(
                 self.highest_lift, math.inf if query.max_lift is None else query.max_lift
             ),
-            base_tests=(*self.base_tests, *self._redundancy_tests(query)),
         ).predicting(consequents or None)
-
-    def _redundancy_tests(self, query: Query) -> Iterator[RuleTest]:
-        if not query.general and query.min_improvement is None:
-            return
-        from .redundancy import ShorterVersions
-
-        shorter = ShorterVersions(self.stored)
-        if query.general:
-            given = (ratio.lowest for ratio in self.ratios if not ratio.below)
-            lowest = max(
-                self.stored.goal.min_confidence, query.min_confidence or Fraction(), *given
-            )
-            if not lowest and (self.stored.findings or self.stored.goal.top):
-                raise UsageError(
-                    "A rule is general if no shorter one is confident, and this search had no "
-                    "minimum confidence; add --min-confidence, or use --min-improvement."
-                )
-            yield functools.partial(shorter.are_general, lowest)
-        if query.min_improvement is not None:
-            yield functools.partial(shorter.improve, query.min_improvement)
 
     def passing(self, batch: RuleBatch, least_counts: Array) -> Iterator[Families]:
         """The rules that pass, with `least_counts` for the criteria's own. None is empty."""
         families = self._apply(batch, least_counts)
         if not len(families.batch.records):
             return
-        if not (self.base_tests or self.rule_tests):
+        if not (tests := self.rule_tests) and not self.redundancy:
             yield families
             return
-        if self.base_tests:
+        if self.redundancy:
+            tests = self.redundancy.test, *tests
             families = Families(bases(families.rows(families.window()[0] == 0).batch))
         for rules in families.members():
-            for test in (*self.base_tests, *self.rule_tests):
+            for test in tests:
                 rules = _kept(rules, test(rules))
             if len(rules.records):
                 yield Families(rules)

@@ -1,6 +1,7 @@
 """Reads the families that meet some criteria, and skips the buckets that cannot hold any."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from ..jit import Array
 from ..model.families import Families
@@ -13,6 +14,7 @@ _READ_BYTES = 1 << 20
 
 def scan(criteria: Criteria) -> Iterator[Families]:
     """In the order of the store. None is empty."""
+    criteria = _quickest(criteria)
     for chunk in RuleStream.of_buckets(criteria.stored, _buckets(criteria), 0).chunks():
         yield from criteria.passing(chunk.batch, criteria.least_counts)
 
@@ -23,6 +25,7 @@ def search(criteria: Criteria, least_counts: Callable[[int], Array]) -> Iterator
     `least_counts(level)` is asked before each read, for the count that a rule of a bucket at that
     level now needs, by consequent. It is never below the criteria's own.
     """
+    criteria = _quickest(criteria)
     store = criteria.stored.store
     for each in sorted(_buckets(criteria), key=lambda each: (-each.max_count, each.bucket.level)):
         for piece in each.bucket.pieces(_READ_BYTES):
@@ -34,6 +37,12 @@ def search(criteria: Criteria, least_counts: Callable[[int], Array]) -> Iterator
 
 def count(criteria: Criteria) -> int:
     return sum(families.count() for families in scan(criteria))
+
+
+def _quickest(criteria: Criteria) -> Criteria:
+    """The same rules, from a result that has no redundant ones if there is one."""
+    mined = criteria.redundancy and criteria.redundancy.mined_again()
+    return replace(criteria, stored=mined, redundancy=None) if mined else criteria
 
 
 def _buckets(criteria: Criteria) -> list[RuleBucket]:

@@ -41,7 +41,7 @@ def _leading(criteria: Criteria, order: Order, n: int) -> Array:
     stored = criteria.stored
     size = max(min(max(_ROWS_COMPARED // stored.rows.records, _FEWEST), _MOST), 32 * n)
     size = min(size, capacity(criteria, order))
-    if criteria.base_tests or criteria.rule_tests or size > _MOST:  # those need the whole result
+    if criteria.redundancy or criteria.rule_tests or size > _MOST:  # those need the whole result
         found = [_scan(stored, 0, criteria, size)]
     else:
         found = on_rules(stored, _scan, dataclasses.replace(criteria, stored=None), size)  # type: ignore[arg-type]

@@ -56,6 +56,10 @@ class View:
 
             holdout = Holdout(self.stored, query.holdout, reading)
         criteria, tested = self.criteria.narrowed(query), self.tested
+        if query.general or query.min_improvement is not None:
+            from .redundancy import without_redundant
+
+            criteria = without_redundant(criteria, query, progress)
         on_holdout = [*query.holdout_bounds, *["broken"] * bool(query.broken)]
         if on_holdout := on_holdout + ["sort"] * (query.sort in HOLDOUT_COLUMNS):
             if holdout is None:

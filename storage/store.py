@@ -255,6 +255,11 @@ class PageStore:
         """Copy in part of another store's bucket. Its `transfers` must arrive in order."""
         self._put(extent.bucket._replace(records=extent.start), records)
 
+    def copy_from(self, other: "PageStore", buckets: Iterable[Bucket]) -> None:
+        """Copy in whole buckets, whose descriptions then serve for both stores."""
+        for extent in (extent for bucket in buckets for extent in bucket.transfers(1 << 20)):
+            self.place(extent, other.read(extent))
+
     def copy_pages(self, extent: Extent, records: NDArray[Any]) -> None:
         """As `place`, but the directory stays as it is."""
         self._write_pages(extent.bucket._replace(records=extent.start), records)

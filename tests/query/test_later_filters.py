@@ -4,13 +4,15 @@ import math
 import random
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import oracle
 import pytest
 from scipy.stats import fisher_exact
 
 import rulevault
-from rulevault import UsageError
+from rulevault import TooLargeError, UsageError
+from rulevault.query import redundancy
 
 
 def table(seed, rows=80):
@@ -37,6 +39,20 @@ def counted(rule, baskets):
     return sum(rule.consequent in basket for basket in matching), len(matching)
 
 
+@pytest.fixture(params=["counted", "mined again", "counted after a refusal"])
+def way(request, monkeypatch):
+    """Each way to judge redundancy, with the other one broken."""
+    if request.param == "counted":
+        monkeypatch.setattr(redundancy, "run", None)
+        return
+    monkeypatch.setattr(redundancy, "_WORTH_MINING", 0)
+    if request.param == "mined again":
+        monkeypatch.setattr(redundancy, "_PATIENCE", math.inf)
+        monkeypatch.setattr(redundancy, "RowCounter", None)
+    else:
+        monkeypatch.setattr(redundancy, "run", Mock(side_effect=TooLargeError("Too slow.")))
+
+
 @pytest.mark.parametrize(
     "options",
     [
@@ -47,7 +63,7 @@ def counted(rule, baskets):
         {"general": True, "min_improvement": "1/6", "max_length": 2},
     ],
 )
-def test_redundant_rules_go_as_in_mining(rules, options):
+def test_redundant_rules_go_as_in_mining(rules, options, way):
     expected = oracle.class_rules(*table(1), **{"min_confidence": 0.5} | options)
     assert 0 < len(expected) == len(rules.filter(**options)) < len(rules)
     assert oracle.as_dict(rules.filter(**options)) == expected
@@ -55,12 +71,46 @@ def test_redundant_rules_go_as_in_mining(rules, options):
     assert oracle.as_dict(rules.filter(min_length=2, has="c1=v0").filter(**options)) == longer
 
 
-def test_redundant_rules_of_baskets():
+def test_redundant_rules_of_baskets(way):
     rng = random.Random(4)
     baskets = [sorted({f"p{rng.randrange(8)}" for _ in range(6)}) for _ in range(60)]
     with rulevault.mine(baskets, min_confidence=0.7, min_count=1) as rules:
         for options in {"general": True}, {"min_improvement": 0.05}:
             assert oracle.as_dict(rules.filter(**options)) == oracle.rules(baskets, 0.7, **options)
+
+
+def test_filters_of_redundancy_add_up(rules, way):
+    general = rules.filter(general=True)
+    both = general.filter(min_improvement=0.1).filter(min_improvement=0, min_count=2)
+    options = {"general": True, "min_improvement": 0.1, "min_count": 2}
+    assert oracle.as_dict(both) == oracle.class_rules(*table(1), 0.5, **options) != {}
+    surest = {rule for rule in general if rule.confidence >= 0.8}
+    assert set(general.filter(min_confidence=0.8, general=True)) == surest != set()
+    assert general.top(9, sort="lift") == list(general.filter(sort="lift"))[:9]
+    assert general.stats == rules.stats
+
+
+@pytest.mark.parametrize("consequent", ["c0=v1", "k=k1"])
+def test_redundant_rules_of_one_consequent_among_any(consequent, tmp_path, way):
+    header, rows = table(3)
+    path = oracle.write_table(tmp_path / "data.csv", [*header[:-1], "k"], rows)
+    expected = oracle.rules(oracle.baskets_of([*header[:-1], "k"], rows), 0.6, general=True)
+    with rulevault.mine(path, min_confidence=0.6, any_consequent=True) as rules:
+        # An order unpacks rules as the first search packed them.
+        found = oracle.as_dict(rules.filter(general=True, consequent=consequent, sort="lift"))
+    assert found == {rule: n for rule, n in expected.items() if rule[1] == consequent} != {}
+
+
+@pytest.mark.parametrize("name", ["store-1-apriori", "store-1-families"])
+def test_a_store_of_format_1_is_mined_again_for_its_general_rules(name, tmp_path, monkeypatch):
+    store = shutil.copytree(Path(__file__).parent.parent / "fixtures" / name, tmp_path / "store")
+    with rulevault.open(store) as rules:
+        counted = set(rules.filter(general=True))
+        monkeypatch.setattr(redundancy, "_WORTH_MINING", 0)
+        monkeypatch.setattr(redundancy, "_PATIENCE", math.inf)
+        monkeypatch.setattr(redundancy, "RowCounter", None)
+        assert set(rules.filter(general=True)) == counted < set(rules)
+        assert counted
 
 
 def test_bounds_on_lift_and_the_measures_of_overlap(rules):
