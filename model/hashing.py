@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..jit import Array, Records, kernel
+from ..jit import Array, Records, jitable, kernel
 from ..jit.intrinsics import lowest_bit, scramble
 from ..storage import Buffer
 
 RUN = 512  # records that `find_all` takes at once
-_ROOMY_SLOTS = 1 << 13  # fits the first-level cache
+_ROOMY_SLOTS = 1 << 17  # fit the second-level cache
 
 
 class HashTable(NamedTuple):
@@ -23,7 +23,8 @@ class HashTable(NamedTuple):
 
     entries: Records  # int64[capacity + 1, words + 1]
     slots: Array  # uint32, a power of two of them, at least 2 for each entry
-    found: Array  # uint32[RUN]: what `find_all` found
+    rows: Array  # uint32[RUN]: the records that `find_all` lists
+    found: Array  # uint32[RUN]: and their entries
     collided: Array  # uint32[RUN]: its working space
 
 
@@ -37,21 +38,27 @@ def new_index(buffer: Buffer, capacity: int, width: int, room: int = 0) -> Itera
     """An index that is sparser, and so faster, when `room` or else the buffer has any to spare."""
     with buffer.array((capacity + 1, width)) as entries:
         least = power_of_two(2 * capacity)
-        wanted = power_of_two(max(4 * capacity, _ROOMY_SLOTS))
+        wanted = power_of_two(_slots_wanted(capacity))
         spare = room - entries.nbytes if room else buffer.free
         size = max(least, min(wanted, power_of_two(spare // 16)))
         with buffer.array((size,), np.uint32) as slots:
-            yield HashTable(entries, slots, *np.empty((2, RUN), np.uint32))
+            yield HashTable(entries, slots, *np.empty((3, RUN), np.uint32))
 
 
 def power_of_two(least: int) -> int:
     return 1 << max(least - 1, 1).bit_length()
 
 
+@jitable
+def _slots_wanted(entries: int) -> int:
+    """A collision costs more than a probe, until the slots outgrow the cache."""
+    return max(4 * entries, min(32 * entries, _ROOMY_SLOTS))
+
+
 @kernel
 def clear(slots: Array, entries: int) -> int:
     """Empty as many slots as suit this many entries, and return their number."""
-    wanted = min(max(4 * entries, min(32 * entries, _ROOMY_SLOTS)), len(slots))
+    wanted = min(_slots_wanted(entries), len(slots))
     size = 2
     while size < wanted:
         size *= 2
@@ -91,19 +98,24 @@ def find(slots: Array, entries: Records, records: Records, row: int, mask: Array
 
 
 @kernel
-def find_all(index: HashTable, records: Records, mask: Array) -> None:
-    """Set `found` to the entry that equals each of at most RUN records under the mask, or to 0.
+def find_all(index: HashTable, records: Records, mask: Array) -> Any:
+    """Look up at most RUN records under the mask, and return how many are listed in `rows`.
 
-    The first probe of every record runs without a branch. Only the few that collide go on.
+    Those that are not listed have no entry. `found` has the entry of each that is, or 0. Only the
+    few whose first probe collides take a branch.
     """
-    entries, slots, found, collided = index
-    collisions = np.uint64(0)
+    entries, slots, rows, found, collided = index
+    listed = collisions = np.uint64(0)
     for row in range(len(records)):
-        found[row] = entry = slots[home(slots, records, row, mask)]
-        collided[collisions] = row
-        collisions += np.uint64((entry != 0) & differs(entries, entry, records, row, mask))
-    for row in collided[:collisions]:
-        found[row] = slots[find(slots, entries, records, row, mask)]
+        rows[listed] = row
+        found[listed] = entry = slots[home(slots, records, row, mask)]
+        listed += np.uint64(entry != 0)
+    for n in range(listed):
+        collided[collisions] = n
+        collisions += np.uint64(differs(entries, found[n], records, rows[n], mask))
+    for n in collided[:collisions]:
+        found[n] = slots[find(slots, entries, records, rows[n], mask)]
+    return listed
 
 
 @kernel

@@ -16,6 +16,7 @@ from ..threads import ordered_map
 from .counter import BATCH_ITEMS, RowCounter
 
 ROWS_A_RULE = 512  # in a sample
+_FEW_ITEMS = 128  # whose bitmaps cost less than leaving some out
 
 
 class ItemCounter(RowCounter):
@@ -26,11 +27,12 @@ class ItemCounter(RowCounter):
 
     def __init__(self, stored: StoredResult, itemsets: Array) -> None:
         # NO_ITEM takes the last place.
-        self.known = np.zeros(len(stored.rows.item_counts) + 1, bool)
-        self.known[itemsets] = self.known[NO_ITEM] = True
-        self._codes = np.cumsum(self.known, dtype=np.int32) * self.known - 1
+        items = len(stored.rows.item_counts)
+        self._known = np.full(items + 1, items <= _FEW_ITEMS)
+        self._known[itemsets] = self._known[NO_ITEM] = True
+        self._codes = np.cumsum(self._known, dtype=np.int32) * self._known - 1
         self._codes[NO_ITEM] = NO_ITEM
-        self._items = int(self.known.sum()) - 1
+        self._items = int(self._known.sum()) - 1
         size = min(max(stored.resources.memory >> 9, BATCH_ITEMS // 8), BATCH_ITEMS)
         batches, threads = stored.rows.batches(stored.store, size), min(stored.resources.cores, 4)
         prepared = ordered_map(self._prepared, batches, threads, ahead=threads)
@@ -53,7 +55,7 @@ class ItemCounter(RowCounter):
         return self.count(self._codes[rules[:, 1:]], self._codes[rules[:, 0]])
 
     def _prepared(self, batch: RowBatch) -> RowBatch:
-        if self.known.all():
+        if self._known.all():
             return batch
         batch = batch.recoded(self._codes)
         is_filled = batch.starts[1:] > batch.starts[:-1]

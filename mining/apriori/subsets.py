@@ -154,13 +154,14 @@ def _look_up(piece: _NodeHashTable, children: Array, subset_counts: Array) -> No
 
 @kernel
 def _answer(piece: _NodeHashTable, probes: int, children: Array, subset_counts: Array) -> None:
-    find_all(piece.table, piece.probes[:probes], piece.mask)
+    listed = np.int64(find_all(piece.table, piece.probes[:probes], piece.mask))
     found, nodes = piece.table.found, piece.nodes
-    for probe in range(probes):
-        prefetch(nodes, (found[min(probe + _AHEAD, probes - 1)] - 1) * nodes.shape[1] + ROOT)
-        if found[probe]:
-            row, lacking = high_of(piece.probes[probe, 1]), low_of(piece.probes[probe, 1])
-            subset = nodes[found[probe] - 1]
+    for n in range(listed):
+        prefetch(nodes, (found[min(n + _AHEAD, listed - 1)] - 1) * nodes.shape[1] + ROOT)
+        if found[n]:
+            place = piece.probes[piece.table.rows[n], 1]
+            row, lacking = high_of(place), low_of(place)
+            subset = nodes[found[n] - 1]
             if _is_without(subset, children[row], HEAD + lacking):
                 subset_counts[row, lacking] = _subset_count(subset, children[row])
 

@@ -102,18 +102,17 @@ def _count_all(
             continue
         key_masks(attributes[bucket], fields, masks)
         slots = index.slots[: clear(index.slots, len(some))]
-        sized = HashTable(entries, slots, index.found, index.collided)
+        sized = HashTable(entries, slots, index.rows, index.found, index.collided)
         others = siblings.entries[: _enter(sized, some, alone, siblings.entries)]
         other_slots = siblings.slots[: clear(siblings.slots, len(others))]
         for entry in others:
             other_slots[find(other_slots, entries, entries, entry, with_class)] = entry
 
-        by_class = HashTable(entries, other_slots, index.found, index.collided)
+        by_class = HashTable(entries, other_slots, index.rows, index.found, index.collided)
         for span in range(len(ranges)):
             for first in range(ranges[span, 0], ranges[span, 1], RUN):
                 run = tuples[first : min(first + RUN, ranges[span, 1])]
-                find_all(sized, run, alone)
-                _add(by_class, run, with_class, class_mask)
+                _add(by_class, run, find_all(sized, run, alone), with_class, class_mask)
 
         for entry in others:
             first_entry = slots[find(slots, entries, entries, entry, alone)]
@@ -123,15 +122,18 @@ def _count_all(
 
 
 @kernel
-def _add(by_class: HashTable, tuples: Records, with_class: Array, class_mask: int) -> None:
+def _add(
+    by_class: HashTable, tuples: Records, listed: int, with_class: Array, class_mask: int
+) -> None:
     """Count each tuple for the entry that was found for it, and for any sibling with its class."""
-    entries, slots, found, later = by_class
+    entries, slots, rows, found, later = by_class
     last, waiting = tuples.shape[1] - 1, np.uint64(0)
     entries[0, last] = 0
-    for row in range(len(tuples)):
-        first, weight = entries[found[row], 0], tuples[row, last]
+    for n in range(listed):
+        row = rows[n]
+        first, weight = entries[found[n], 0], tuples[row, last]
         same_class = (first ^ tuples[row, 0]) & class_mask == 0
-        entries[found[row], last] += pack_counts(weight * same_class, weight)
+        entries[found[n], last] += pack_counts(weight * same_class, weight)
         later[waiting] = row
         waiting += np.uint64((first < 0) & ~same_class)
     for row in later[:waiting]:

@@ -125,6 +125,7 @@ def _intersect_all(
         sized = HashTable(
             index.entries,
             index.slots[: clear(index.slots, bounds[bucket])],
+            index.rows,
             index.found,
             index.collided,
         )
@@ -166,8 +167,7 @@ def _project(
 def _mark(index: HashTable, rules: Records, mask: Array, attribute: int) -> None:
     for start in range(0, len(rules), RUN):
         run = rules[start : start + RUN]
-        find_all(index, run, mask)
-        for entry in index.found[: len(run)]:
+        for entry in index.found[: find_all(index, run, mask)]:
             index.entries[entry, rules.shape[1] - 1] |= 1 << attribute
 
 

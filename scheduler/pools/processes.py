@@ -41,8 +41,7 @@ class ProcessPool(WorkerPool[int]):
         self._processes: dict[int, _Process] = {}  # forked when first needed
 
     def close(self) -> None:
-        for worker in list(self._processes):
-            self._end(worker)
+        self._end(*self._processes)
 
     def _available(self) -> range:
         return range(self.budget.workers)
@@ -92,12 +91,16 @@ class ProcessPool(WorkerPool[int]):
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
-    def _end(self, worker: int) -> None:
-        pid, pipe = self._processes.pop(worker)
-        with suppress(ProcessLookupError, ChildProcessError):
-            os.kill(pid, signal.SIGKILL)
-            os.waitpid(pid, 0)
-        pipe.close()
+    def _end(self, *workers: int) -> None:
+        """All are killed before any is awaited, so the system frees their memory side by side."""
+        ended = [self._processes.pop(worker) for worker in workers]
+        for pid, _ in ended:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        for pid, pipe in ended:
+            with suppress(ChildProcessError):
+                os.waitpid(pid, 0)
+            pipe.close()
 
 
 def _serve(pipe: Connection, store: PageStore, budget: Budget, driver: int) -> NoReturn:
