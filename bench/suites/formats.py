@@ -1,8 +1,10 @@
 """Getting data in and rules out. Library times are of a repeated call, without start-up."""
 
+from typing import Any
+
 import convert
 from harness import Harness, Job, product
-from inputs import Input
+from inputs import Input, Inputs
 
 from rulevault.export import FORMATS
 from rulevault.options.base import flag
@@ -24,7 +26,7 @@ _TABLE_OBJECTS = {
     "NumPy": "import numpy; source = numpy.loadtxt(path, int, delimiter=',', skiprows=1)",
 }
 _BASKET_OBJECTS = {"lists": "source = [line.split() for line in open(path)]"}
-_CONVERSIONS = {
+CONVERSIONS = {
     "to_arrow()": "len(rules.to_arrow())",
     "to_pandas()": "len(rules.to_pandas())",
     "to_batches()": "sum(map(len, rules.to_batches()))",
@@ -47,32 +49,43 @@ def loading(harness: Harness) -> None:
 
 def inputs(harness: Harness) -> None:
     """Every kind of input, mined to length 1"""
-    table, baskets = harness.inputs.paper(), harness.inputs.quest(10, 4)
-    files = [(table.converted(end, end, write), {}) for end, write in _TABLE_FILES.items()]
-    _read(harness, table, files, _TABLE_OBJECTS)
+    for each in forms(harness.inputs):
+        _read(harness, *each)
+
+
+def forms(inputs: Inputs) -> list[tuple[Input, list[tuple[Input, dict]], dict[str, str]]]:
+    """A plain file, its other forms with the options that read them, and its Python objects."""
+    table, baskets = inputs.paper(), inputs.quest(10, 4)
+    tables = [(table.converted(end, end, write), {}) for end, write in _TABLE_FILES.items()]
     long = {"layout": "long", "id_column": "basket", "item_column": "item"}
-    files = [
+    lists = [
         (baskets.converted("long CSV", ".long.csv", convert.long), long),
         (baskets.converted("one-hot CSV", ".onehot.csv", convert.onehot), {"layout": "onehot"}),
     ]
-    _read(harness, baskets, files, _BASKET_OBJECTS)
+    return [(table, tables, _TABLE_OBJECTS), (baskets, lists, _BASKET_OBJECTS)]
+
+
+def light_job(file: Input, options: dict) -> Job:
+    return Job(file, [f"{flag(name)}={value}" for name, value in (_LIGHT | options).items()])
+
+
+def light_call(file: Input, options: dict, setup: str = "source = path") -> tuple[str, str]:
+    """The arguments of `Harness.call`."""
+    call = f"len(rulevault.mine(source, **{_LIGHT | options}))"
+    return call, f"import rulevault; path = {str(file.path)!r}; {setup}"
 
 
 def _read(
     harness: Harness, plain: Input, files: list[tuple[Input, dict]], objects: dict[str, str]
 ) -> None:
-    def library(file: Input, options: dict, setup: str = "source = path") -> dict[str, object]:
-        seconds, rules = harness.call(
-            f"len(rulevault.mine(source, **{_LIGHT | options}))",
-            f"import rulevault; path = {str(file.path)!r}; {setup}",
-        )
+    def library(*source: Any) -> dict[str, object]:
+        seconds, rules = harness.call(*light_call(*source))
         return {"Rules": rules, "Library s": seconds}
 
     rows, found = [], []
     for file, options in [(plain, {}), *files]:
         if harness.wants(file.name):
-            flags = [f"{flag(name)}={value}" for name, value in (_LIGHT | options).items()]
-            [run] = harness.timed(Job(file, flags).command())
+            [run] = harness.timed(light_job(file, options).command())
             rows.append({"Input": file.name, **library(file, options), "Command s": run.seconds})
             found.append(run.stats["rules"])
     for name in filter(harness.wants, objects):
@@ -85,15 +98,15 @@ def _read(
 def exports(harness: Harness) -> None:
     """Every kind of output, from a store of the paper's table"""
     endings = [*FORMATS, "html"]
-    names = list(filter(harness.wants, [*(f"rules.{end}" for end in endings), *_CONVERSIONS]))
+    names = list(filter(harness.wants, [*(f"rules.{end}" for end in endings), *CONVERSIONS]))
     if not names:
         return
     rows = []
     with harness.store(Job(harness.inputs.paper_100k())) as store:
         setup = f"import rulevault; rules = rulevault.open({str(store)!r})"
         for name in names:
-            if name in _CONVERSIONS:
-                seconds, _ = harness.call(_CONVERSIONS[name], setup)
+            if name in CONVERSIONS:
+                seconds, _ = harness.call(CONVERSIONS[name], setup)
                 rows.append({"Output": name, "Library s": seconds})
                 continue
             verb, method = ("report", "report") if name.endswith("html") else ("rules", "write")

@@ -5,7 +5,7 @@ from pathlib import Path
 from harness import TO_CSV, Harness, Job, product
 
 # The measure to sort by, the library's filter, and the same filter in SQL.
-_QUERIES = {
+QUERIES = {
     "one class": ("count", {"consequent": "group=3"}, "consequent = 'group=3'"),
     "one item": ("lift", {"has": "car=7"}, "list_contains(antecedent, 'car=7')"),
     "five rows or more": ("confidence", {"min_count": 5}, "count >= 5"),
@@ -20,7 +20,7 @@ _SORTED = "sorted export"
 
 def queries(harness: Harness) -> None:
     """The paper's table with 12 attributes: a filtered top 20 against DuckDB over Parquet"""
-    names = list(filter(harness.wants, [*_QUERIES, _SORTED]))
+    names = list(filter(harness.wants, [*QUERIES, _SORTED]))
     if not names:
         return
     with harness.store(Job(harness.inputs.paper(attributes=12))) as store:
@@ -40,7 +40,7 @@ def queries(harness: Harness) -> None:
 
 def _top(harness: Harness, name: str, store: Path, parquet: Path) -> dict[str, object]:
     """Ties leave the rules open, so the measures are compared."""
-    sort, options, condition = _QUERIES[name]
+    sort, options, condition = QUERIES[name]
     opened, top = f"rulevault.open({str(store)!r})", f"top(20, {sort!r}, **{options})"
     from_closed, _ = harness.call(f"len({opened}.{top})")
     ours, our_values = harness.call(

@@ -9,7 +9,7 @@ from race import PEERS, Race, race
 
 _LONG_ENOUGH = 2  # seconds that the peer takes, from which the higher target holds
 _PYFIM_ITEMSETS = PEERS["pyfim"].with_name("pyfim_itemsets.py")
-_CAREN_SUPPORTS = (0.02, 0.01, 0.005, 0.0025, 0.001)
+CAREN_SUPPORTS = (0.02, 0.01, 0.005, 0.0025, 0.001)
 
 
 def classes(harness: Harness) -> None:
@@ -135,7 +135,7 @@ def caren(harness: Harness) -> None:
     total, rows = harness.inputs.scaled(100_000), []
     for size, pattern in [(10, 4), (10, 8), (20, 4), (20, 8)]:
         file = harness.inputs.quest(size, pattern)
-        for support in _CAREN_SUPPORTS:
+        for support in CAREN_SUPPORTS:
             count = math.ceil(support * total)
             job = Job(file, ("--min-support", support))
             if count >= 10 and harness.wants(job.name):
