@@ -1,4 +1,4 @@
-"""One LMDB file, with LMDB's traps handled: this is the only module that imports lmdb."""
+"""One LMDB file, with LMDB's traps handled."""
 
 import errno
 import os
@@ -118,24 +118,6 @@ class Environment:
                 lib_version=0,
             )
         return self._handle
-
-
-def structural_fault(folder: Path) -> str | None:
-    """What is wrong with the file's B-tree, found without mapping it: LMDB itself could crash."""
-    # The public `verify` passes a file that ends inside a long value, which LMDB meets with SIGBUS.
-    from lmdb.verify import _Verifier
-
-    with (folder / DATA).open("rb") as file:
-        size = file.seek(0, os.SEEK_END)
-        verifier = _Verifier(file, size)
-        try:
-            faults = verifier.verify()
-        except Exception as error:  # the verifier can trip over damaged bytes in any way
-            return str(error)
-    if faults:
-        return str(faults[0])
-    pages, rest = divmod(size, verifier.psize)  # the file's own page size, not this system's
-    return "the data file is cut short" if rest or any(verifier.live[pages:]) else None
 
 
 def remove_files(folder: Path, *others: str) -> None:

@@ -35,7 +35,7 @@ from .bucket import (
 )
 from .catalog import CATALOG_KEY, Commit
 from .counts import IOCounts, Traffic
-from .environment import DATA, LOCK, Environment, damaged, remove_files, structural_fault
+from .environment import DATA, LOCK, Environment, damaged, remove_files
 from .lock import MARKER, WriterLock, has_writer
 from .writer import BucketWriter, check_type
 
@@ -110,7 +110,9 @@ class PageStore:
             raise UsageError(f"The store {folder} is a finished result, which is read-only.")
         folders = [folder] if sealed else [folder, folder / SCRATCH]
         for each in [] if trusted else folders:
-            fault = structural_fault(each) if (each / DATA).exists() else "a file is missing"
+            from .structure import structural_fault
+
+            fault = structural_fault(each / DATA, only_to_read=sealed)
             if fault and (sealed or not has_writer(folder)):
                 raise damaged(folder, fault)
         lock = WriterLock(folder) if writable else None

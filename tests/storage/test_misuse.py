@@ -13,6 +13,7 @@ import rulevault
 from rulevault import UsageError
 from rulevault.errors import StoreError
 from rulevault.storage import PageStore, environment
+from rulevault.storage.structure import structural_fault
 
 RECORDS = np.arange(10)
 
@@ -124,8 +125,8 @@ def test_a_file_is_judged_by_its_own_page_size(store, monkeypatch, system_page):
     for number in range(4):
         store.write("k", 0, number, np.zeros(500))
         store.commit()
-        assert environment.structural_fault(store.path) is None
+        assert structural_fault(store.path / "data.mdb") is None
     store.close()
     with (store.path / "data.mdb").open("ab") as file:
         file.write(bytes(100))
-    assert "cut short" in environment.structural_fault(store.path)
+    assert "cut short" in structural_fault(store.path / "data.mdb")
