@@ -27,6 +27,7 @@ USEFUL = 10_000_000  # the most rules or itemsets that a support of our choosing
 _ITEMS_A_SECOND = 1e6  # of the rows, for which a count that is slow but not hopeless is awaited
 _COUNTING_SECONDS = 1  # at each support, for a remedy
 _RULES_A_SECOND = 2e6
+_MANY_COLUMNS = 24  # whose subsets make any table a large job
 
 
 class MiningResult(NamedTuple):
@@ -52,7 +53,7 @@ def run(
     """
     # A scratch store's folder is gone, and its files have no names.
     free = shutil.disk_usage(next(filter(Path.exists, [store.path, *store.path.parents]))).free
-    with open_workers(store, engine, progress, is_small=_is_small(rows)) as pool:
+    with open_workers(store, engine, progress, is_small=_is_small(rows, goal)) as pool:
         sizes = SizeEstimator(pool, rows)
         bounds = sizes, free + sum(search_bytes(store)), max_seconds, item_bytes
         goals = [with_implied_confidence(each, rows) for each in goal.searches()]
@@ -95,7 +96,7 @@ def default_count(
             progress(stage, done, total)
 
     patience = max(QUICK, rows.item_counts.sum() / _ITEMS_A_SECOND)
-    with open_workers(store, engine, of_whole_search, is_small=_is_small(rows)) as pool:
+    with open_workers(store, engine, of_whole_search, is_small=_is_small(rows, goal)) as pool:
         pool.budget = pool.budget.divided(engine.m1 or items_m1_share(pool.budget.memory))
         count = lowest_support(pool, rows, goal, SizeLimit(USEFUL), patience, must_be_quick=False)
     return count or goal.min_count
@@ -122,10 +123,12 @@ def _offer_support(error: TooLargeError, store: PageStore, limits: Limits) -> No
         error.remedy = {"min_count": count} | ({"algorithm": "auto"} if is_asked else {})
 
 
-def _is_small(rows: Rows) -> bool:
+def _is_small(rows: Rows, goal: Goal) -> bool:
     """Whether the job ends sooner than workers would pay for themselves."""
     if isinstance(rows, Table):
-        return rows.tuples.records << len(rows.cardinalities) < 8_000_000
+        columns = len(rows.cardinalities)
+        sizes = range(min(columns, (goal.max_length or columns) + 1, _MANY_COLUMNS) + 1)
+        return rows.records * sum(math.comb(columns, size) for size in sizes) < 8_000_000
     return rows.contents.records < 50_000
 
 
