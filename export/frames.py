@@ -1,7 +1,6 @@
 """Arrow tables of rules or itemsets as pandas frames."""
 
 import gc
-import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import UsageError
+from ..jit import Array
 from ..model import measures
 from .listing import AnyListing
 
@@ -27,17 +27,21 @@ def plain_frame(table: Any) -> Any:
     frame = table.drop_columns(lists).to_pandas()
     for name in lists:
         with _collector_paused():
-            cells = itertools.chain.from_iterable(map(_lists, table[name].chunks))
-            column = np.fromiter(cells, object, len(table))
+            column = np.concatenate([np.empty(0, object), *map(_lists, table[name].chunks)])
         frame.insert(table.schema.get_field_index(name), name, column)
     return frame
 
 
-def _lists(chunk: Any) -> list[list[str]]:
-    """Equal items share one string."""
-    coded = chunk.values.dictionary_encode()
-    items = np.array(coded.dictionary.to_pylist(), object)[coded.indices.to_numpy()].tolist()
-    return [items[start:stop] for start, stop in itertools.pairwise(chunk.offsets.to_pylist())]
+def _lists(chunk: Any) -> Array:
+    """Equal items share one string. NumPy makes all the lists of one length at once."""
+    coded, starts = chunk.values.dictionary_encode(), chunk.offsets.to_numpy()
+    labels, codes = np.array(coded.dictionary.to_pylist(), object), coded.indices.to_numpy()
+    lengths, lists = np.diff(starts), np.empty(len(chunk), object)
+    for length in np.flatnonzero(np.bincount(lengths)):
+        rows = np.flatnonzero(lengths == length)
+        items = labels.take(codes.take(starts[rows, None] + np.arange(length)))
+        lists[rows] = np.fromiter(items.tolist(), object, len(rows))
+    return lists
 
 
 @contextmanager

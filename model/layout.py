@@ -108,6 +108,8 @@ def items_in(batches: Iterable[tuple[Layout, Array]], size: int) -> Array:
     used = np.zeros(size + 1, bool)  # NO_ITEM marks the last
     for layout, keys in batches:
         used[layout.unpack(keys)] = True
+        if used[:-1].all():
+            break
     return np.flatnonzero(used[:-1])
 
 
