@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from ..ingest.cells import cells_of
+from ..ingest.cells import arrow_numbers, cells_of
 from ..ingest.encode.passthrough import arrow_indices
 from ..ingest.texts import Texts
 from ..model.numbers import is_number
@@ -42,10 +42,9 @@ def data_cell(text: str) -> str:
 
 def _tables(made: Iterable[Decisions]) -> Iterator[Any]:
     for each in made:
-        confidences = pa.py_buffer(each.confidences)
         by_rule = [
             Texts.of(each.predictions).to_arrow(),
-            pa.Array.from_buffers(pa.float64(), len(each.rules), [None, confidences]),
+            arrow_numbers(each.confidences),
             Texts.of(each.rules).to_arrow(),
         ]
         places = arrow_indices(each.places)

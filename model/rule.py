@@ -77,8 +77,10 @@ class Rule:
 
     def __str__(self) -> str:
         figures = f"{self.count} of {self.antecedent_count}, confidence {self.confidence:.4g}"
-        extra = "".join(f", {name} {_number(value)}" for name, value in self.extra.items())
-        return f"{self.text}  ({figures}, lift {self.lift:.4g}{extra})"
+        others = dict(self.extra)
+        doubt = "" if others.pop("significant", True) else "; could be chance"
+        extra = "".join(f", {name} {_number(value)}" for name, value in others.items())
+        return f"{self.text}  ({figures}, lift {self.lift:.4g}{extra}{doubt})"
 
     def __repr__(self) -> str:
         return f"<Rule {self}>"

@@ -5,6 +5,7 @@ import logging
 import os
 import statistics
 import subprocess
+import sys
 import tarfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -65,6 +66,7 @@ def release(harness: Harness) -> None:
             harness.same(name, [result for _, result in rounds[0]])
             now, then = (statistics.median(each[n][0] for each in rounds) for n in (0, 1))
             rows.append({"Job": name, "Now s": now, "0.1.0 s": then, "Ratio": now / then})
+            print(f"    {now:.3f} s against {then:.3f} s", file=sys.stderr)
             if name.startswith("poker"):
                 what = f"{name}: time / 0.1.0's, for twice LCM's speed"
                 harness.report.at_most(what, now / then, _TWICE_LCM, "x")

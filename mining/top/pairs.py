@@ -48,10 +48,10 @@ class _Block(NamedTuple):
 
 
 def search_pairs(
-    buffers: BufferManager, order: RoundPlan, rows: Rows, consequents: Array
+    buffers: BufferManager, plan: RoundPlan, rows: Rows, consequents: Array
 ) -> PairResult:
     """`consequents` are in falling order of their counts, which raises the bar soonest."""
-    requirements, best = order.requirements, order.new_best()
+    requirements, best = plan.requirements, plan.new_best()
     written: list[Bucket] = []
     used, counted = np.zeros(len(rows.item_counts), bool), 0
     for block in _blocks(buffers, rows, consequents, requirements, best):
@@ -64,12 +64,12 @@ def search_pairs(
                 nodes = nodes[: _list(block, cursor, requirements, best.bar, nodes)]
                 counted += len(nodes)
                 judge(nodes, requirements, best.bar)
-                if not order.searched:
+                if not plan.searched:
                     best.add(as_rules(nodes[nodes[:, RANK] > 0]))
                 nodes = pruned(nodes, requirements, best.bar, judged=True)
-                if len(nodes) and order.limit > 1:
+                if len(nodes) and plan.limit > 1:
                     used[nodes[:, CONSEQUENT:]] = True
-                    name = (*order.name, len(written))
+                    name = (*plan.name, len(written))
                     written.append(write_nodes(buffers, name, _strongest_first(nodes)))
     return PairResult(list(best.rules.values()), written, used, counted)
 
