@@ -80,14 +80,22 @@ class SampleCounter(ItemCounter):
         return self._codes[self._antecedents]
 
     def _prepared(self, batch: RowBatch) -> RowBatch:
+        if self._steps[0] > 1:  # no rule draws more rows than the rarest would
+            batch = batch.where(_are_drawn(batch, self._steps[0]))
         batch = super()._prepared(batch)
         firsts = np.full(len(batch.weights), -1)
         for bitmaps in row_bitmaps(batch, self._items):
             bitmaps.mark_first(self._coded, firsts)
         steps = self._steps[firsts]
-        draws = (batch.numbers.astype(np.uint64) * np.uint64(GOLDEN)) * 2.0**-64
         weighted = batch._replace(weights=np.maximum(batch.weights, steps))
-        return weighted.where((firsts >= 0) & (draws * steps < batch.weights))
+        return weighted.where((firsts >= 0) & _are_drawn(batch, steps))
+
+
+def _are_drawn(batch: RowBatch, steps: Array) -> Array:
+    """bool[row]: one row in `steps` for each unit of weight, by a hash of the row's number."""
+    draws = (batch.numbers.astype(np.uint64) * np.uint64(GOLDEN)) * 2.0**-64
+    drawn: Array = draws * steps < batch.weights
+    return drawn
 
 
 def count_covered(rows: ItemCounter, itemsets: Array) -> int:

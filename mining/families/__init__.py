@@ -24,6 +24,7 @@ _NODE_SECONDS = 8e-8
 _RECORD_SECONDS = 5e-8  # to store one plain rule or itemset
 _CANDIDATE_SECONDS = 1e-8
 _WORD_SECONDS = 7e-10
+_CELL_ROOM = 32  # bytes of the budget, as each of a few workers holds all the rows and their index
 _AMPLE_M2 = 16 << 20
 
 
@@ -62,9 +63,12 @@ class ItemsMiner(Miner):
         return not self.goal.compares_subsets
 
     def is_preferred(self, sizes: SizeEstimator) -> bool:
-        """For a table's class rules, where a limit on length or count leaves few of them."""
-        goal = self.goal
-        if not goal.max_length and goal.min_count == 1:
+        """For a table's class rules, where a limit on length or count leaves few of them.
+
+        Rows that outgrow M1 are copied for each of their items, and by columns only for one.
+        """
+        goal, cells = self.goal, self.table.records * (len(self.table.cardinalities) + 1)
+        if (not goal.max_length and goal.min_count == 1) or cells * _CELL_ROOM > self.engine.memory:
             return False
         if sizes.bound(goal).rules.sum() <= PLAIN_RULES:
             return True
