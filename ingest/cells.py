@@ -1,5 +1,6 @@
 """A column of any Arrow type as tidy text: its distinct values, and each cell's code."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -101,8 +102,8 @@ def text_of(value: Any) -> str:
     """A Python value as a cell. 1.0 is 1, as frames and workbooks turn whole numbers to floats."""
     if isinstance(value, str):
         return value
-    if isinstance(value, float | np.floating):
-        return "" if np.isnan(value) else str(value + 0).removesuffix(".0")
+    if isinstance(value, (float, np.floating)):
+        return "" if math.isnan(value) else str(value + 0).removesuffix(".0")
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return ""
     if isinstance(value, bytes):

@@ -4,7 +4,6 @@ Per cell it beats Arrow's trim and dictionary_encode 3.6 times on short values a
 nearly unique ones, and takes 1.4 times as long on long ones.
 """
 
-import itertools
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -31,9 +30,12 @@ class Texts(NamedTuple):
 
     @classmethod
     def of(cls, strings: Iterable[str]) -> "Texts":
-        encoded = [string.encode(errors="replace") for string in strings]
-        offsets = np.fromiter(itertools.accumulate(map(len, encoded), initial=0), np.int32)
-        return cls(offsets, np.frombuffer(b"".join(encoded), np.uint8))
+        strings = list(strings)
+        joined = "".join(strings).encode(errors="replace")
+        lengths = np.fromiter(map(len, strings), np.int32, len(strings))
+        if lengths.sum() != len(joined):  # some character takes more than a byte
+            lengths[:] = [len(string.encode(errors="replace")) for string in strings]
+        return cls(starts_of(lengths).astype(np.int32), np.frombuffer(joined, np.uint8))
 
     @classmethod
     def from_arrow(cls, array: Any) -> "Texts":

@@ -30,7 +30,7 @@ class ItemCounter(RowCounter):
         items = len(stored.rows.item_counts)
         self._known = np.full(items + 1, items <= _FEW_ITEMS)
         self._known[itemsets] = self._known[NO_ITEM] = True
-        self._codes = np.cumsum(self._known, dtype=np.int32) * self._known - 1
+        self._codes: Array = np.cumsum(self._known, dtype=np.int32) * self._known - 1
         self._codes[NO_ITEM] = NO_ITEM
         self._items = int(self._known.sum()) - 1
         size = min(max(stored.resources.memory >> 9, BATCH_ITEMS // 8), BATCH_ITEMS)

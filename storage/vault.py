@@ -117,8 +117,9 @@ class Vault:
 
 
 def _discard(folder: Path) -> None:
-    remove_files(folder / SCRATCH)
-    remove_files(folder, MARKER, DISPOSABLE)
+    if folder.exists():
+        remove_files(folder / SCRATCH)
+        remove_files(folder, MARKER, DISPOSABLE)
 
 
 def _copy_permissions(old: Path, new: Path) -> None:

@@ -70,6 +70,8 @@ def _is_matrix(source: Any) -> bool:
 
 
 def _row_of(row: Any) -> list[str]:
+    if isinstance(row, list):  # the usual row, for which the tests below are slow
+        return list(map(text_of, row))
     row = row.as_py() if isinstance(row, pa.Scalar) else row
     if isinstance(row, str | bytes | Mapping) or not isinstance(row, Iterable):
         raise UsageError(f"Each basket or row must be a list of values, not {row!r:.60}.")

@@ -154,7 +154,7 @@ def _look_up(piece: _NodeHashTable, children: Array, subset_counts: Array) -> No
 
 @kernel
 def _answer(piece: _NodeHashTable, probes: int, children: Array, subset_counts: Array) -> None:
-    listed = np.int64(find_all(piece.table, piece.probes[:probes], piece.mask))
+    listed: Any = np.int64(find_all(piece.table, piece.probes[:probes], piece.mask))
     found, nodes = piece.table.found, piece.nodes
     for n in range(listed):
         prefetch(nodes, (found[min(n + _AHEAD, listed - 1)] - 1) * nodes.shape[1] + ROOT)
