@@ -14,7 +14,7 @@ from .options.input import Input
 from .options.search import ItemsetSearch, Search
 from .progress import Progress, silent
 from .result import Rules
-from .storage import Vault
+from .storage import StoreFolder
 
 if TYPE_CHECKING:
     from .sets import Itemsets
@@ -76,5 +76,5 @@ def open(store: str | os.PathLike[str], **options: Any) -> Rules:
     resources = Resources.take(options)
     reject_unknown(options)
     with ExitStack() as cleanup:
-        pages = cleanup.enter_context(Vault.read(os.path.expanduser(store)))
+        pages = cleanup.enter_context(StoreFolder.read(os.path.expanduser(store)))
         return Rules(StoredResult.read(pages, resources), cleanup.pop_all().close)

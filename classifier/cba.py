@@ -16,7 +16,7 @@ from ..model.layout import NO_ITEM
 from ..options.classifier import Training
 from ..storage import PageStore
 from .model import ModelRule
-from .sample import Span, TrainingSample
+from .sample import CodeRange, TrainingSample
 from .seeds import NO_RULE, mine_spans, span_items, spans_of
 
 _SUPPORT, _CONFIDENCE = Fraction(1, 100), Fraction(1, 2)
@@ -55,7 +55,7 @@ def build_cba(
     return [*rules, ModelRule((), int(left[kept].argmax()))]
 
 
-def _items(sample: TrainingSample, at: int, repeats: Array, min_count: int) -> list[Span]:
+def _items(sample: TrainingSample, at: int, repeats: Array, min_count: int) -> list[CodeRange]:
     """A feature's frequent values. Numbers are first cut by Fayyad and Irani's MDLP."""
     feature = sample.features[at]
     cells = sample.codes[:, at].astype(np.int64) * sample.classes + sample.labels
@@ -69,7 +69,7 @@ def _items(sample: TrainingSample, at: int, repeats: Array, min_count: int) -> l
     return [each for each in spans if counts[each[1] : each[2] + 1].sum(axis=0).max() >= min_count]
 
 
-def _reachable_length(sample: TrainingSample, groups: list[list[Span]]) -> int:
+def _reachable_length(sample: TrainingSample, groups: list[list[CodeRange]]) -> int:
     """The length at which the frequent ruleitems reach the paper's limit on those in memory.
 
     They are counted by probes. A probe takes some cells of one row, and a ruleitem that c rows

@@ -20,14 +20,14 @@ except ImportError as error:
 
 from ..errors import UsageError
 from ..ingest.cells import text_of
-from ..ingest.inference.amounts import counts_rows
-from ..ingest.inference.field import MANY_ROWS, is_id_name
+from ..ingest.inference.id_detection import counts_rows
+from ..ingest.inference.staged_column import MANY_ROWS, is_id_name
 from ..jit import Array
 from ..model import names as naming
 from ..model.layout import MAX_ROWS
 from ..options.classifier import Predicting, Training
 from ..options.engine import Resources
-from ..options.input import Format, Input, Method
+from ..options.input import Discretizer, Format, Input
 from .exports import write_model
 from .modelfile import from_version_1
 from .predictor import Predictions, Predictor
@@ -199,7 +199,7 @@ def _with_counters(options: Input, source: Any, names: list[str]) -> Input:
             cells = np.asarray(source[name] if _has_numbers(source[name]) else (), float)
             rows = np.flatnonzero(~np.isnan(cells))
             if len(rows) >= MANY_ROWS and counts_rows([(cells[rows], rows)], at == 0):
-                kept.append(Method(name, "none"))
+                kept.append(Discretizer(name, "none"))
     return replace(options, discretize=(*kept, *options.discretize))
 
 

@@ -27,7 +27,7 @@ _MOST_CODES = 1000  # of a feature: its most frequent texts, or each of its numb
 _BINS = 256  # for more numbers than that
 _COMMON = 2 / 3  # of the rows
 
-Span = tuple[int, int, int]  # a feature, and the first and last of some codes in it
+CodeRange = tuple[int, int, int]  # a feature, and the first and last of some codes in it
 
 
 class CodedAntecedent(NamedTuple):

@@ -25,7 +25,7 @@ from ..model.rows import TUPLES, Table
 from ..model.rules import RuleBatch
 from ..options.engine import Engine
 from ..storage import Chain, PageStore
-from .sample import Span, TrainingSample
+from .sample import CodeRange, TrainingSample
 
 NO_RULE = -1
 _MOST_ROWS = 20_000  # the sample's first, which are mined
@@ -81,7 +81,7 @@ def mine_seeds(
     return mine_spans(sample, groups, repeats, goal, "wilson", store, memory)
 
 
-def span_items(sample: TrainingSample, groups: list[list[Span]], rows: int) -> Array:
+def span_items(sample: TrainingSample, groups: list[list[CodeRange]], rows: int) -> Array:
     """int32[row, field] of the first rows. Field 0 has the class, and each other a group's span."""
     items = np.full((rows, len(groups) + 1), NO_ITEM, np.int32)
     item = 0
@@ -96,7 +96,7 @@ def span_items(sample: TrainingSample, groups: list[list[Span]], rows: int) -> A
 
 def mine_spans(
     sample: TrainingSample,
-    groups: list[list[Span]],
+    groups: list[list[CodeRange]],
     repeats: Array,
     goal: Goal,
     measure: str,
@@ -158,13 +158,13 @@ def _affordable_length(sizes: tuple[int, ...], rows: int) -> int:
     return max(int(fits.sum()) - 1, 1)
 
 
-def spans_of(feature: int, size: int, starts: Sequence[int]) -> list[Span]:
+def spans_of(feature: int, size: int, starts: Sequence[int]) -> list[CodeRange]:
     """All of a feature's codes, parted before each of these places among them."""
     edges = itertools.pairwise([0, *starts, size])
     return [(feature, before + 1, last) for before, last in edges]
 
 
-def _groups(sample: TrainingSample, column: int) -> list[Span]:
+def _groups(sample: TrainingSample, column: int) -> list[CodeRange]:
     """A feature's most frequent values, or a few spans with about equally many rows."""
     size = int(sample.sizes[column])
     counts = np.bincount(sample.codes[:, column], minlength=size + 1)[1:]

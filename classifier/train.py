@@ -16,7 +16,7 @@ from ..jit import Array
 from ..model import names as naming
 from ..options.classifier import BALANCED, Training
 from ..options.engine import JobOptions
-from ..options.input import Input, Method
+from ..options.input import Discretizer, Input
 from ..progress import Progress, silent
 from ..scheduler import page_bytes_for
 from ..storage import PageStore, temporary_folder
@@ -79,7 +79,7 @@ def _with_weights(source: Any, options: Input, name: str) -> Input:
             unused = map(frame.find, filter(None, [name, options.weight, *options.ignore]))
             used = set(range(len(frame.names))) - set(unused)
             options = replace(options, target=frame.names[max(used, default=0)])
-    return replace(options, discretize=(*options.discretize, Method(name, "none")))
+    return replace(options, discretize=(*options.discretize, Discretizer(name, "none")))
 
 
 def _class_weights(training: Training, classes: tuple[str, ...], totals: Array) -> Array:

@@ -11,8 +11,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(values: dict[str, Any]) -> None:
-    from ..storage import Vault
+    from ..storage import StoreFolder
 
-    with Vault.read(values["store"]) as store:
+    with StoreFolder.read(values["store"]) as store:
         pages, buckets = store.check(), len(store.buckets())
     print(printable(f"{values['store']} is intact: {pages:,} pages in {buckets:,} buckets."))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ..model.notation import AND, readable
 from ..text import printable
-from .lines import Document, Figure, Items, Line, RulePart
+from .lines import Document, Items, Line, RulePart, StandardMeasure
 from .listing import AnyListing
 from .plain import (
     READABLE_DIGITS,
@@ -37,7 +37,7 @@ def csv_for_terminal(listing: AnyListing) -> Document:
 def text(listing: AnyListing) -> Document:
     items = Items(RulePart.ITEMSET, item_speller(listing, readable), AND)
     rest = named_pieces(number_columns(listing)[1:], ", {} ")
-    yield Line([items, "  (count ", Figure.COUNT, *rest, ")\n"], digits=READABLE_DIGITS)
+    yield Line([items, "  (count ", StandardMeasure.COUNT, *rest, ")\n"], digits=READABLE_DIGITS)
 
 
 def json_lines(listing: AnyListing) -> Document:

@@ -31,7 +31,7 @@ EACH_ROW, EACH_ANTECEDENT, MEMOIZED = range(3)
 EMPTY, INFINITY, MINUS_INFINITY, NOT_A_NUMBER = range(4)
 
 
-class Figure(enum.Enum):
+class StandardMeasure(enum.Enum):
     """The numbers that every rule file has, in their order."""
 
     COUNT = COUNT
@@ -66,7 +66,7 @@ class ExtraColumn(NamedTuple):
     kind: type  # int or float
 
 
-Piece = str | Figure | Items | ExtraColumn
+Piece = str | StandardMeasure | Items | ExtraColumn
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,7 @@ def compile_line(line: Line, listing: AnyListing) -> CompiledLine:
         elif isinstance(piece, ExtraColumn):
             steps.append([INT if piece.kind is int else FLOAT, piece.column])
         else:
-            steps.append([piece.value if isinstance(piece, Figure) else NOTHING, 0])
+            steps.append([piece.value if isinstance(piece, StandardMeasure) else NOTHING, 0])
     table = np.array([[*step, texts.count + n] for n, step in enumerate(steps)], np.int64)
     texts.add(literals)
     texts.joined += bytes(SLACK)

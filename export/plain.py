@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ..model.notation import AND, joinable, readable
 from ..text import printable
-from .lines import Document, ExtraColumn, Figure, Items, Line, Piece, RulePart
+from .lines import Document, ExtraColumn, Items, Line, Piece, RulePart, StandardMeasure
 from .listing import AnyListing, Listing
 
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
@@ -17,7 +17,7 @@ READABLE_DIGITS = 6
 def number_columns(listing: AnyListing) -> list[tuple[str, Piece]]:
     """The name and the piece of each column of numbers."""
     return [
-        *((name, Figure[name.upper()]) for name in listing.figures),
+        *((name, StandardMeasure[name.upper()]) for name in listing.figures),
         *((name, ExtraColumn(n, kind)) for n, (name, kind) in enumerate(listing.columns.items())),
     ]
 
@@ -86,7 +86,7 @@ def text(listing: Listing) -> Document:
         optional if listing.compact else "",
     ]
     pieces += [" -> ", Items(RulePart.CONSEQUENT, label)]
-    pieces += ["  (", Figure.COUNT, " of ", Figure.ANTECEDENT_COUNT]
+    pieces += ["  (", StandardMeasure.COUNT, " of ", StandardMeasure.ANTECEDENT_COUNT]
     yield Line(
         [*pieces, *named_pieces(number_columns(listing)[2:], ", {} "), ")\n"],
         digits=READABLE_DIGITS,

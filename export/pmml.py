@@ -7,7 +7,7 @@ the id k + 1, and so has the itemset of that item alone. Each antecedent is a fu
 from collections.abc import Iterator
 
 from .. import __version__
-from .lines import Document, ExtraColumn, Figure, Items, Line, Piece, RulePart
+from .lines import Document, ExtraColumn, Items, Line, Piece, RulePart, StandardMeasure
 from .listing import Listing
 from .plain import named_pieces, number_columns
 from .quoting import PMML_NAMESPACE, xml_attribute
@@ -64,7 +64,7 @@ def _reference(item: int) -> str:
 
 def _rule(listing: Listing, antecedent: Piece, consequent: Piece) -> Iterator[Piece]:
     """The numbers for which the standard has no attribute are extensions."""
-    standard = (Figure.SUPPORT, Figure.CONFIDENCE, Figure.LIFT)
+    standard = (StandardMeasure.SUPPORT, StandardMeasure.CONFIDENCE, StandardMeasure.LIFT)
     columns = number_columns(listing)
     yield from ('<AssociationRule antecedent="', antecedent, '" consequent="', consequent, '"')
     yield from named_pieces([each for each in columns if each[1] in standard], ' {}="', '"')

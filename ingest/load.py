@@ -19,7 +19,7 @@ from ..options.input import Input
 from ..progress import Progress, silent
 from ..scheduler import Budget, open_pool, open_workers
 from ..storage import PageStore
-from .inference.layout import is_true_or_false, refuse_padded_baskets
+from .inference.basket_detection import is_true_or_false, refuse_padded_baskets
 from .log import ReadingLog
 from .readers.frame import WIDE, Frame
 from .readers.source import default_layout, opened

@@ -1,7 +1,8 @@
 """Many strings in two arrays, and the hash table that numbers them.
 
 Per cell it beats Arrow's trim and dictionary_encode 3.6 times on short values and 1.7 times on
-nearly unique ones, and takes 1.4 times as long on long ones.
+nearly unique ones, and takes 1.4 times as long on long ones. `model.hashing` cannot serve, as its
+keys have a fixed width.
 """
 
 from collections.abc import Iterable

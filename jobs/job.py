@@ -13,6 +13,7 @@ import msgpack
 from .. import __version__
 from ..errors import TooLargeError, UsageError
 from ..ingest.load import LoadedInput
+from ..mining import checkpoint
 from ..model.raw import ConditionRows, RawTable
 from ..model.rows import rows_from_plain, rows_to_plain
 from ..model.stored import StoredResult
@@ -20,8 +21,8 @@ from ..options.base import flag
 from ..options.engine import JobOptions
 from ..options.input import Input
 from ..progress import Progress
-from ..scheduler import Keep, open_workers, page_bytes_for
-from ..storage import PageStore, Vault, temporary_folder
+from ..scheduler import WorkerRetention, open_workers, page_bytes_for
+from ..storage import PageStore, StoreFolder, temporary_folder
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,11 @@ class Job(ABC):
         folder = engine.store or str(cleanup.enter_context(temporary_folder()))
         if self.source is None and not (engine.store and os.path.isdir(folder)):
             raise UsageError("Give a file to mine, or --store with a store to mine again.")
-        keep = Keep.SCRATCH if fetch or engine.store else Keep.ALL
+        keep = WorkerRetention.SCRATCH if fetch or engine.store else WorkerRetention.ALL
         with ExitStack() as stack:
-            vault = stack.enter_context(Vault(folder))
+            store_folder = stack.enter_context(StoreFolder(folder))
             page_bytes = getattr(engine, "page_size", None)
-            store = vault.incoming(page_bytes or page_bytes_for(engine.memory))
+            store = store_folder.incoming(page_bytes or page_bytes_for(engine.memory))
             stack.callback(store.close, commit=False)
             cluster = stack.enter_context(ExitStack())
             if engine.cluster is not None:
@@ -52,7 +53,7 @@ class Job(ABC):
             loaded = self._load(store) if self.source is not None else self._copy(folder, store)
             if engine.store:  # a run that can be resumed has all its buckets in its own store
                 cluster.close()
-                store, loaded = self._draft(vault, store, loaded)
+                store, loaded = self._draft(store_folder, store, loaded)
                 stack.callback(store.close, commit=False)
             try:
                 stored = self._search(store, loaded)
@@ -60,16 +61,18 @@ class Job(ABC):
                 # An unfinished run that is refused before it goes on is kept for a higher limit.
                 if engine.store and store.io().pages_written:
                     store.close(commit=False)
-                    vault.discard_draft()
+                    store_folder.discard_draft()
                 raise
             stored.stats["seconds"] = round(time.perf_counter() - started, 3)
-            if store.remote and keep is Keep.ALL:
+            if store.remote and keep is WorkerRetention.ALL:
                 store.take_changes()  # so that its I/O counts start again, as an opened store's do
                 cleanup.push(stack.pop_all())
                 return replace(stored, resources=engine.resources)
             cluster.close()
             stored.write_catalog()
-            store = cleanup.enter_context(vault.publish(store, durable=engine.store is not None))
+            store = cleanup.enter_context(
+                store_folder.publish(store, durable=engine.store is not None)
+            )
         return StoredResult.read(store, engine.resources)
 
     @abstractmethod
@@ -90,7 +93,7 @@ class Job(ABC):
         """Take the rows of the finished result."""
         for name in self.input.given():
             raise UsageError(f"{flag(name)} applies as a file is read, so give the file as well.")
-        with Vault.read(folder) as finished:
+        with StoreFolder.read(folder) as finished:
             stored = StoredResult.read(finished, self.engine)
             if not self._can_reuse(stored):
                 raise UsageError(
@@ -102,22 +105,22 @@ class Job(ABC):
         return LoadedInput(replace(stored.schema, conditions=()), rows, stored.reading)
 
     def _draft(
-        self, vault: Vault, incoming: PageStore, loaded: LoadedInput
+        self, store_folder: StoreFolder, incoming: PageStore, loaded: LoadedInput
     ) -> tuple[PageStore, LoadedInput]:
         """The store to mine into: the unfinished run of this very job, or else the incoming one.
 
         The same rows can lie in other buckets there, as workers shared out their loading otherwise.
         """
-        job = repr([__version__, *self._identity(loaded)])
+        job = repr([__version__, checkpoint.FORMAT, *self._identity(loaded)])
         incoming.catalog = {"data": _digest(incoming, loaded), "job": job}
-        draft = vault.draft()
+        draft = store_folder.draft()
         if draft is not None:
             if all(draft.catalog.get(key) == value for key, value in incoming.catalog.items()):
                 incoming.close(commit=False)
                 rows = draft.catalog.get("rows")
                 return draft, loaded._replace(rows=rows_from_plain(rows)) if rows else loaded
             draft.close(commit=False)
-        if not self.engine.overwrite and (previous := vault.finished() or draft):
+        if not self.engine.overwrite and (previous := store_folder.finished() or draft):
             is_same = self._has_same_data(previous, incoming, loaded)
             previous.close(commit=False)
             if not is_same:
@@ -127,7 +130,7 @@ class Job(ABC):
                 )
         if not isinstance(loaded.rows, RawTable):
             incoming.catalog["rows"] = rows_to_plain(loaded.rows)
-        return vault.adopt(incoming), loaded
+        return store_folder.adopt(incoming), loaded
 
     def _has_same_data(self, previous: PageStore, incoming: PageStore, loaded: LoadedInput) -> bool:
         """A result of format 1 has another digest, so its items and rows are compared instead."""

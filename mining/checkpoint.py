@@ -19,6 +19,8 @@ from ..storage import IOCounts, PageStore, Traffic
 SEARCHING = "Searching"  # the stage whose progress is that of the whole search
 UNREPORTED = ""  # the stage of tasks whose number says nothing of the work, so the miner reports it
 
+FORMAT = 2  # of what miners save; raise it when that changes, so that older runs start again
+
 _KEY = "checkpoint"
 _LONG_SEARCH = 10  # seconds on one core
 _WORK_A_SAVE = 20  # times as long as the last save took

@@ -20,7 +20,7 @@ from ..model.matching import count_itemsets
 from ..model.rows import Rows, Table
 from ..scheduler import Pool
 from ..storage import BufferManager
-from .sample import BATCH_ITEMS, LONGEST, TripleSample, draw, draw_longer
+from .sample import BATCH_ITEMS, LONGEST, RuleOccurrenceSample, draw, draw_longer
 from .tuples import selective_first
 
 _FEWEST_HITS = 3  # a length with fewer sampled rules says too little to refuse a job on
@@ -87,12 +87,12 @@ class SizeEstimator:
         each, chance = max(50, min(4000, effort // longest**3)), random.Random(1)
         drawn = last = draw(pool, rows, replace(goal, max_length=1), each).drawn
         for _ in range(len(first.triples) - 2):
-            counted = Estimate(pool, rows, goal, TripleSample(last, first.triples))
+            counted = Estimate(pool, rows, goal, RuleOccurrenceSample(last, first.triples))
             last = draw_longer(last, counted.worth_extending, each, chance)
             if not last:
                 break
             drawn = drawn + last
-        return Estimate(pool, rows, goal, TripleSample(drawn, first.triples))
+        return Estimate(pool, rows, goal, RuleOccurrenceSample(drawn, first.triples))
 
 
 @dataclass(eq=False)
@@ -102,7 +102,7 @@ class Estimate:
     pool: Pool
     rows: Rows
     goal: Goal
-    _sample: TripleSample
+    _sample: RuleOccurrenceSample
 
     @property
     def worth_extending(self) -> Array:

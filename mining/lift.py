@@ -10,6 +10,7 @@ import numpy as np
 from ..jit import Array, kernel
 from ..model import families
 from ..model.goal import Goal, Lift, has_lift
+from ..model.hashing import copy_record
 from ..model.layout import BASE, code_at
 from ..model.rows import Rows
 from ..model.rules import RuleBatch, RuleBucket
@@ -79,7 +80,6 @@ def _keep(records: Array, fields: Array, lift: Lift) -> int:
     for row in range(len(records)):
         consequent = fields[0, BASE] + code_at(records, row, fields, 0)
         if has_lift(records[row, width - 1], lift.item_counts[consequent], lift):
-            for word in range(width):
-                records[kept, word] = records[row, word]
+            copy_record(records, kept, records, row)
             kept += 1
     return kept

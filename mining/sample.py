@@ -31,7 +31,7 @@ class _Triple(NamedTuple):
     copies: float  # how many triples it stands for
 
 
-class TripleSample:
+class RuleOccurrenceSample:
     """Triples as arrays. `triples` is how many of each length there are in all."""
 
     def __init__(self, drawn: list[_Triple], triples: Array) -> None:
@@ -44,7 +44,7 @@ class TripleSample:
             padded[: len(triple.antecedent)] = triple.antecedent
 
 
-def draw(pool: Pool, rows: Rows, goal: Goal, wanted: int = _TRIPLES) -> TripleSample:
+def draw(pool: Pool, rows: Rows, goal: Goal, wanted: int = _TRIPLES) -> RuleOccurrenceSample:
     """Equally many triples of each length, in two passes.
 
     A pair is a row and one of its consequents, and its size is the row's other frequent items. The
@@ -76,7 +76,7 @@ def draw(pool: Pool, rows: Rows, goal: Goal, wanted: int = _TRIPLES) -> TripleSa
         length = picks[pick][2]
         antecedent, copies = chance.sample(others, length), triples[length] / each
         drawn.append(_Triple(antecedent, consequent, others, weight, copies))
-    return TripleSample(drawn, triples)
+    return RuleOccurrenceSample(drawn, triples)
 
 
 def draw_longer(

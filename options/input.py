@@ -21,7 +21,7 @@ _SPELLINGS = {"equal-width": "width", "equal-frequency": "frequency", "binary": 
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
-class Method(NamedTuple):
+class Discretizer(NamedTuple):
     """A discretizer and its arguments, for one column or for every numeric one."""
 
     column: str | None
@@ -49,14 +49,14 @@ def _cut(text: str) -> float:
     return int(text) if is_exact and abs(int(text)) > 1 << 53 else float(text) + 0.0
 
 
-def _method(value: Any) -> Method:
-    if isinstance(value, Method):
+def _method(value: Any) -> Discretizer:
+    if isinstance(value, Discretizer):
         return value
     column, equals, method = str(value).rpartition("=")
     name, *texts = method.strip().lower().replace(",", ":").split(":")
     name = _SPELLINGS.get(name, name)
     try:
-        return Method(column if equals else None, name, _arguments(name, texts))
+        return Discretizer(column if equals else None, name, _arguments(name, texts))
     except ValueError:
         raise UsageError(
             f"--discretize takes [COLUMN=]METHOD, where METHOD is {_METHODS} "
@@ -64,7 +64,7 @@ def _method(value: Any) -> Method:
         ) from None
 
 
-def _methods(value: Any) -> tuple[Method, ...]:
+def _methods(value: Any) -> tuple[Discretizer, ...]:
     """Python callers may also map each column to its method, or to its cut points."""
     if isinstance(value, Mapping):
         value = [
@@ -75,7 +75,7 @@ def _methods(value: Any) -> tuple[Method, ...]:
 
 
 def _is_many(value: Any) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str | Method)
+    return isinstance(value, Iterable) and not isinstance(value, str | Discretizer)
 
 
 def _delimiter(value: Any) -> str:
@@ -172,7 +172,7 @@ class Input(Format):
     categorical: tuple[str, ...] = several(
         str, "keep each value of these columns as it is, uncut", "COLUMN"
     )
-    discretize: tuple[Method, ...] = option(
+    discretize: tuple[Discretizer, ...] = option(
         (),
         _methods,
         f"how to cut numbers: {_METHODS} (default for mine and itemsets: mdlp above 20 "

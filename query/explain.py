@@ -29,7 +29,7 @@ ALL_LISTED_UP_TO = 6  # items; a longer rule has too many shorter versions to re
 ALL_COUNTED_UP_TO = 22  # items, whose subsets' counts take 32 MB
 
 
-class Shorter(NamedTuple):
+class SubRule(NamedTuple):
     """A rule with part of the antecedent, and what the rest of it adds."""
 
     rule: Rule
@@ -47,7 +47,7 @@ class Row(NamedTuple):
 class Explanation:
     rule: Rule
     in_result: bool
-    shorter: list[Shorter]  # the longest first, down to the empty antecedent
+    shorter: list[SubRule]  # the longest first, down to the empty antecedent
     improvement: float | None  # None if the rule is too long to compare with all, or matches no row
     matching: list[int]  # the numbers of the rows that have the antecedent and the consequent
     violating: list[int]  # and of those that have the antecedent alone
@@ -193,14 +193,14 @@ def _counted(
     ]
 
 
-def _compared(rule: Rule, shorter: Rule) -> Shorter:
+def _compared(rule: Rule, shorter: Rule) -> SubRule:
     if not rule.antecedent_count:
-        return Shorter(shorter, float("nan"), 1.0)
+        return SubRule(shorter, float("nan"), 1.0)
     excess = rule.count * shorter.antecedent_count - shorter.count * rule.antecedent_count
     counts = np.array([[rule.count], [rule.antecedent_count], [shorter.count]])
     p_value = measures.compute("fisher", counts[0], counts[1], counts[2], shorter.antecedent_count)
     gain = excess / (rule.antecedent_count * shorter.antecedent_count)
-    return Shorter(shorter, gain, float(p_value[0]))
+    return SubRule(shorter, gain, float(p_value[0]))
 
 
 def _is_stored(stored: StoredResult, antecedent: list[int], consequent: int, count: int) -> bool:

@@ -6,13 +6,14 @@ few rules are counted there. For many rules, it is far quicker to mine the rows 
 
 import functools
 import itertools
+import threading
 import weakref
 from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 
-from ..errors import TooLargeError, UsageError
+from ..errors import BudgetError, StoreError, TooLargeError, UsageError
 from ..jit import Array, kernel
 from ..jit.intrinsics import product_at_least
 from ..mining.run import run
@@ -20,6 +21,7 @@ from ..model.bounds import NEVER
 from ..model.goal import Goal
 from ..model.layout import NO_ITEM, antecedent_count_of, count_of, pack_counts
 from ..model.raw import ConditionRows
+from ..model.rows import Rows
 from ..model.rules import RuleBatch
 from ..model.stored import StoredResult
 from ..options.engine import Engine
@@ -56,7 +58,12 @@ def without_redundant(criteria: Criteria, query: Query, progress: Progress) -> C
     if goal == stored.goal:
         return criteria
     judged = replace(criteria, redundancy=None, rule_tests=())
-    mined = functools.cache(lambda: _mine_again(judged, goal, progress))
+    once, lock = functools.cache(lambda: _mine_again(judged, goal, progress)), threading.Lock()
+
+    def mined() -> StoredResult | None:
+        with lock:
+            return once()
+
     return replace(
         criteria, redundancy=Redundancy(goal, _ShorterVersions(stored, goal).passing, mined)
     )
@@ -71,18 +78,24 @@ def _mine_again(judged: Criteria, goal: Goal, progress: Progress) -> StoredResul
     seconds = families * (_RULE_SECONDS + rows.records * _ROW_SECONDS)
     if seconds <= _WORTH_MINING:
         return None
+    try:
+        return _mine(stored, rows, _narrowed(goal, judged), _PATIENCE * seconds, progress)
+    except (TooLargeError, BudgetError, StoreError, OSError):
+        return None  # counting needs next to no memory or disk, and reports damaged rows itself
+
+
+def _mine(
+    stored: StoredResult, rows: Rows, goal: Goal, max_seconds: float, progress: Progress
+) -> StoredResult:
     memory, workers = stored.resources.memory, stored.resources.workers
     engine = Engine(memory=memory, workers=workers, max_size=stored.resources.max_size)
     with temporary_folder() as folder:
-        with PageStore.create(folder, page_bytes_for(engine.memory)) as store:
+        with PageStore.create(folder, page_bytes_for(memory)) as store:
             store.copy_from(stored.store, rows.buckets)
-            try:
-                search = store, rows, _narrowed(goal, judged), engine, None, progress
-                rules = run(*search, max_seconds=_PATIENCE * seconds).rules
-            except TooLargeError:
-                return None
+            rules = run(store, rows, goal, engine, None, progress, max_seconds=max_seconds).rules
             store.seal(durable=False)
         mined = replace(stored, store=PageStore.open(folder, trusted=True), rules=rules)
+    stored.store.dependents.add(mined.store)
     weakref.finalize(mined, mined.store.close)
     return mined
 

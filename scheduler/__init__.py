@@ -8,7 +8,7 @@ from .budget import Budget, page_bytes_for
 from .hypergraph import Hypergraph, Vertex
 from .partition import Partition, balanced_hash, plan_partition, scatter
 from .pools import open_pool, open_workers
-from .pools.base import Keep, Pool, Task
+from .pools.base import Pool, Task, WorkerRetention
 from .replacement import Match, replace_when_hyperedge_is_empty
 from .workers import Workers
 
@@ -16,13 +16,13 @@ __all__ = [
     "Block",
     "Budget",
     "Hypergraph",
-    "Keep",
     "Match",
     "Partition",
     "Pool",
     "Schedule",
     "Task",
     "Vertex",
+    "WorkerRetention",
     "Workers",
     "balanced_hash",
     "open_pool",

@@ -15,6 +15,7 @@ import numpy as np
 
 from ..errors import UsageError
 from ..jit import Array
+from ..jit.intrinsics import GOLDEN
 from ..options.base import size_text
 from ..options.engine import Engine
 from ..progress import Progress, silent
@@ -27,8 +28,6 @@ from .pools import open_workers
 from .pools.base import Task
 
 T = TypeVar("T")
-
-_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Workers:
@@ -109,7 +108,7 @@ class Workers:
             keys = np.asarray(key(records))
             if keys.shape != (len(records),) or keys.dtype.kind not in "iub":
                 raise UsageError("The key must give an array with one integer for each record.")
-            mixed = keys.astype(np.uint64) * _GOLDEN_RATIO
+            mixed = keys.astype(np.uint64) * np.uint64(GOLDEN)
             return np.minimum(mixed * (count / 2.0**64), count - 1).astype(np.int64)
 
         return list(self._scatter(source, label, count).values())

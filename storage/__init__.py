@@ -8,8 +8,8 @@ from .counts import IOCounts, Traffic
 from .ragged import Ragged, RaggedBucket
 from .scratch import scratch_store, temporary_folder
 from .store import Changes, PageStore
+from .store_folder import StoreFolder
 from .task import TaskStore
-from .vault import Vault
 from .writer import BucketWriter
 
 __all__ = [
@@ -27,9 +27,9 @@ __all__ = [
     "PageStore",
     "Ragged",
     "RaggedBucket",
+    "StoreFolder",
     "TaskStore",
     "Traffic",
-    "Vault",
     "batched",
     "grouped",
     "in_batches",

@@ -11,6 +11,7 @@ Invariants:
 
 import os
 import threading
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, Protocol, Self
@@ -69,6 +70,7 @@ class PageStore:
         self.page_bytes = 0
         self.catalog: dict[str, Any] = {}
         self.remote: Remote | None = None
+        self.dependents = weakref.WeakSet[PageStore]()  # stores that are closed with this one
         self._lock = lock
         self._owner = self._writer = os.getpid()
         self._environments = {False: environment}
@@ -110,7 +112,7 @@ class PageStore:
             raise UsageError(f"The store {folder} is a finished result, which is read-only.")
         folders = [folder] if sealed else [folder, folder / SCRATCH]
         for each in [] if trusted else folders:
-            from .structure import structural_fault
+            from .btree_check import structural_fault
 
             fault = structural_fault(each / DATA, only_to_read=sealed)
             if fault and (sealed or not has_writer(folder)):
@@ -145,6 +147,8 @@ class PageStore:
             if commit and self._lock and self._environments and self._owner == os.getpid():
                 self.commit()
         finally:
+            for each in self.dependents:
+                each.close(commit=False)
             while self._environments:
                 self._environments.popitem()[1].close()
             if self._lock:

@@ -12,7 +12,7 @@ from ...options.input import Input
 from ...storage import PageStore
 from ..cells import Cells, StringSet, cells_of
 from ..direct_parsing import NumberParser, ParsedCells
-from ..inference.field import is_id_name
+from ..inference.staged_column import is_id_name
 from ..log import ReadingLog
 from ..readers.frame import Frame
 from ..readers.source import markers_of

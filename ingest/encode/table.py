@@ -21,10 +21,10 @@ from ...options.input import Input
 from ...scheduler import Pool
 from ..cells import Cells, StringSet, cells_of
 from ..direct_parsing import as_cells
+from ..inference.basket_detection import note_order_lines
 from ..inference.columns import SchemaBuilder
-from ..inference.field import StagedColumn, choose_marks
-from ..inference.layout import note_order_lines
 from ..inference.profile import profile_of
+from ..inference.staged_column import StagedColumn, choose_marks
 from ..log import ReadingLog
 from ..readers.frame import Frame
 from ..readers.source import markers_of

@@ -11,7 +11,7 @@ from ...jit import Array
 from ...model.column import DATES, FLOATS, INTEGERS, Column
 from ...model.names import listing, typo_key
 from ...model.numbers import NOT_AVAILABLE, number_of, with_point
-from ...options.input import DEFAULT_BINS, Method
+from ...options.input import DEFAULT_BINS, Discretizer
 from ..cells import StringSet
 from ..dates import YEAR_FIRST, date_orders
 from ..encode.coder import Coder
@@ -21,17 +21,17 @@ from ..log import ReadingLog
 from ..numbers import parse, sort_values
 from ..texts import Dictionary
 from . import discretize
-from .amounts import are_labels, counts_rows
-from .field import MANY_ROWS, StagedColumn
 from .histogram import NumericColumn
+from .id_detection import are_labels, counts_rows
 from .profile import MAX_NON_NUMBERS, non_numbers
+from .staged_column import MANY_ROWS, StagedColumn
 
 MAX_UNCUT = 20  # distinct numbers
 MAX_CLASSES = 1000  # whole numbers in a target that are still taken as classes
 
 _DATE_NAME = re.compile(r"(?i)(\b|_)(date|day|time|when)|(date|time|stamp|_at|_on)$")
 _DATE_SERIALS = 20_000, 60_000  # days from 1900, which make 1954 to 2064
-_EQUAL_FREQUENCIES = Method(None, "frequency", (DEFAULT_BINS,))
+_EQUAL_FREQUENCIES = Discretizer(None, "frequency", (DEFAULT_BINS,))
 
 
 class SchemaBuilder:
@@ -160,7 +160,7 @@ class SchemaBuilder:
         # Measurements differ in every row too, so a number needs the name of an identifier.
         return field.named_like_an_id and self._is_whole(field)
 
-    def _method(self, field: StagedColumn, has_class: bool) -> Method | None:
+    def _method(self, field: StagedColumn, has_class: bool) -> Discretizer | None:
         method = field.method
         if method and method.name == "none":
             return None
@@ -174,7 +174,7 @@ class SchemaBuilder:
             return method if field.profile.numbers >= fewest else None
         if self._raw or field.profile.numbers <= MAX_UNCUT:
             return None
-        return Method(None, "mdlp") if has_class else _EQUAL_FREQUENCIES
+        return Discretizer(None, "mdlp") if has_class else _EQUAL_FREQUENCIES
 
     def _class(self, field: StagedColumn) -> Column:
         method = self._method(field, has_class=False)
@@ -262,7 +262,7 @@ class SchemaBuilder:
         words = non_numbers(self._staging.groups(field.index), self._not_numbers)
         return words if len(words) <= MAX_NON_NUMBERS else []
 
-    def _intervals(self, field: StagedColumn, method: Method) -> Column | None:
+    def _intervals(self, field: StagedColumn, method: Discretizer) -> Column | None:
         cuts = tuple(self._cuts(field, method))
         if not cuts:
             return None
@@ -270,7 +270,7 @@ class SchemaBuilder:
         labels = discretize.labels(cuts)
         return Column(field.name, labels, True, cuts, gaps, method.name, field.mark)
 
-    def _cuts(self, field: StagedColumn, method: Method) -> list[float]:
+    def _cuts(self, field: StagedColumn, method: Discretizer) -> list[float]:
         name, arguments, numbers = method.name, method.arguments, self._numbers(field)
         if name == "cuts":
             return list(arguments)

@@ -16,7 +16,7 @@ _TYPES = (*_DISCRETE, "c", "continuous", "s", "string", "text", "t", "time")
 _ROLES = {word: role for role in ("class", "meta", "ignore", "weight") for word in (role, role[0])}
 _FLAGGED_NAME = re.compile(r"([cmi]?)([CDST]?)#(.+)")
 
-Row = Sequence[str]
+TextRow = Sequence[str]
 
 
 class Spmf:
@@ -64,7 +64,7 @@ def without_quantity(log: ReadingLog, item: str) -> str:
     return match[1] if float(match[2]) else ""
 
 
-def orange_header(rows: Sequence[Row]) -> tuple[int, Row, list[bool], list[str]] | None:
+def orange_header(rows: Sequence[TextRow]) -> tuple[int, TextRow, list[bool], list[str]] | None:
     """How many rows it takes, and each column's name, whether it is discrete, and its role.
 
     It is names, types and flags on three rows, or one row of names like `cD#ill`.

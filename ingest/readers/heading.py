@@ -27,7 +27,7 @@ _TITLE = re.compile(
     r"|\b(19|20)\d\d\b|:( |$)"
 )
 
-Row = Sequence[str]
+TextRow = Sequence[str]
 
 
 class HeaderHints(NamedTuple):
@@ -55,7 +55,7 @@ class Heading(NamedTuple):
         return frame
 
 
-def find_heading(sample: Sequence[Row], hints: HeaderHints, log: ReadingLog) -> Heading:
+def find_heading(sample: Sequence[TextRow], hints: HeaderHints, log: ReadingLog) -> Heading:
     rows = [[naming.tidy(cell) for cell in row] for row in sample]
     filled = [at for at, row in enumerate(rows) if any(row)]
     if not filled:
@@ -136,7 +136,7 @@ def _after_basket_title(rows: list[list[str]], filled: list[int], guess: bool = 
     return start
 
 
-def _is_basket_title(row: Row, items: Collection[str]) -> bool:
+def _is_basket_title(row: TextRow, items: Collection[str]) -> bool:
     """Words above numbers, or a phrase with a title's words, or with far more than any item."""
     text = " ".join(row)
     if all(map(str.isdecimal, items)):
@@ -147,12 +147,12 @@ def _is_basket_title(row: Row, items: Collection[str]) -> bool:
     return is_phrase and " " in text and bool(_TITLE.search(text))
 
 
-def _has_any(row: Row, names: Collection[str]) -> bool:
+def _has_any(row: TextRow, names: Collection[str]) -> bool:
     wanted = {naming.folded(name) for name in names if not name.isdecimal()}
     return bool(wanted) and any(naming.folded(cell) in wanted for cell in row)
 
 
-def _heads_baskets(first: Row, body: Sequence[Row], hints: HeaderHints) -> bool:
+def _heads_baskets(first: TextRow, body: Sequence[TextRow], hints: HeaderHints) -> bool:
     if _has_any(first, hints.columns):
         return True
     body = [row for row in body if any(row)]
@@ -175,7 +175,7 @@ def _heads_baskets(first: Row, body: Sequence[Row], hints: HeaderHints) -> bool:
     return is_known and {cell for row in body for cell in row}.isdisjoint(names)
 
 
-def _is_header(first: Row, body: Sequence[Row], hints: HeaderHints) -> bool:
+def _is_header(first: TextRow, body: Sequence[TextRow], hints: HeaderHints) -> bool:
     """Each column votes on whether its first cell is like the cells below it."""
     no_value = _NO_VALUE.union(hints.markers)
     if hints.values:
@@ -215,7 +215,7 @@ def _is_header(first: Row, body: Sequence[Row], hints: HeaderHints) -> bool:
     return numeric + recurring <= 2 * unlike
 
 
-def numbers_places(first: Row, body: Sequence[Row] = ()) -> bool:
+def numbers_places(first: TextRow, body: Sequence[TextRow] = ()) -> bool:
     """Whether a row is like `Item 1, Item 2, ...`, and no basket has an item of that form."""
     found = [match for cell in first if (match := re.fullmatch(r"(\D+)(\d{1,6})", cell))]
     if len(found) < max(2, len(first) - 2) or len({match[1] for match in found}) > 1:
@@ -224,7 +224,7 @@ def numbers_places(first: Row, body: Sequence[Row] = ()) -> bool:
     return not recurs and _count_up([int(match[2]) for match in found])
 
 
-def likely_long_columns(names: Row) -> list[int | None]:
+def likely_long_columns(names: TextRow) -> list[int | None]:
     """The one column that is named like a basket's id, and the one named like an item."""
     found = [
         [at for at, name in enumerate(names) if re.fullmatch(pattern, name, re.IGNORECASE)]

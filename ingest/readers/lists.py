@@ -17,10 +17,10 @@ from ..encode.chunks import batch_weights, blank_rows, next_row_numbers, weights
 from ..log import ReadingLog
 from ..numbers import parse
 from ..texts import Dictionary, Texts
+from .basket_cells import separator_of, split_cells
 from .frame import Frame
 from .heading import SAMPLE_ROWS
-from .numbering import first_place, numbering_columns
-from .packed import separator_of, split_cells
+from .id_columns import first_place, numbering_columns
 
 _YES = ("true", "t", "yes", "y", "x")
 _NO = ("false", "f", "no", "n", *(word.lower() for word in NOT_AVAILABLE))

@@ -21,9 +21,9 @@ from ..cells import Cells, StringSet, cells_of
 from ..encode.chunks import Chunk, blank_rows, next_row_numbers, rows_with
 from ..log import ReadingLog
 from ..texts import Texts
+from .basket_cells import separator_of, split_cells
 from .frame import Frame
 from .heading import likely_long_columns
-from .packed import separator_of, split_cells
 
 SORT_BYTES = 8 << 20
 

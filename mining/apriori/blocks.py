@@ -8,7 +8,7 @@ import numpy as np
 
 from ...jit import Array, kernel
 from ...jit.intrinsics import prefetch
-from ...model.rows import TUPLES, RowBatch, Rows
+from ...model.rows import TUPLES, RowBatch, Rows, starts_of
 from ...storage import Bucket, BufferManager
 
 DROPPED = -1  # the rank of an item that can be in no rule
@@ -16,7 +16,7 @@ _LARGEST_BLOCK = 32 << 20
 _BATCH_ITEMS = 1 << 19
 
 
-class TBlock(NamedTuple):
+class IndexedRows(NamedTuple):
     """Rows with rising items, and for each item the rows in which it occurs. All int32."""
 
     starts: Array
@@ -66,13 +66,13 @@ def trim(
 
 
 @contextmanager
-def loaded(buffers: BufferManager, block: StoredBlock) -> Iterator[TBlock]:
+def loaded(buffers: BufferManager, block: StoredBlock) -> Iterator[IndexedRows]:
     with buffers.block([block.pages.whole()]) as raw:
-        yield TBlock(*(raw[a:b] for a, b in zip([0, *block.ends], block.ends, strict=False)))
+        yield IndexedRows(*(raw[a:b] for a, b in zip([0, *block.ends], block.ends, strict=False)))
 
 
 @kernel
-def rows_with(block: TBlock, item: int) -> tuple[int, int]:
+def rows_with(block: IndexedRows, item: int) -> tuple[int, int]:
     """The range of `occurrences` that lists an item's rows."""
     low, high = 0, len(block.present)
     while low < high:
@@ -84,7 +84,7 @@ def rows_with(block: TBlock, item: int) -> tuple[int, int]:
 
 
 @kernel
-def fetch_ahead(block: TBlock, rows: Array, at: int) -> None:
+def fetch_ahead(block: IndexedRows, rows: Array, at: int) -> None:
     """An item's rows lie far apart, and each takes two dependent loads."""
     if at + 8 < len(rows):
         prefetch(block.starts, rows[at + 8])
@@ -133,13 +133,14 @@ def _write(
     return blocks
 
 
-def _indexed(lengths: Array, weights: Array, items: Array, ranks: int) -> TBlock:
-    starts = np.zeros(len(lengths) + 1, np.int32)
-    np.cumsum(lengths, out=starts[1:])
+def _indexed(lengths: Array, weights: Array, items: Array, ranks: int) -> IndexedRows:
+    starts = starts_of(lengths).astype(np.int32)
     cursors, occurrences = np.zeros(ranks + 2, np.int32), np.empty_like(items)
     _index(starts, items, cursors, occurrences)
     present = np.flatnonzero(np.diff(cursors[:-1])).astype(np.int32)
-    return TBlock(starts, weights, items, present, cursors[np.append(present, ranks)], occurrences)
+    return IndexedRows(
+        starts, weights, items, present, cursors[np.append(present, ranks)], occurrences
+    )
 
 
 @kernel

@@ -16,7 +16,7 @@ from ...jit import Array, kernel
 from ...jit.intrinsics import popcount
 from ...model.layout import pack_counts
 from ...storage import Buffer
-from .blocks import TBlock, fetch_ahead, rows_with
+from .blocks import IndexedRows, fetch_ahead, rows_with
 from .trie import HEAD, LATER, NO_ROOT, ROOT, first_difference
 
 _MAX_WORDS = 256
@@ -53,7 +53,7 @@ def new_bitmaps(buffer: Buffer, room: int, ranks: int, length: int) -> Iterator[
 
 @kernel
 def count_joins(
-    block: TBlock, nodes: Array, last_items: Array, bitmaps: SparseBitmaps, counters: Array
+    block: IndexedRows, nodes: Array, last_items: Array, bitmaps: SparseBitmaps, counters: Array
 ) -> None:
     """Add the packed counts to the counter of each node and later sibling."""
     at = start = 0
@@ -90,7 +90,7 @@ def _assign_lines(subtree: Array, last_items: Array, lines: Array) -> int:
 
 @kernel
 def _fill_bitmaps(
-    block: TBlock, rows: Array, node: Array, bitmaps: SparseBitmaps, lines: int, words: int
+    block: IndexedRows, rows: Array, node: Array, bitmaps: SparseBitmaps, lines: int, words: int
 ) -> int:
     """Fill the bitmaps and depth 0 from as many rows as fit, and return how many that was."""
     first, length = node[HEAD], len(node) - HEAD

@@ -9,7 +9,7 @@ import numpy as np
 from ...jit import Array, Records, kernel
 from ...model.hashing import HashTable, find
 from ...model.layout import antecedent_count_of, count_of, high_of, low_of, pack_counts, pack_pair
-from .blocks import TBlock, fetch_ahead, rows_with
+from .blocks import IndexedRows, fetch_ahead, rows_with
 from .trie import HEAD, NO_ROOT, ROOT
 
 PAIR_BYTES = 64  # the most that a pair takes of M2, while it is counted and sorted
@@ -38,7 +38,7 @@ class Pairs(NamedTuple):
 
 
 def pair_with_roots(
-    index: HashTable, blocks: Iterable[TBlock], nodes: Array, is_root: Array
+    index: HashTable, blocks: Iterable[IndexedRows], nodes: Array, is_root: Array
 ) -> Array:
     """Count each node's item with each root. Returns the entries: (node, root), and the counts."""
     table = _PairTable.of(index)
@@ -47,7 +47,9 @@ def pair_with_roots(
     return index.entries[1 : table.filled[0] + 1]
 
 
-def pair_with_later(index: HashTable, blocks: Iterable[TBlock], nodes: Array, ranks: int) -> Array:
+def pair_with_later(
+    index: HashTable, blocks: Iterable[IndexedRows], nodes: Array, ranks: int
+) -> Array:
     """Count each node with each later item. Returns the entries: (node, item), and the counts.
 
     Nodes that differ only in their root share an antecedent, which the eldest of them counts.
@@ -68,7 +70,10 @@ def frequent_pairs(counted: Array, min_count: int) -> Pairs:
 
 
 def bounded_ranges(sizes: Array, most: int) -> Iterator[tuple[int, int]]:
-    """Ranges whose sizes sum to more than 0 and at most `most`, unless a single one is larger."""
+    """Ranges whose sizes sum to more than 0 and at most `most`, unless a single one is larger.
+
+    `in_batches` would take a step of Python for each of millions of nodes.
+    """
     ends = np.cumsum(sizes)
     start = before = 0
     while start < len(ends):
@@ -91,7 +96,7 @@ def _counter(table: _PairTable, node: int, item: int) -> int:
 
 
 @kernel
-def _count_roots(block: TBlock, nodes: Array, is_root: Array, table: _PairTable) -> None:
+def _count_roots(block: IndexedRows, nodes: Array, is_root: Array, table: _PairTable) -> None:
     for node in range(len(nodes)):
         low, high = rows_with(block, nodes[node, HEAD])
         rows = block.occurrences[low:high]
@@ -105,7 +110,7 @@ def _count_roots(block: TBlock, nodes: Array, is_root: Array, table: _PairTable)
 
 @kernel
 def _count_later(
-    block: TBlock, nodes: Array, stops: Array, places: Array, present: Array, table: _PairTable
+    block: IndexedRows, nodes: Array, stops: Array, places: Array, present: Array, table: _PairTable
 ) -> None:
     """`places` takes each root's node for one item at a time, and `present` those of one row."""
     entries, eldest = table.hashed.entries, 0

@@ -8,7 +8,7 @@ import numpy as np
 from ...jit import Array
 from ...model.hashing import new_index
 from ...storage import Bucket, BufferManager, Extent
-from .blocks import TBlock, loaded
+from .blocks import IndexedRows, loaded
 from .counting import count_joins, new_bitmaps
 from .level import LevelPlan, LevelResult, NodeRange, node_bytes, store_nodes
 from .pairs import PAIR_BYTES, bounded_ranges, frequent_pairs, pair_with_later, pair_with_roots
@@ -184,7 +184,7 @@ class _Passes:
 
     def __init__(self, buffers: BufferManager, stack: ExitStack, level: LevelPlan) -> None:
         self._buffers, self._streamed = buffers, list(level.blocks)
-        self._kept: list[TBlock] = []
+        self._kept: list[IndexedRows] = []
         while self._streamed:
             sizes = [block.pages.nbytes for block in self._streamed]
             if sizes[0] + max(sizes[1:], default=0) > buffers.m1.free:
@@ -192,7 +192,7 @@ class _Passes:
             self._kept.append(stack.enter_context(loaded(buffers, self._streamed.pop(0))))
         self.resident = not self._streamed
 
-    def __iter__(self) -> Iterator[TBlock]:
+    def __iter__(self) -> Iterator[IndexedRows]:
         yield from self._kept
         for stored in self._streamed:
             with loaded(self._buffers, stored) as block:

@@ -26,7 +26,7 @@ from .prior import length_share, penalized_gain
 _SIZES = np.unique(np.ceil(1.3 ** np.arange(1, 28)))  # where each stratum of baskets starts
 _BATCH_ITEMS = 1 << 20
 
-Rule = tuple[int, tuple[int, ...]]  # a consequent, and the antecedent's items
+CodedRule = tuple[int, tuple[int, ...]]  # a consequent, and the antecedent's items
 
 
 def candidates_for(options: Discovery) -> int:
@@ -42,7 +42,7 @@ def discover_baskets(
     named: Sequence[int],
     options: Discovery,
 ) -> DiscoveryResult:
-    rules: list[Rule] = [
+    rules: list[CodedRule] = [
         (consequent, tuple(item for item in antecedent if item != NO_ITEM))
         for each in best
         for consequent, *antecedent in each.layout.unpack(store.read(each.bucket)).tolist()
@@ -51,12 +51,12 @@ def discover_baskets(
     counts.add([(c, part) for c, whole in rules for part in (whole, *_shorter(whole), ())])
     items, log_alpha = len(products), math.log(options.alpha)
 
-    def cost(rule: Rule) -> float:
+    def cost(rule: CodedRule) -> float:
         ways = math.comb(items - 1, len(rule[1])) * (len(named) or items)
         return math.log(ways) - math.log(length_share(len(rule[1]), options.max_length))
 
     merits = counts.merits(rules, np.array([*map(cost, rules)]))
-    chosen: dict[Rule, float] = {}
+    chosen: dict[CodedRule, float] = {}
     group = np.arange(items)
     for place in np.argsort(-merits, kind="stable"):
         consequent, antecedent = rule = rules[place]
@@ -97,9 +97,9 @@ class _Counts:
 
     def __init__(self, store: PageStore, rows: Baskets) -> None:
         self._store, self._rows = store, rows
-        self._known: dict[Rule, Array] = {}
+        self._known: dict[CodedRule, Array] = {}
 
-    def add(self, rules: Sequence[Rule]) -> None:
+    def add(self, rules: Sequence[CodedRule]) -> None:
         rules = [rule for rule in dict.fromkeys(rules) if rule not in self._known]
         antecedents = padded([antecedent for _, antecedent in rules])
         consequents = np.array([consequent for consequent, _ in rules], np.int64)
@@ -113,7 +113,7 @@ class _Counts:
         counts = np.stack([count_of(words), antecedent_count_of(words)], axis=1)
         self._known.update(zip(rules, counts, strict=True))
 
-    def merits(self, rules: Sequence[Rule], costs: Array) -> Array:
+    def merits(self, rules: Sequence[CodedRule], costs: Array) -> Array:
         """The gain is that of the rule's count over what its baskets' sizes predict."""
         shape = len(rules), 2, len(_SIZES) + 1
         own = np.array([self._known[rule] for rule in rules]).reshape(shape)
@@ -132,11 +132,11 @@ class _Counts:
             gains, hits / matched, costs, np.array([len(rule[1]) for rule in rules])
         )
 
-    def log_p(self, rule: Rule, within: tuple[int, ...]) -> float:
+    def log_p(self, rule: CodedRule, within: tuple[int, ...]) -> float:
         """Among the baskets that have these of its items."""
         return stratified_log_p(*self._known[rule], *self._known[rule[0], within])
 
-    def log_p_outside(self, rule: Rule, other: tuple[int, ...]) -> float:
+    def log_p_outside(self, rule: CodedRule, other: tuple[int, ...]) -> float:
         """Among the baskets that lack some of the other items."""
         consequent, known = rule[0], self._known
         both = consequent, tuple(sorted({*rule[1], *other}))

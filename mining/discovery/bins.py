@@ -19,7 +19,15 @@ from ...model.layout import NO_ITEM
 from ...model.rows import TUPLES
 from ...progress import Progress
 from ...storage import Bucket
-from .features import FEW_NUMBERS, Feature, RankedSample, Selector, has_ranges, has_sets, missing
+from .features import (
+    FEW_NUMBERS,
+    Feature,
+    RankCondition,
+    RankedSample,
+    has_ranges,
+    has_sets,
+    missing,
+)
 from .scan import MAX_BINS, MAX_WEIGHT, BinConditions
 
 _TAILS = (1 / 512, 1 / 128, 1 / 40)
@@ -74,7 +82,7 @@ class BinnedSample:
                     writer.append(bins.astype(np.uint8)[None])
         return cls(lines, bin_conditions(lines), writer.close(), rows, weights[rows])
 
-    def selector(self, sample: RankedSample, place: int, mask: int) -> Selector:
+    def selector(self, sample: RankedSample, place: int, mask: int) -> RankCondition:
         """The condition on ranks that a set of one line's bins stands for."""
         line = self.lines[place]
         if mask == 1:
@@ -84,12 +92,14 @@ class BinnedSample:
         inside = [k for k in range(size) if mask >> k + 1 & 1]
         if line.ranges and inside[-1] - inside[0] + 1 == len(inside):
             edges = [0, *ranks[1:], ranked.size]
-            return Selector(line.feature, edges[inside[0]], edges[inside[-1] + 1])
+            return RankCondition(line.feature, edges[inside[0]], edges[inside[-1] + 1])
         negated = bool(mask >> size + 1) or 1 < len(inside) == size - 1
         members = sorted(ranks[k] for k in range(size) if (k in inside) != negated)
-        return Selector(line.feature, members=tuple(members), negated=negated)
+        return RankCondition(line.feature, members=tuple(members), negated=negated)
 
-    def line_and_mask(self, sample: RankedSample, selector: Selector) -> tuple[int, int] | None:
+    def line_and_mask(
+        self, sample: RankedSample, selector: RankCondition
+    ) -> tuple[int, int] | None:
         """The bins whose first cell meets the selector, if one line holds such bins."""
         ranked = sample.ranked(selector.feature)
         for place, line in enumerate(self.lines):

@@ -27,7 +27,7 @@ class Feature(NamedTuple):
     part: str | None = None
 
 
-class Selector(NamedTuple):
+class RankCondition(NamedTuple):
     """A condition on ranks: one of `members` (or with `negated` none), or else in [low, high)."""
 
     feature: Feature
@@ -41,11 +41,11 @@ class Selector(NamedTuple):
         return not self.members and self.low != NO_ITEM
 
 
-Antecedent = tuple[Selector, ...]
+Antecedent = tuple[RankCondition, ...]
 
 
-def missing(feature: Feature) -> Selector:
-    return Selector(feature, NO_ITEM, 0)
+def missing(feature: Feature) -> RankCondition:
+    return RankCondition(feature, NO_ITEM, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ class RankedFeature:
     def has_missing(self) -> bool:
         return bool(self.ranks.min() == NO_ITEM)
 
-    def mask(self, selector: Selector, ranks: Array | None = None) -> Array:
+    def mask(self, selector: RankCondition, ranks: Array | None = None) -> Array:
         """bool[row], for all the rows or for those with these ranks."""
         ranks = self.ranks if ranks is None else ranks
         if not selector.members:
@@ -143,7 +143,7 @@ class RankedSample:
     def _ranked(self, feature: Feature) -> RankedFeature:
         return RankedFeature.of(feature, *self.cells(feature))
 
-    def _mask(self, selector: Selector) -> Array:
+    def _mask(self, selector: RankCondition) -> Array:
         return self.ranked(selector.feature).mask(selector)
 
     def _slice(self, column: int, start: int) -> Array:

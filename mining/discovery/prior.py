@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...jit import Array
-from .features import Antecedent, Feature, RankedFeature, RankedSample, Selector
+from .features import Antecedent, Feature, RankCondition, RankedFeature, RankedSample
 
 _FORMS = {"missing": 1, "cut": 6, "range": 2, "value": 6, "other": 2, "set": 2}
 _REUSED = 0.3  # the share of the conditions that earlier findings have
@@ -42,7 +42,7 @@ class Prior:
     earlier: Sequence[Antecedent] = ()
 
     @functools.cached_property
-    def known(self) -> Collection[Selector]:
+    def known(self) -> Collection[RankCondition]:
         return dict.fromkeys(selector for rule in self.earlier for selector in rule)
 
     @functools.cached_property
@@ -61,7 +61,7 @@ class Prior:
             total = (1 - _SHARPENING) * total + _SHARPENING * narrowing / len(self.earlier)
         return -math.log(max(total * self.share, 1e-300))
 
-    def _share_of(self, selector: Selector, ways: float) -> float:
+    def _share_of(self, selector: RankCondition, ways: float) -> float:
         new = ways * _share_in_feature(self.sample.ranked(selector.feature), selector)
         if not self.earlier:
             return new / self.features
@@ -84,7 +84,7 @@ def length_share(length: int, longest: int) -> float:
     return _SHORTER**length / sum(_SHORTER**each for each in range(1, longest + 1))
 
 
-def cuts_of(ranked: RankedFeature, selector: Selector) -> int:
+def cuts_of(ranked: RankedFeature, selector: RankCondition) -> int:
     return (selector.low > 0) + (selector.high < ranked.size) if selector.is_range else 0
 
 
@@ -107,7 +107,7 @@ def _form_shares(size: int, ranges: bool, sets: bool, has_missing: bool) -> dict
     return {form: weight / total for form, weight in _FORMS.items()}
 
 
-def _share_in_feature(ranked: RankedFeature, selector: Selector) -> float:
+def _share_in_feature(ranked: RankedFeature, selector: RankCondition) -> float:
     size = ranked.size
     if selector.negated:
         form, within = "other", 1 / size
@@ -124,7 +124,7 @@ def _share_in_feature(ranked: RankedFeature, selector: Selector) -> float:
     return within * _form_shares(size, ranked.has_ranges, ranked.has_sets, ranked.has_missing)[form]
 
 
-def _share_within(wide: Selector, narrow: Selector) -> float:
+def _share_within(wide: RankCondition, narrow: RankCondition) -> float:
     """Among the ranges inside a range, or the subsets of a set."""
     if wide.is_range and narrow.is_range and wide.low <= narrow.low < narrow.high <= wide.high:
         cuts = wide.high - wide.low - 1

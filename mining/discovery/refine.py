@@ -8,7 +8,7 @@ import numpy as np
 from ...jit import Array
 from ...model.layout import NO_ITEM
 from .baseline import GAIN, RATE, Baseline
-from .features import Antecedent, Feature, Selector, missing
+from .features import Antecedent, Feature, RankCondition, missing
 from .prior import Prior, cuts_of, penalized_gain, set_share
 
 _PASSES = 3
@@ -22,7 +22,9 @@ class Refiner:
 
     def __init__(self, baseline: Baseline, prior: Prior) -> None:
         self._baseline, self._prior = baseline, prior
-        self._best: dict[tuple[Selector, frozenset[Selector]], tuple[Selector | None, float]] = {}
+        self._best: dict[
+            tuple[RankCondition, frozenset[RankCondition]], tuple[RankCondition | None, float]
+        ] = {}
 
     def refine(self, antecedent: Antecedent) -> tuple[Antecedent, float]:
         """Improve one condition at a time while the others stay. Returns the rule and its score."""
@@ -38,7 +40,9 @@ class Refiner:
         order = sorted(selectors, key=lambda feature: (feature.column, feature.part or ""))
         return tuple(selectors[feature] for feature in order), best
 
-    def _replacement(self, old: Selector, others: Antecedent) -> tuple[Selector | None, float]:
+    def _replacement(
+        self, old: RankCondition, others: Antecedent
+    ) -> tuple[RankCondition | None, float]:
         key = old, frozenset(others)
         if key not in self._best:
             new, _ = self._best[key] = _Slot(old.feature, others, self._baseline, self._prior).best(
@@ -62,17 +66,17 @@ class _Slot:
         self._ranked = prior.sample.ranked(feature)
         self._ranks = self._ranked.ranks[rows]
 
-    def best(self, old: Selector) -> tuple[Selector | None, float]:
+    def best(self, old: RankCondition) -> tuple[RankCondition | None, float]:
         """None if the rule is better off without the feature."""
         ranked, ranks, gain = self._ranked, self._ranks, self._baseline.gain
         without = gain(np.ones(len(ranks), bool))
-        merits: dict[Selector | None, float] = {None: float(self._merit(without))}
+        merits: dict[RankCondition | None, float] = {None: float(self._merit(without))}
         for new in [old, *self._known, *self._placements(old)]:
             if new not in merits:
                 merits[new] = float(self._merit(gain(ranked.mask(new, ranks)), new))
         return max(merits.items(), key=lambda entry: entry[1])
 
-    def _merit(self, gains: Array, *added: Selector) -> Array:
+    def _merit(self, gains: Array, *added: RankCondition) -> Array:
         if added not in self._prices:
             self._prices[added] = self._price((*self._others, *added))
         cost, size = self._prices[added]
@@ -88,18 +92,18 @@ class _Slot:
             size += 1 + (cuts == 2) / 2 + len(selector.members[1:]) * _MEMBER
         return self._prior.cost(rule, ways), size
 
-    def _placements(self, old: Selector) -> Iterator[Selector]:
+    def _placements(self, old: RankCondition) -> Iterator[RankCondition]:
         """The best condition of each form."""
         ranked, rows = self._ranked, np.flatnonzero(self._ranks != NO_ITEM)
         if ranked.has_missing:
             yield missing(self._feature)
         if len(rows) and ranked.has_ranges:
-            yield from [Selector(self._feature, 0, ranked.size)] * ranked.has_missing
+            yield from [RankCondition(self._feature, 0, ranked.size)] * ranked.has_missing
             yield from self._ranges(old, rows[_rising(self._ranks[rows], ranked.size)])
         if len(rows) and ranked.has_sets:
             yield from self._sets(rows)
 
-    def _ranges(self, old: Selector, rows: Array) -> Iterator[Selector]:
+    def _ranges(self, old: RankCondition, rows: Array) -> Iterator[RankCondition]:
         """`rows` rise by rank. Each end of a range is the best for the other."""
         size, ranks = self._ranked.size, self._ranks[rows]
 
@@ -127,10 +131,10 @@ class _Slot:
             if wide.is_range:
                 ends += [(wide.low, high_for(wide.low)), (low_for(wide.high), wide.high)]
         yield from (
-            Selector(self._feature, low, high) for low, high in ends if 0 < high - low < size
+            RankCondition(self._feature, low, high) for low, high in ends if 0 < high - low < size
         )
 
-    def _sets(self, rows: Array) -> Iterator[Selector]:
+    def _sets(self, rows: Array) -> Iterator[RankCondition]:
         """Values are taken by their excess of hits for a row, and the worst may be left out."""
         ranked, baseline = self._ranked, self._baseline
         ranks, cells, weights = self._ranks[rows], baseline.cells[rows], baseline.weights[rows]
@@ -140,9 +144,9 @@ class _Slot:
         values = np.flatnonzero(sizes)
         worst, best = values[np.argsort(excess[values] / np.sqrt(sizes[values] + 1))[[0, -1]]]
         if not ranked.has_ranges:
-            yield Selector(self._feature, members=(int(best),))
+            yield RankCondition(self._feature, members=(int(best),))
         if ranked.size > 2 and len(values) > 1:
-            yield Selector(self._feature, members=(int(worst),), negated=True)
+            yield RankCondition(self._feature, members=(int(worst),), negated=True)
         counts = np.arange(2, min(len(values) - 1, ranked.size - 2, _LARGEST_SET) + 1)
         if len(counts):
             values = values[np.argsort(-excess[values] / (sizes[values] + 2), kind="stable")]
@@ -157,7 +161,7 @@ class _Slot:
                 gains[:, GAIN], gains[:, RATE], cost + costs, size + 1 + (counts - 1) * _MEMBER
             )
             count = counts[merits.argmax()]
-            yield Selector(self._feature, members=tuple(sorted(values[:count].tolist())))
+            yield RankCondition(self._feature, members=tuple(sorted(values[:count].tolist())))
 
 
 def _rising(ranks: Array, size: int) -> Array:

@@ -10,7 +10,7 @@ from ...model.conditions import Condition
 from .baseline import GAIN, Baseline
 from .beam import Proposer
 from .bins import BinnedSample
-from .features import Antecedent, Selector
+from .features import Antecedent, RankCondition
 from .prior import Prior
 from .refine import Refiner
 from .scan import NONE
@@ -24,7 +24,7 @@ _HOPELESS = -8.0  # a gain this far below its cost cannot be significant
 
 
 class Finding(NamedTuple):
-    conditions: dict[Selector, Condition]
+    conditions: dict[RankCondition, Condition]
     log_p: float  # corrected
 
 
@@ -41,7 +41,7 @@ class ConsequentSearch:
     is_usual: bool = False  # a rule for what usually happens is never rare and sure
     _seen: set[Antecedent] = field(default_factory=set)
     _exhausted: set[Antecedent] = field(default_factory=set)
-    _masks: dict[Selector, tuple[int, int] | None] = field(default_factory=dict)
+    _masks: dict[RankCondition, tuple[int, int] | None] = field(default_factory=dict)
 
     def run(self, most: int) -> tuple[list[Finding], Baseline]:
         """The findings in the order found, and the baseline after them."""
@@ -95,7 +95,7 @@ class ConsequentSearch:
         return None
 
     def _tested(
-        self, conditions: dict[Selector, Condition], baseline: Baseline, earlier: list[Finding]
+        self, conditions: dict[RankCondition, Condition], baseline: Baseline, earlier: list[Finding]
     ) -> Finding | None:
         """It must stand out against the baseline, and against the base rate too."""
         sample, antecedent = self.prior.sample, tuple(conditions)
@@ -138,5 +138,5 @@ class ConsequentSearch:
         return self.prior.sample.matching(tuple(finding.conditions))
 
 
-def _known(findings: list[Finding]) -> dict[Selector, Condition]:
+def _known(findings: list[Finding]) -> dict[RankCondition, Condition]:
     return {key: value for finding in findings for key, value in finding.conditions.items()}

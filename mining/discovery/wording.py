@@ -9,7 +9,7 @@ import numpy as np
 
 from ...model.column import DATES, INTEGERS
 from ...model.conditions import Condition, Cut, cut_text
-from .features import FEW_NUMBERS, Antecedent, RankedFeature, RankedSample, Selector
+from .features import FEW_NUMBERS, Antecedent, RankCondition, RankedFeature, RankedSample
 
 _COMMON = 0.01  # a number that so many rows have is written as `=`, as in `tip=0`
 
@@ -25,8 +25,8 @@ def equivalent_cuts(sample: RankedSample, antecedent: Antecedent) -> list[float]
 
 
 def printed_conditions(
-    sample: RankedSample, antecedent: Antecedent, known: Mapping[Selector, Condition]
-) -> dict[Selector, Condition]:
+    sample: RankedSample, antecedent: Antecedent, known: Mapping[RankCondition, Condition]
+) -> dict[RankCondition, Condition]:
     """Each selector's condition, with its ranks moved to the printed cuts. `known` ones stay."""
     selectors, conditions = list(antecedent), []
     for place, selector in enumerate(antecedent):
@@ -59,7 +59,7 @@ def shortest_cut(below: Any, above: Any) -> Cut:
     return float(cut) + 0.0 if below < float(cut) <= above else float(above)
 
 
-def _gaps(sample: RankedSample, selectors: list[Selector], place: int) -> tuple[range, range]:
+def _gaps(sample: RankedSample, selectors: list[RankCondition], place: int) -> tuple[range, range]:
     """The lows and the highs that one condition could have, with the same rows for the rule."""
     selector = selectors[place]
     low, high = range(selector.low, selector.low + 1), range(selector.high, selector.high + 1)
@@ -77,8 +77,8 @@ def _gaps(sample: RankedSample, selectors: list[Selector], place: int) -> tuple[
 
 
 def _worded(
-    ranked: RankedFeature, selector: Selector, lows: range, highs: range
-) -> tuple[Selector, dict[str, Any]]:
+    ranked: RankedFeature, selector: RankCondition, lows: range, highs: range
+) -> tuple[RankCondition, dict[str, Any]]:
     column, values = ranked.column, ranked.values
     if selector.members:
         texts = [_text(ranked, rank) for rank in selector.members]

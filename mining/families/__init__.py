@@ -67,6 +67,8 @@ class ItemsMiner(Miner):
 
         Rows that outgrow M1 are copied for each of their items, and by columns only for one.
         """
+        if not self.goal.predicts_class(self.rows):
+            return True
         goal, cells = self.goal, self.table.records * (len(self.table.cardinalities) + 1)
         if (not goal.max_length and goal.min_count == 1) or cells * _CELL_ROOM > self.engine.memory:
             return False

@@ -21,7 +21,7 @@ from ...scheduler import Pool, Task
 from ...storage import Bucket
 from ..checkpoint import Checkpoint
 from .bitmaps import SlicedBitmaps, write_slices
-from .nodes import Requirements
+from .nodes import RuleCriteria
 from .pairs import search_pairs
 from .ranks import CONSEQUENT, COUNTS, LOG_FACTORIALS, TopRules
 from .search import NodeShare, RoundPlan, best_bytes, search_shares
@@ -40,7 +40,7 @@ def mine_top(pool: Pool, checkpoint: Checkpoint, rows: Rows, goal: Goal) -> None
     assert goal.top is not None
     lift = goal.lift(rows)
     counts = lift.item_counts
-    requirements = Requirements(
+    requirements = RuleCriteria(
         counts, rows.total, goal.thresholds, lift, REMAINDERS, LOG_FACTORIALS
     )
     search = _Search(pool, checkpoint, requirements, goal.top)
@@ -61,7 +61,7 @@ def mine_top(pool: Pool, checkpoint: Checkpoint, rows: Rows, goal: Goal) -> None
 
 class _Search:
     def __init__(
-        self, pool: Pool, checkpoint: Checkpoint, requirements: Requirements, size: int
+        self, pool: Pool, checkpoint: Checkpoint, requirements: RuleCriteria, size: int
     ) -> None:
         self._pool, self._checkpoint, self._requirements = pool, checkpoint, requirements
         self._max_bytes = best_bytes(pool.budget.m2)

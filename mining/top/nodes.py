@@ -16,6 +16,7 @@ import numpy as np
 
 from ...jit import Array, kernel
 from ...model.goal import Lift, Thresholds, clears, has_lift
+from ...model.hashing import copy_record
 from ...model.layout import pack_counts
 from ...storage import Buffer
 from .ranks import rank_of, score_at_most, score_in, score_of, score_to_beat, score_to_reach
@@ -36,7 +37,7 @@ from .ranks import rank_of, score_at_most, score_in, score_of, score_to_beat, sc
 SPARE_BYTES = 4 << 20  # of a process's fixed allowance, for what grows only with the dictionary
 
 
-class Requirements(NamedTuple):
+class RuleCriteria(NamedTuple):
     """What a rule is judged by, in the form that kernels take."""
 
     item_counts: Array
@@ -63,13 +64,13 @@ def charge_item_array(buffer: Buffer, nbytes: int) -> Iterator[None]:
         yield
 
 
-def pruned(nodes: Array, requirements: Requirements, bar: int, *, judged: bool) -> Array:
+def pruned(nodes: Array, requirements: RuleCriteria, bar: int, *, judged: bool) -> Array:
     """The nodes that may lead to one of the best rules, moved to the start of the array."""
     return nodes[: _prune(nodes, requirements, bar, judged)]
 
 
 @kernel
-def judge(nodes: Array, requirements: Requirements, bar: int) -> None:
+def judge(nodes: Array, requirements: RuleCriteria, bar: int) -> None:
     """Give a RANK to the counted nodes that reach the bar, the thresholds and SHORTER."""
     length, total = nodes.shape[1] - ANTECEDENT, requirements.total
     for row in range(len(nodes)):
@@ -89,7 +90,7 @@ def judge(nodes: Array, requirements: Requirements, bar: int) -> None:
 
 @kernel
 def expand(
-    nodes: Array, cursor: Array, requirements: Requirements, bar: int, children: Array
+    nodes: Array, cursor: Array, requirements: RuleCriteria, bar: int, children: Array
 ) -> int:
     """Write whole groups of children, from `cursor[0]` on and while they fit; return how many."""
     width, made = nodes.shape[1], 0
@@ -113,7 +114,7 @@ def expand(
 
 
 @kernel
-def is_promising(nodes: Array, row: int, requirements: Requirements, bar: int) -> bool:
+def is_promising(nodes: Array, row: int, requirements: RuleCriteria, bar: int) -> bool:
     """Whether one of the best rules may lie below a judged node."""
     if not (nodes[row, OPEN] and nodes[row, LATER] and nodes[row, FLOOR] < _exceptions(nodes, row)):
         return False
@@ -121,7 +122,7 @@ def is_promising(nodes: Array, row: int, requirements: Requirements, bar: int) -
 
 
 @kernel
-def any_promising(nodes: Array, requirements: Requirements, bar: int) -> int:
+def any_promising(nodes: Array, requirements: RuleCriteria, bar: int) -> int:
     for row in range(len(nodes)):
         if is_promising(nodes, row, requirements, bar):
             return 1
@@ -129,7 +130,7 @@ def any_promising(nodes: Array, requirements: Requirements, bar: int) -> int:
 
 
 @kernel
-def reaches(count: int, matched: int, size: int, score: int, requirements: Requirements) -> bool:
+def reaches(count: int, matched: int, size: int, score: int, requirements: RuleCriteria) -> bool:
     total = requirements.total
     if score_at_most(count, matched, size, total, requirements.log_factorials) < score:
         return False
@@ -137,7 +138,7 @@ def reaches(count: int, matched: int, size: int, score: int, requirements: Requi
 
 
 @kernel
-def least_count(size: int, requirements: Requirements, bar: int) -> int:
+def least_count(size: int, requirements: RuleCriteria, bar: int) -> int:
     """Below this count, no rule with a consequent of this size ties with the bar."""
     low, high = requirements.thresholds.min_count, size + 1
     while low < high:
@@ -150,7 +151,7 @@ def least_count(size: int, requirements: Requirements, bar: int) -> int:
 
 
 @kernel
-def _prune(nodes: Array, requirements: Requirements, bar: int, judged: int) -> int:
+def _prune(nodes: Array, requirements: RuleCriteria, bar: int, judged: int) -> int:
     """Before they are judged, nodes have only their COUNT, and may be among the best themselves."""
     kept = start = 0
     while start < len(nodes):
@@ -160,8 +161,7 @@ def _prune(nodes: Array, requirements: Requirements, bar: int, judged: int) -> i
             if judged and not floor < _exceptions(nodes, row) < nodes[row, CEILING]:
                 continue
             if _may_lead(nodes, row, floor, judged, requirements, bar):
-                for column in range(nodes.shape[1]):
-                    nodes[kept, column] = nodes[row, column]
+                copy_record(nodes, kept, nodes, row)
                 kept += 1
         if judged and kept == first + 1:
             kept = first
@@ -173,7 +173,7 @@ def _prune(nodes: Array, requirements: Requirements, bar: int, judged: int) -> i
 
 @kernel
 def _may_lead(
-    nodes: Array, row: int, floor: int, longer: int, requirements: Requirements, bar: int
+    nodes: Array, row: int, floor: int, longer: int, requirements: RuleCriteria, bar: int
 ) -> bool:
     """Whether a rule with the node's count and `floor` exceptions would be taken."""
     count, size = nodes[row, COUNT], requirements.item_counts[nodes[row, CONSEQUENT]]
@@ -186,7 +186,7 @@ def _may_lead(
 
 
 @kernel
-def _passes(count: int, matched: int, size: int, requirements: Requirements) -> bool:
+def _passes(count: int, matched: int, size: int, requirements: RuleCriteria) -> bool:
     counts = pack_counts(count, matched)
     return clears(counts, requirements.thresholds) and has_lift(counts, size, requirements.lift)
 

@@ -17,7 +17,7 @@ from .nodes import (
     MATCHED,
     OPEN,
     RANK,
-    Requirements,
+    RuleCriteria,
     batch_bytes,
     charge_item_array,
     judge,
@@ -78,7 +78,7 @@ def _blocks(
     buffers: BufferManager,
     rows: Rows,
     consequents: Array,
-    requirements: Requirements,
+    requirements: RuleCriteria,
     best: TopRules,
 ) -> Iterator[_Block]:
     sizes = requirements.item_counts
@@ -113,7 +113,7 @@ def _strongest_first(nodes: Array) -> Array:
 
 
 @kernel
-def _least_counts(consequents: Array, requirements: Requirements, bar: int, least: Array) -> None:
+def _least_counts(consequents: Array, requirements: RuleCriteria, bar: int, least: Array) -> None:
     previous = count = -1
     for at in range(len(consequents)):
         size = requirements.item_counts[consequents[at]]
@@ -137,7 +137,7 @@ def _count(batch: RowBatch, places: Array, counts: Array) -> None:
 
 
 @kernel
-def _list(block: _Block, cursor: Array, requirements: Requirements, bar: int, nodes: Array) -> int:
+def _list(block: _Block, cursor: Array, requirements: RuleCriteria, bar: int, nodes: Array) -> int:
     """Write a group for each consequent from `cursor[0]` on while they fit; return how many."""
     made = 0
     while cursor[0] < len(block.consequents):

@@ -25,7 +25,7 @@ from .nodes import (
     OPEN,
     RANK,
     SPARE_BYTES,
-    Requirements,
+    RuleCriteria,
     any_promising,
     batch_bytes,
     charge_item_array,
@@ -45,7 +45,7 @@ class RoundPlan(NamedTuple):
     """The arguments that a task gets for one round of the search."""
 
     name: tuple[int | str, ...]  # starts the ids of the buckets that it writes
-    requirements: Requirements
+    requirements: RuleCriteria
     size: int  # the K of the best K
     known: Array  # the ranks of the best so far
     max_bytes: int  # for the best rules
@@ -205,7 +205,7 @@ class _Searcher:
 
 
 @kernel
-def _compare(parts: Array, owners: Array, requirements: Requirements, stands: Array) -> None:
+def _compare(parts: Array, owners: Array, requirements: RuleCriteria, stands: Array) -> None:
     """A part is OPEN if its own parts, which have its exceptions or more, might equal the rule."""
     for row in range(len(parts)):
         count, matched = parts[row, COUNT], parts[row, MATCHED]

@@ -9,7 +9,7 @@ from ...options.engine import JobOptions
 from ...progress import Progress, silent
 from ...storage import PageStore
 from ..budget import Budget
-from .base import Keep, Pool
+from .base import Pool, WorkerRetention
 
 _WORTH_A_WORKER = 1 << 20  # bytes of the budget
 
@@ -21,7 +21,7 @@ def open_workers(
     progress: Progress = silent,
     *,
     is_small: bool = False,
-    keep: Keep = Keep.NOTHING,
+    keep: WorkerRetention = WorkerRetention.NOTHING,
 ) -> Iterator[Pool]:
     """The pool that the options ask for. A cluster that the store is using already is lent.
 

@@ -28,7 +28,7 @@ class InBuckets(Protocol):
 S = TypeVar("S", bound=InBuckets)
 
 
-class Keep(enum.Enum):
+class WorkerRetention(enum.Enum):
     """Which of their buckets a cluster's workers keep, instead of copying them to the driver."""
 
     NOTHING = enum.auto()

@@ -15,7 +15,7 @@ from ...progress import Progress
 from ...storage import Bucket, PageStore
 from ..budget import Budget
 from .actor import Call
-from .base import InBuckets, Keep, Outcome, Task, WorkerLost, WorkerPool
+from .base import InBuckets, Outcome, Task, WorkerLost, WorkerPool, WorkerRetention
 from .connection import POLL_SECONDS, Connection, Worker
 from .placement import Placement, Submission
 from .scaling import Scaling
@@ -39,7 +39,7 @@ class ClusterPool(WorkerPool[str]):
     advice = "see their logs, and keep --memory under their memory limit"
 
     def __init__(
-        self, store: PageStore, engine: JobOptions, progress: Progress, keep: Keep
+        self, store: PageStore, engine: JobOptions, progress: Progress, keep: WorkerRetention
     ) -> None:
         self._connection = Connection(engine.cluster, store)
         self._workers: dict[str, Worker] = {}
@@ -62,7 +62,7 @@ class ClusterPool(WorkerPool[str]):
             budget = Budget.split(engine.memory, self._shares)._replace(workers=planned)
             super().__init__(store, budget, progress)
             self._scaling.ask_for(self._shares)
-            if keep is Keep.NOTHING:  # otherwise the driver checks the input meanwhile
+            if keep is WorkerRetention.NOTHING:  # otherwise the driver checks the input meanwhile
                 self._add_workers()
         except BaseException:
             self._connection.client.close()
@@ -72,7 +72,7 @@ class ClusterPool(WorkerPool[str]):
         self._placement = Placement(
             self._connection, lambda: list(self._workers.values()), keep, payload_bytes
         )
-        store.remote = None if keep is Keep.NOTHING else self
+        store.remote = None if keep is WorkerRetention.NOTHING else self
 
     def close(self) -> None:
         if self._connection.closing.is_set():

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ...errors import RuleVaultError
 from ...storage import Bucket
 from .actor import Call, PeerFetch, Request
-from .base import Keep, Outcome, WorkerLost
+from .base import Outcome, WorkerLost, WorkerRetention
 from .connection import Connection, Worker
 from .transfer import in_payloads
 
@@ -32,7 +32,7 @@ class Placement:
         self,
         connection: Connection,
         workers: Callable[[], list[Worker]],
-        keep: Keep,
+        keep: WorkerRetention,
         payload_bytes: int,
     ) -> None:
         self.away: set[Bucket] = set()  # those whose pages the driver lacks
@@ -79,7 +79,9 @@ class Placement:
             raise RuleVaultError("A worker was lost, and the input has changed since it was read.")
 
     def _is_kept(self, bucket: Bucket) -> bool:
-        return self._keep is Keep.ALL or (self._keep is Keep.SCRATCH and bucket.scratch)
+        return self._keep is WorkerRetention.ALL or (
+            self._keep is WorkerRetention.SCRATCH and bucket.scratch
+        )
 
     def _run(self, worker: Worker, submission: Submission, stale: Collection[Bucket]) -> Outcome:
         """Supply the call's buckets, from other workers if they can, and else by the driver."""

@@ -13,7 +13,7 @@ from rulevault.mining.discovery import scan
 from rulevault.mining.discovery.baseline import GAIN, RATE, Baseline
 from rulevault.mining.discovery.bins import FeatureBins, bin_conditions
 from rulevault.mining.discovery.exact import stratified_log_p
-from rulevault.mining.discovery.features import Feature, RankedFeature, Selector, missing
+from rulevault.mining.discovery.features import Feature, RankCondition, RankedFeature, missing
 from rulevault.mining.discovery.prior import Prior
 from rulevault.mining.discovery.wording import shortest_cut
 from rulevault.model.column import FLOATS, Column
@@ -71,13 +71,18 @@ def every_selector(ranked):
     feature, size = ranked.feature, ranked.size
     found = [missing(feature)] * ranked.has_missing
     if ranked.has_ranges:
-        found += [Selector(feature, *ends) for ends in itertools.combinations(range(size + 1), 2)]
+        found += [
+            RankCondition(feature, *ends) for ends in itertools.combinations(range(size + 1), 2)
+        ]
     if ranked.has_sets:
         for count in range(1 + ranked.has_ranges, max(2, size - 1)):
             found += [
-                Selector(feature, members=m) for m in itertools.combinations(range(size), count)
+                RankCondition(feature, members=m)
+                for m in itertools.combinations(range(size), count)
             ]
-        found += [Selector(feature, members=(k,), negated=True) for k in range(size * (size > 2))]
+        found += [
+            RankCondition(feature, members=(k,), negated=True) for k in range(size * (size > 2))
+        ]
     return found
 
 

@@ -34,6 +34,15 @@ def test_auto(small_table, options, algorithm):
         assert result.stats["algorithm"] == algorithm
 
 
+@pytest.mark.parametrize(("memory", "has_families"), [("1MB", False), ("32KB", True)])
+def test_a_limited_table_that_outgrows_memory_is_searched_by_columns(
+    tmp_path, memory, has_families
+):
+    path = table(tmp_path, 400, [3, 4, 5, 6, 7, 8], classes=2)
+    with rulevault.mine(path, min_count=2, memory=memory) as result:
+        assert (result.stats["families"] < result.stats["rules"]) == has_families
+
+
 @pytest.mark.parametrize("columns", [30, 90])
 def test_a_wide_table_is_stored_as_families_and_counted_exactly(tmp_path, columns):
     rows = [[cell] * columns + [cell] for cell in "ppqq"]

@@ -8,7 +8,7 @@ import oracle
 import pytest
 
 import rulevault
-from rulevault.storage import PageStore, Vault
+from rulevault.storage import PageStore, StoreFolder
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def test_seeded_damage(store, small_table):
         (store / "data.mdb").unlink()
         (store / "data.mdb").write_bytes(faults.damage(data, seed))
         try:
-            with Vault.read(store) as pages:
+            with StoreFolder.read(store) as pages:
                 pages.check()
             checks = True
         except rulevault.DamagedStoreError:

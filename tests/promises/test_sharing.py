@@ -9,7 +9,7 @@ import oracle
 import pytest
 
 import rulevault
-from rulevault.storage import Vault
+from rulevault.storage import StoreFolder
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 
@@ -54,7 +54,7 @@ def test_a_kept_store_holds_only_rows_and_rules(small_table, tmp_path):
     options = {"store": tmp_path / "s", "blocking": "random", "min_confidence": 0.3}
     with rulevault.mine(small_table[0], **options) as result:
         assert result.stats["io"]["candidates"]["pages_written"]
-    with Vault.read(tmp_path / "s") as store:
+    with StoreFolder.read(tmp_path / "s") as store:
         assert {bucket.kind for bucket in store.buckets()} == {"tuples", "rules"}
     assert {path.name for path in (tmp_path / "s").iterdir()} == {"data.mdb", "rulevault.lock"}
 

@@ -3,6 +3,7 @@
 import math
 import random
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -12,6 +13,7 @@ from scipy.stats import fisher_exact
 
 import rulevault
 from rulevault import TooLargeError, UsageError
+from rulevault.errors import BudgetError, StoreError
 from rulevault.query import redundancy
 
 
@@ -39,9 +41,9 @@ def counted(rule, baskets):
     return sum(rule.consequent in basket for basket in matching), len(matching)
 
 
-@pytest.fixture(params=["counted", "mined again", "counted after a refusal"])
+@pytest.fixture(params=["counted", "mined again", TooLargeError, BudgetError, StoreError])
 def way(request, monkeypatch):
-    """Each way to judge redundancy, with the other one broken."""
+    """Each way to judge redundancy, with the other one broken, and counting after a failure."""
     if request.param == "counted":
         monkeypatch.setattr(redundancy, "run", None)
         return
@@ -50,7 +52,7 @@ def way(request, monkeypatch):
         monkeypatch.setattr(redundancy, "_PATIENCE", math.inf)
         monkeypatch.setattr(redundancy, "RowCounter", None)
     else:
-        monkeypatch.setattr(redundancy, "run", Mock(side_effect=TooLargeError("Too slow.")))
+        monkeypatch.setattr(redundancy, "run", Mock(side_effect=request.param("No room.")))
 
 
 @pytest.mark.parametrize(
@@ -111,6 +113,19 @@ def test_a_store_of_format_1_is_mined_again_for_its_general_rules(name, tmp_path
         monkeypatch.setattr(redundancy, "RowCounter", None)
         assert set(rules.filter(general=True)) == counted < set(rules)
         assert counted
+
+
+def test_rules_are_mined_again_only_once_and_go_with_their_result(small_table, monkeypatch):
+    monkeypatch.setattr(redundancy, "_WORTH_MINING", 0)
+    monkeypatch.setattr(redundancy, "_PATIENCE", math.inf)
+    monkeypatch.setattr(redundancy, "run", search := Mock(wraps=redundancy.run))
+    with rulevault.mine(small_table[0], min_confidence=0.6) as rules, ThreadPoolExecutor(3) as pool:
+        general = rules.filter(general=True)
+        assert all(pool.map(lambda n: general.top(n, sort="lift"), [1, 2, 3]))
+        unread = general.stream()
+    assert search.call_count == 1
+    with pytest.raises(UsageError, match="closed"):
+        list(unread)
 
 
 def test_bounds_on_lift_and_the_measures_of_overlap(rules):

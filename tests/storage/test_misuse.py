@@ -13,7 +13,7 @@ import rulevault
 from rulevault import UsageError
 from rulevault.errors import StoreError
 from rulevault.storage import PageStore, environment
-from rulevault.storage.structure import structural_fault
+from rulevault.storage.btree_check import structural_fault
 
 RECORDS = np.arange(10)
 

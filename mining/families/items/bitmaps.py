@@ -3,6 +3,7 @@
 The rows of a word all weigh 2 to the power of its shift, so a row appears once for each bit of its
 weight. A child shares its parent's bitmaps until half of its own words are empty. Above a frame's
 TOP there is always room for one more bitmap, which holds the rows of the child being counted.
+They are not those of `model.matching`, because they lie in the search's stack and are shared so.
 """
 
 import numpy as np

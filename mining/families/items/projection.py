@@ -187,6 +187,7 @@ def _choose(rows: Array, choice: _RowFilter, out: Array, filled: Array, slots: A
     """Add rows to `out` while they fit, and return how many cells of `rows` that has used.
 
     A slot has the first item's cell of the last row with its hash. A collision costs a merge.
+    Rows differ in length, so `mining.tuples` cannot merge them.
     """
     at, start, last = np.uint64(0), np.uint64(filled[0]), np.uint64(len(out) - 1)
     while at < len(rows) - 1:

@@ -10,7 +10,7 @@ import numpy as np
 from ...jit import Array
 from ...model.numbers import number_of
 from ..cells import Cells, cells_of
-from ..inference.field import NEARLY_ALL, is_id_name
+from ..inference.staged_column import NEARLY_ALL, is_id_name
 from .frame import Frame
 from .heading import BASKET_NAME, SAMPLE_ROWS
 

@@ -26,7 +26,7 @@ DRAFT = "draft"
 INCOMING = "incoming"
 
 
-class Vault:
+class StoreFolder:
     """A store folder, locked for one run of `mine` to write."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:

@@ -12,8 +12,8 @@ from ..cells import cells_of
 from ..log import ReadingLog
 from ..readers.frame import WIDE, Frame
 from ..readers.heading import SAMPLE_ROWS, numbers_places
-from ..readers.numbering import numbering_columns
-from .field import NEARLY_ALL, StagedColumn, is_id_name
+from ..readers.id_columns import numbering_columns
+from .staged_column import NEARLY_ALL, StagedColumn, is_id_name
 
 _BASKET = re.compile(
     r"(?i)(trans(action)?|basket|order|invoice|receipt|bill|cart|ticket|session|member|customer"

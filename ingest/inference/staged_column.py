@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from ...options.input import Method
+from ...options.input import Discretizer
 from ..log import ReadingLog
 from .profile import Profile
 
@@ -23,7 +23,7 @@ class StagedColumn:
     name: str
     named: bool  # the source has a header
     profile: Profile
-    method: Method | None
+    method: Discretizer | None
     declared: bool  # the source calls it categorical
     kept: bool  # the user does
     is_first: bool  # of the source's columns
@@ -31,7 +31,7 @@ class StagedColumn:
     mark: str = "."
 
     @property
-    def own_method(self) -> Method | None:
+    def own_method(self) -> Discretizer | None:
         """The method, if it was asked for this column by name."""
         return self.method if self.method and self.method.column is not None else None
 
