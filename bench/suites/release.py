@@ -26,7 +26,7 @@ from .queries import QUERIES
 from .rivals import CAREN_SUPPORTS
 
 _COMMIT = "27d8131"
-_RUNS, _ENOUGH = 5, 3  # as the two differ by little; or the seconds after which one run will do
+_RUNS, _ENOUGH = 5, 3  # as the two differ by little; or the seconds after which fewer will do
 # Twice LCM's speed on poker, where LCM took 2.4 s and version 0.1.0 took 1.8 s.
 _TWICE_LCM = 0.67
 _BASKET_RULES = ("--min-confidence", "0.5", "--min-count")
@@ -51,7 +51,7 @@ class _FirstRelease(Harness):
 
 
 def release(harness: Harness) -> None:
-    """Every timed job of the benchmark of version 0.1.0, against that version"""
+    """The timed jobs of the benchmark of version 0.1.0, against that version"""
     with _first_release(harness) as earlier:
         if not earlier:
             harness.report.say(f"Skipped: this copy has no commit {_COMMIT}.")
