@@ -110,3 +110,21 @@ def test_a_plan_too_large_for_memory_names_a_miner_that_fits(tmp_path):
     with pytest.raises(rulevault.TooLargeError, match="--memory") as refusal:
         rulevault.mine(table(tmp_path, 5, [2] * 40), algorithm="confidence")
     assert refusal.value.remedy == {"algorithm": "families"}
+
+
+@pytest.mark.parametrize("is_same_format", [True, False])
+def test_a_run_resumes_only_from_a_checkpoint_of_its_own_format(
+    small_table, tmp_path, monkeypatch, is_same_format
+):
+    def interrupt(stage, done, total):
+        if stage == "Length 3":
+            raise KeyboardInterrupt
+
+    options = {"min_confidence": 0.6, "algorithm": "apriori", "store": tmp_path / "s"}
+    with pytest.raises(KeyboardInterrupt):
+        rulevault.mine(small_table[0], progress=interrupt, **options)
+    if not is_same_format:
+        monkeypatch.setattr("rulevault.mining.checkpoint.FORMAT", 0)
+    with rulevault.mine(small_table[0], **options) as result:
+        assert result.stats["resumed"] == is_same_format
+        assert oracle.as_dict(result) == small_table[1]
