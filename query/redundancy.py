@@ -87,10 +87,9 @@ def _mine_again(judged: Criteria, goal: Goal, progress: Progress) -> StoredResul
 def _mine(
     stored: StoredResult, rows: Rows, goal: Goal, max_seconds: float, progress: Progress
 ) -> StoredResult:
-    memory, workers = stored.resources.memory, stored.resources.workers
-    engine = Engine(memory=memory, workers=workers, max_size=stored.resources.max_size)
+    engine = Engine(**vars(stored.resources))
     with temporary_folder() as folder:
-        with PageStore.create(folder, page_bytes_for(memory)) as store:
+        with PageStore.create(folder, page_bytes_for(engine.memory)) as store:
             store.copy_from(stored.store, rows.buckets)
             rules = run(store, rows, goal, engine, None, progress, max_seconds=max_seconds).rules
             store.seal(durable=False)

@@ -72,7 +72,7 @@ class Bucket(NamedTuple):
         return self.whole().pieces(max_bytes)
 
     def transfers(self, max_bytes: int) -> list["Extent"]:
-        """Pieces for `PageStore.place`: at least one, and in whole pages."""
+        """Pieces to copy to another store: at least one, and in whole pages."""
         page_bytes = self.page_records * self.record_bytes
         return self.pieces(max(max_bytes, page_bytes)) or [self.whole()]
 

@@ -257,17 +257,13 @@ class PageStore:
         self._delete_uncommitted(buckets)
         self.apply(Changes(IOCounts(), {bucket.key: None for bucket in buckets}))
 
-    def place(self, extent: Extent, records: NDArray[Any]) -> None:
-        """Copy in part of another store's bucket. Its `transfers` must arrive in order."""
-        self._put(extent.bucket._replace(records=extent.start), records)
-
     def copy_from(self, other: "PageStore", buckets: Iterable[Bucket]) -> None:
         """Copy in whole buckets, whose descriptions then serve for both stores."""
         for extent in (extent for bucket in buckets for extent in bucket.transfers(1 << 20)):
-            self.place(extent, other.read(extent))
+            self._put(extent.bucket._replace(records=extent.start), other.read(extent))
 
     def copy_pages(self, extent: Extent, records: NDArray[Any]) -> None:
-        """As `place`, but the directory stays as it is."""
+        """Copy in another store's `transfers`, in order. The directory stays as it is."""
         self._write_pages(extent.bucket._replace(records=extent.start), records)
 
     def check(self) -> int:

@@ -31,14 +31,15 @@ _WORTH_TRIMMING = 0.7  # the share of the items' occurrences that would be left
 def mine_apriori(pool: Pool, checkpoint: Checkpoint, rows: Rows, goal: Goal) -> None:
     frequent = np.flatnonzero(rows.item_counts >= goal.min_count)
     items = frequent[np.argsort(rows.item_counts[frequent], kind="stable")].astype(np.int32)
-    if not np.isin(items, goal.consequents or items).any():
+    is_root = np.isin(items, goal.consequents) if goal.consequents else np.ones(len(items), bool)
+    if not is_root.any():
         return
     ranks = np.full(len(rows.item_counts), DROPPED, np.int32)
     ranks[items] = np.arange(len(items))
     if isinstance(rows, Table):
         rows = replace(rows, tuples=merge_all(pool, rows.tuples))
     blocks = pool.alone(Task(write_blocks, rows, ranks))
-    _Trie(pool, checkpoint, rows, goal, items, goal.is_rooted, blocks).search()
+    _Trie(pool, checkpoint, rows, goal, items, is_root, goal.is_rooted, blocks).search()
 
 
 @dataclass
@@ -48,6 +49,7 @@ class _Trie:
     rows: Rows
     goal: Goal
     items: Array
+    is_root: Array  # bool[rank]: whether it may be a consequent
     rooted: bool
     blocks: list[StoredBlock]
     _trimmed: list[Bucket] = field(default_factory=list)  # the blocks that only this trie has
@@ -144,7 +146,7 @@ class _Trie:
     def _level(self, length: int) -> LevelPlan:
         goal, rule_length = self.goal, self._rule_length(length)
         improvement = goal.min_improvement or Fraction(0)
-        items = self.items if length == 1 else self.items[:0]
+        ranks = slice(None if length == 1 else 0)  # only the first level needs these
         return LevelPlan(
             length,
             self.rooted,
@@ -157,8 +159,8 @@ class _Trie:
             rule_length != goal.max_length,
             self.blocks,
             self.checkpoint.quota(self.pool.budget.workers),
-            self.rows.item_counts[items],
-            np.isin(items, goal.consequents or items).view(np.uint8),
+            self.rows.item_counts[self.items[ranks]],
+            self.is_root[ranks].view(np.uint8),
             self.rows.total,
         )
 

@@ -74,11 +74,7 @@ class Subsets:
 
     def _pass_through(self, batches: Sequence[tuple[Array, Array]]) -> None:
         """A subset starts with its child's first or second item, which rules out many pieces."""
-        starts = [
-            _prefix(nodes.T.astype(np.int64), column)
-            for nodes, _ in batches
-            for column in (HEAD, HEAD + 1)
-        ]
+        starts = [_prefix(nodes.T, column) for nodes, _ in batches for column in (HEAD, HEAD + 1)]
         wanted = np.unique(
             np.concatenate([each[np.diff(each, prepend=-1) != 0] for each in starts])
         )
@@ -86,7 +82,7 @@ class Subsets:
             first, last = self._spans.get(number, wanted[[0, -1]])
             if wanted.searchsorted(first) < wanted.searchsorted(last, "right"):
                 with self._load(extents, self.reserved) as piece:
-                    self._spans[number] = _prefix(piece.nodes[[0, -1]].T.astype(np.int64), HEAD)
+                    self._spans[number] = _prefix(piece.nodes[[0, -1]].T, HEAD)
                     for children, subset_counts in batches:
                         _look_up(piece, children, subset_counts)
 
@@ -182,8 +178,8 @@ def raise_best(node: Array, count: int, antecedent_count: int) -> None:
 
 @jitable
 def _prefix(node: Array, column: int) -> Any:
-    """One item and the root, as a number that sorts as the trie does."""
-    return pack_pair(node[column], node[ROOT] - NO_ROOT)
+    """One item and the root, as a number that sorts as the trie does. Takes a node or columns."""
+    return pack_pair(np.int64(node[column]), node[ROOT] - NO_ROOT)
 
 
 @kernel
